@@ -1,0 +1,81 @@
+# `make` leaves build/paddock, which runs from the checkout. README.md lists the other targets.
+
+VERSION = 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+WARNINGS = -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wstrict-prototypes \
+	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers $(WERROR)
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection \
+	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv
+INCLUDES := -I. $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DPADDOCK_VERSION='"$(VERSION)"' $(INCLUDES)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
+LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+
+# A file named main.c or generate.c is a program. All the rest goes into one archive, from which
+# each program takes what it uses.
+SOURCES := $(sort $(shell find base sandbox netns supervisor -name '*.c'))
+SHARED := $(filter-out %/main.c %/generate.c,$(SOURCES))
+ARCHIVE = $(BUILD)/libpaddock.a
+BUILTIN = $(BUILD)/obj/builtin.o
+HELPERS = $(BUILD)/paddock-init $(BUILD)/paddock-recorder
+
+all: $(BUILD)/paddock $(HELPERS)
+
+$(BUILD)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+$(ARCHIVE): $(SHARED:%.c=$(BUILD)/obj/%.o)
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/paddock: $(BUILD)/obj/supervisor/main.o $(BUILTIN) $(ARCHIVE)
+$(BUILD)/paddock-recorder: $(BUILD)/obj/supervisor/recorder/main.o $(ARCHIVE)
+$(BUILD)/generate: $(BUILD)/obj/supervisor/builtin/generate.o $(ARCHIVE)
+$(BUILD)/paddock $(BUILD)/paddock-recorder $(BUILD)/generate:
+	$(LINK) $(SANITIZE) -pie -o $@ $^ $(LIBRARIES)
+
+# PID 1 starts inside the sandbox's root under a leased uid. So it is static, which rules out the
+# sanitizers, and executable by all.
+$(BUILD)/paddock-init: sandbox/init/main.c $(addprefix base/,message.c fd.c clock.c buffer.c mem.c) \
+		$(wildcard sandbox/init/*.h base/*.h)
+	@mkdir -p $(@D)
+	$(COMPILE) -Wl,-z,relro,-z,now,--gc-sections $(LDFLAGS) -static-pie -o $@ $(filter %.c,$^)
+	chmod 755 $@
+
+PROFILES := $(sort $(wildcard profiles/*.json))
+POLICIES := $(sort $(wildcard profiles/seccomp/*.json))
+
+$(BUILD)/builtin.c: $(BUILD)/generate $(PROFILES) $(POLICIES)
+	$< $(PROFILES) -- $(POLICIES) >$@
+
+$(BUILTIN): $(BUILD)/builtin.c
+	$(COMPILE) -c -o $@ $<
+
+install: all
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/paddock
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/paddock $(HELPERS)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles $(PROFILES)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles/seccomp $(POLICIES)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 man/paddock.8
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 man/paddock-profile.5
+
+# Run records stay.
+uninstall:
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,bin/paddock share/man/man8/paddock.8 \
+		share/man/man5/paddock-profile.5)
+	rm -rf $(addprefix $(DESTDIR)$(PREFIX)/,libexec/paddock share/paddock)
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(SOURCES:%.c=$(BUILD)/obj/%.d)
+
+.PHONY: all install uninstall clean
+.DELETE_ON_ERROR:

@@ -1,0 +1,44 @@
+/* How a helper program confines itself. The supervisor starts it as root, so that it can load its
+ * libraries, with a channel and its settings on fixed descriptors. It calls confine_self before it
+ * reads a byte from the payload. */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+
+#include <stdbool.h>
+
+/* Machine-wide state that ends with a reboot, and in it a directory that always stays empty. */
+#define RUNTIME_DIR "/run/paddock"
+#define EMPTY_DIR RUNTIME_DIR "/empty"
+
+enum {
+	HELPER_CHANNEL = 3,
+	HELPER_SETTINGS,
+	HELPER_FIRST_OWN_FD
+};
+
+/* One system call that a helper may make: always, or only if one `int` argument has a value. */
+struct permit {
+	int syscall;
+	bool conditional;
+	unsigned argument;
+	uint32_t value;
+};
+
+#define PERMIT(name) \
+	{ \
+		.syscall = SCMP_SYS(name) \
+	}
+#define PERMIT_IF(name, argument, value) \
+	{ \
+		SCMP_SYS(name), true, argument, value \
+	}
+
+/* Parses and closes HELPER_SETTINGS. */
+int confine_read_settings(cJSON **settings, struct error *err);
+
+/* Enters EMPTY_DIR as the root, drops to the "uid" in `settings`, and loads a filter that allows
+ * `permits` and what any process needs for memory, time, threads and its open descriptors. */
+int confine_self(const cJSON *settings, const struct permit *permits, size_t count,
+                 struct error *err);

@@ -1,0 +1,59 @@
+#include "base/credentials.h"
+
+#include <grp.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static int clear_inherited_sets(struct error *err)
+{
+	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++)
+		if (cap_get_bound(cap) != 0 && cap_drop_bound(cap) < 0)
+			return error_system(err, "cannot clear the capability bounding set");
+	if (cap_reset_ambient() < 0 || cap_set_secbits(0) < 0)
+		return error_system(err, "cannot clear the ambient capabilities");
+	return 0;
+}
+
+static bool has_only_id(uid_t id)
+{
+	uid_t uids[3];
+	gid_t gids[3];
+	if (getresuid(&uids[0], &uids[1], &uids[2]) < 0 ||
+	    getresgid(&gids[0], &gids[1], &gids[2]) < 0)
+		return false;
+	for (int i = 0; i < 3; i++)
+		if (uids[i] != id || gids[i] != id)
+			return false;
+	return getgroups(0, NULL) == 0;
+}
+
+/* The kernel keeps the ambient set within the permitted one, so that is empty with it. */
+static bool has_no_capability(cap_t none)
+{
+	cap_t held = cap_get_proc();
+	bool empty = held && cap_compare(held, none) == 0;
+	cap_free(held);
+	for (cap_value_t cap = 0; empty && cap < cap_max_bits(); cap++)
+		empty = cap_get_bound(cap) == 0;
+	return empty;
+}
+
+int credentials_drop(uid_t id, struct error *err)
+{
+	TRY(clear_inherited_sets(err));
+	if (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0)
+		return error_system(err, "cannot change to uid %u", id);
+	cap_t none = mem_check(cap_init());
+	bool dropped = cap_set_proc(none) == 0 && has_no_capability(none);
+	cap_free(none);
+	if (!dropped || !has_only_id(id))
+		return error_set(err, EPERM, "privileges remain after the change to uid %u", id);
+	/* A change of uid clears the parent-death signal, so this comes last. */
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
+	    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+		return error_system(err, "cannot set no_new_privs");
+	return 0;
+}

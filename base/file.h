@@ -1,0 +1,40 @@
+/* Whole files, named relative to a directory descriptor (or AT_FDCWD). Functions without a
+ * `struct error` return a negative errno and leave errno set as well. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/list.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct owner {
+	uid_t uid;
+	gid_t gid;
+};
+
+/* Leaves a file with the owner that created it. */
+#define OWNER_UNCHANGED ((struct owner){(uid_t)-1, (gid_t)-1})
+
+int file_read(int dir, const char *path, size_t limit, struct buffer *out);
+
+/* Reads a file that a person wrote ("-" is standard input) as UTF-8 without a byte order mark. */
+int file_read_text(const char *path, size_t limit, struct buffer *out, struct error *err);
+
+/* Writes `text` to a control file of the kernel, which must exist. */
+int file_put(int dir, const char *path, const char *text);
+
+/* Creates a file, which must not exist. */
+int file_create(int dir, const char *path, mode_t mode, const void *data, size_t size);
+
+/* Replaces `name` in one step: a reader sees the old file or the whole new one. */
+int file_replace(int dir, const char *name, mode_t mode, struct owner owner, const char *text);
+
+bool file_exists(int dir, const char *path);
+
+/* Opens a directory for reading, making it and its parents with `mode` if they are missing. */
+int file_open_directory(int dir, const char *path, mode_t mode);
+
+/* Appends the names in a directory, without "." and "..", unsorted. */
+int file_list(int dir, const char *path, struct list *names);

@@ -1,0 +1,56 @@
+/* Messages between Paddock's processes, over SOCK_SEQPACKET: a type, a few numbers, a bounded text
+ * and at most one descriptor. Each receiver decides which types it takes from which sender. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+enum message_type {
+	/* From any child. text: why it cannot go on. */
+	MESSAGE_FAILED = 1,
+	/* To init: every control outside the sandbox is in place. */
+	MESSAGE_GO,
+	/* From the payload's process before its exec, and on to the recorder. fd: the seccomp
+	 * listener, if there is one. */
+	MESSAGE_STARTING,
+	/* From the payload's process. number[0]: errno. text: the path that is at fault. */
+	MESSAGE_EXEC_FAILED,
+	/* From init. number[0]: the payload's wait status. */
+	MESSAGE_EXITED,
+	/* From init: its own deadline has passed. */
+	MESSAGE_BACKSTOP,
+	/* To a helper: the sandbox is gone; finish the work in hand and exit. */
+	MESSAGE_FINISH,
+	/* From a helper. text: something that the caller should be told. */
+	MESSAGE_NOTE,
+	/* On the control socket. text: who asks. */
+	MESSAGE_STOP,
+	MESSAGE_KILL,
+};
+
+enum {
+	MESSAGE_TEXT_SIZE = 2048
+};
+
+struct message {
+	int64_t type;
+	int64_t number[4];
+	char text[MESSAGE_TEXT_SIZE];
+};
+
+/* A connected, close-on-exec pair. */
+int message_pair(int pair[2], struct error *err);
+
+/* Sends `message`, and `fd` with it unless that is negative. */
+int message_send(int socket, const struct message *message, int fd);
+
+/* Sends a message with one number and a text, which is cut to fit. */
+int message_post(int socket, enum message_type type, int64_t number, const char *text);
+
+/* Returns 1 for a message, 0 at the end, or a negative errno: -EAGAIN if `flags` has MSG_DONTWAIT
+ * and nothing waits, -EBADMSG for a malformed one. With `fd` NULL, a descriptor is malformed. */
+int message_receive(int socket, struct message *message, int *fd, int flags);
+
+/* Reports `err` to the supervisor and exits. For a child that must not go on. */
+_Noreturn void message_fail(int socket, const struct error *err);

@@ -1,0 +1,105 @@
+/* cgroup v1: in each tree, the groups lie directly beneath the caller's own. */
+#include "base/fd.h"
+#include "base/path.h"
+#include "sandbox/cgroup/control.h"
+#include "sandbox/cgroup/version.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+/* Controllers may share a tree, as cpu and cpuacct usually do. */
+static const char *add_directory(struct list *directories, const char *parent, const char *name,
+                                 const char *suffix)
+{
+	AUTO_FREE char *path = mem_format("%s/%s%s", parent, name, suffix);
+	for (size_t i = 0; i < directories->count; i++)
+		if (strcmp(directories->items[i], path) == 0)
+			return directories->items[i];
+	list_add(directories, path);
+	return directories->items[directories->count - 1];
+}
+
+int v1_choose(struct cgroup *cgroup, const struct hierarchies *found, const char *parent,
+              const char *name, struct error *err)
+{
+	for (enum cgroup_tree tree = 0; tree <= CGROUP_PIDS; tree++) {
+		if (!found->tree[tree].own)
+			return error_set(err, ENOTSUP,
+			                 "the %s cgroup controller is not mounted; mount it under "
+			                 "/sys/fs/cgroup, or boot with cgroup v2",
+			                 hierarchy_names[tree]);
+		AUTO_FREE char *place = parent ? hierarchy_locate(found, tree, parent)
+		                               : mem_strdup(found->tree[tree].own);
+		if (parent && !control_exists(place, "tasks"))
+			return error_set(err, ENOENT,
+			                 "the cgroup parent %s does not exist; create it first",
+			                 place);
+		cgroup->payload.path[tree] = add_directory(&cgroup->directories, place, name, "");
+		if (tree != CGROUP_CPU)
+			cgroup->helpers.path[tree] =
+				add_directory(&cgroup->directories, place, name, "-helpers");
+	}
+	enum cgroup_tree timing = found->tree[CGROUP_UNIFIED].own ? CGROUP_UNIFIED : CGROUP_CPUACCT;
+	const struct hierarchy *clock = &found->tree[timing];
+	if (clock->own && strcmp(clock->mount, found->tree[CGROUP_CPU].mount) == 0)
+		cgroup->payload.path[timing] = cgroup->payload.path[CGROUP_CPU];
+	else if (clock->own)
+		cgroup->payload.path[timing] =
+			add_directory(&cgroup->directories, clock->own, name, "");
+	return 0;
+}
+
+static int limit_memory(const char *directory, uint64_t bytes, struct error *err)
+{
+	TRY(control_set(directory, "memory.limit_in_bytes", bytes, err));
+	/* This setting is inherited, and would make a hog hang at its limit. */
+	if (control_number(directory, "memory.oom_control", "oom_kill_disable") &&
+	    control_write(directory, "memory.oom_control", "0") < 0)
+		return error_system(err, "cannot turn on the OOM killer in %s", directory);
+	/* Without swap accounting, a group with no swappiness still never swaps at its limit. */
+	return control_exists(directory, "memory.memsw.limit_in_bytes")
+	               ? control_set(directory, "memory.memsw.limit_in_bytes", bytes, err)
+	               : control_set(directory, "memory.swappiness", 0, err);
+}
+
+/* The quota of the nearest ancestor that has one, in our period; 0 if none has. */
+static uint64_t inherited_quota(const char *directory)
+{
+	AUTO_FREE char *parent = path_parent(directory);
+	uint64_t period = control_number(parent, "cpu.cfs_period_us", NULL);
+	if (!period)
+		return 0;
+	uint64_t quota = control_number(parent, "cpu.cfs_quota_us", NULL);
+	return quota ? quota * CONTROL_CPU_PERIOD_US / period : inherited_quota(parent);
+}
+
+/* v1 refuses a quota above an ancestor's, where v2 applies the smaller of the two. */
+static int limit_cpu(const char *directory, double cpus, struct error *err)
+{
+	uint64_t quota = (uint64_t)(cpus * CONTROL_CPU_PERIOD_US + 0.5);
+	int result = control_set(directory, "cpu.cfs_quota_us", quota, err);
+	uint64_t inherited = result == -EINVAL ? inherited_quota(directory) : 0;
+	if (inherited && inherited < quota)
+		return control_set(directory, "cpu.cfs_quota_us", inherited, err);
+	return result;
+}
+
+int v1_limit(const struct cgroup_group *group, const struct cgroup_limits *limits,
+             struct error *err)
+{
+	TRY(limit_memory(group->path[CGROUP_MEMORY], limits->memory, err));
+	return limits->cpus > 0 ? limit_cpu(group->path[CGROUP_CPU], limits->cpus, err) : 0;
+}
+
+int v1_watch_oom(const char *directory, int *fd, struct error *err)
+{
+	AUTO_FREE char *path = path_join(directory, "memory.oom_control");
+	AUTO_CLOSE int control = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int event = control < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	AUTO_FREE char *request = mem_format("%d %d", event, control);
+	if (event < 0 || control_write(directory, "cgroup.event_control", request) < 0)
+		return error_system(err, "cannot watch %s", path);
+	*fd = fd_take(&event);
+	return 0;
+}

@@ -1,0 +1,101 @@
+#include "sandbox/seccomp/filter.h"
+
+#include <seccomp.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool is_return(const struct sock_filter *step)
+{
+	return step->code == (BPF_RET | BPF_K);
+}
+
+void filter_append(struct filter *filter, const struct sock_filter *code, size_t length)
+{
+	filter->code = mem_resize(filter->code, filter->length + length, sizeof *code);
+	for (size_t i = 0; i < length; i++) {
+		struct sock_filter onward = BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(length - i - 1));
+		bool undecided = is_return(&code[i]) && code[i].k == FILTER_UNDECIDED;
+		filter->code[filter->length++] = undecided ? onward : code[i];
+	}
+}
+
+uint32_t filter_verdict(const struct filter *filter, const struct seccomp_data *call)
+{
+	uint32_t value = 0;
+	for (size_t at = 0; at < filter->length; at++) {
+		const struct sock_filter *step = &filter->code[at];
+		switch (step->code) {
+		case BPF_LD | BPF_W | BPF_ABS:
+			if (step->k > sizeof *call - sizeof value)
+				return SECCOMP_RET_KILL_PROCESS;
+			memcpy(&value, (const char *)call + step->k, sizeof value);
+			break;
+		case BPF_ALU | BPF_AND | BPF_K:
+			value &= step->k;
+			break;
+		case BPF_JMP | BPF_JA:
+			at += step->k;
+			break;
+		case BPF_JMP | BPF_JEQ | BPF_K:
+			at += value == step->k ? step->jt : step->jf;
+			break;
+		case BPF_JMP | BPF_JGT | BPF_K:
+			at += value > step->k ? step->jt : step->jf;
+			break;
+		case BPF_JMP | BPF_JGE | BPF_K:
+			at += value >= step->k ? step->jt : step->jf;
+			break;
+		case BPF_RET | BPF_K:
+			return step->k;
+		default:
+			return SECCOMP_RET_KILL_PROCESS;
+		}
+	}
+	return SECCOMP_RET_KILL_PROCESS;
+}
+
+uint32_t filter_verdict_on(const struct filter *filter, int syscall)
+{
+	struct seccomp_data call = {.nr = syscall, .arch = seccomp_arch_native()};
+	return filter_verdict(filter, &call);
+}
+
+bool filter_allows(uint32_t verdict)
+{
+	return verdict == SECCOMP_RET_ALLOW || verdict == SECCOMP_RET_LOG;
+}
+
+struct filter filter_reporting_denials(const struct filter *filter)
+{
+	struct filter copy = {0};
+	filter_append(&copy, filter->code, filter->length);
+	for (size_t i = 0; i < copy.length; i++)
+		if (is_return(&copy.code[i]) &&
+		    (copy.code[i].k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
+			copy.code[i].k = SECCOMP_RET_USER_NOTIF;
+	return copy;
+}
+
+int filter_load(const struct filter *filter, int *listener, struct error *err)
+{
+	struct sock_fprog program = {(unsigned short)filter->length, filter->code};
+	/* Without the second flag, a signal turns a call that waits for its answer into EINTR. */
+	unsigned listen = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+	long result =
+		syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, listener ? listen : 0, &program);
+	if (result < 0) {
+		error_fill(err, 0, "cannot load the seccomp filter");
+		return error_remedy(err,
+		                    "Paddock needs Linux 5.19 or later with CONFIG_SECCOMP_FILTER");
+	}
+	if (listener)
+		*listener = (int)result;
+	return 0;
+}
+
+void filter_free(struct filter *filter)
+{
+	mem_release(&filter->code);
+	filter->length = 0;
+}

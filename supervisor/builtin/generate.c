@@ -1,0 +1,63 @@
+/* Runs during the build: `generate PROFILE... -- POLICY...` prints the tables of builtin.h. */
+#include "base/file.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "sandbox/seccomp/compile.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void print_name(const char *path)
+{
+	const char *name = path_name(path);
+	printf("\t{\"%.*s\", ", (int)strcspn(name, "."), name);
+}
+
+static int print_profile(const char *path, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	TRY(file_read_text(path, MIB, &text, err));
+	print_name(path);
+	putchar('"');
+	for (size_t i = 0; i < text.length; i++)
+		printf("\\%03o", (unsigned char)text.data[i]);
+	puts("\"},");
+	return 0;
+}
+
+static int print_filter(const char *path, struct error *err)
+{
+	AUTO_FILTER struct filter filter = {0};
+	TRY(compile_policy_file(path, &filter, err));
+	print_name(path);
+	puts("(const struct sock_filter[]){");
+	for (const struct sock_filter *at = filter.code; at < filter.code + filter.length; at++)
+		printf("\t\t{%u, %u, %u, %u},\n", at->code, at->jt, at->jf, at->k);
+	printf("\t}, %zu},\n", filter.length);
+	return 0;
+}
+
+static int print_tables(char **paths, struct error *err)
+{
+	puts("#include \"supervisor/builtin/builtin.h\"\n");
+	puts("const struct builtin_profile builtin_profiles[] = {");
+	for (; *paths && strcmp(*paths, "--") != 0; paths++)
+		TRY(print_profile(*paths, err));
+	puts("\t{0},\n};\n\nconst struct builtin_filter builtin_filters[] = {");
+	while (*paths && *++paths)
+		TRY(print_filter(*paths, err));
+	puts("\t{0},\n};");
+	return fflush(stdout) == 0 ? 0 : error_system(err, "cannot write");
+}
+
+int main(int argc, char **argv)
+{
+	struct error err;
+	json_setup();
+	if (argc > 0 && print_tables(argv + 1, &err) < 0) {
+		fprintf(stderr, "generate: %s\n", err.text);
+		return 1;
+	}
+	return 0;
+}
