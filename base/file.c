@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -73,6 +74,13 @@ bool file_exists(int dir, const char *path)
 {
 	struct stat status;
 	return fstatat(dir, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+char *file_read_link(const char *path)
+{
+	char target[PATH_MAX];
+	ssize_t length = readlink(path, target, sizeof target);
+	return length < 0 ? NULL : mem_strndup(target, (size_t)length);
 }
 
 int file_open_directory(int dir, const char *path, mode_t mode)

@@ -33,6 +33,9 @@ int file_replace(int dir, const char *name, mode_t mode, struct owner owner, con
 
 bool file_exists(int dir, const char *path);
 
+/* What a symbolic link points to, or NULL if `path` is not one. */
+char *file_read_link(const char *path);
+
 /* Opens a directory for reading, making it and its parents with `mode` if they are missing. */
 int file_open_directory(int dir, const char *path, mode_t mode);
 

@@ -22,8 +22,8 @@ enum message_type {
 	MESSAGE_BACKSTOP,
 	/* To a helper: the sandbox is gone; finish the work in hand and exit. */
 	MESSAGE_FINISH,
-	/* From a helper. text: something that the caller should be told. */
-	MESSAGE_NOTE,
+	/* From the recorder: nobody reads the payload's terminal any more. */
+	MESSAGE_UNREAD,
 	/* On the control socket. text: who asks. */
 	MESSAGE_STOP,
 	MESSAGE_KILL,

@@ -54,6 +54,9 @@ struct cgroup_door {
 	int fds[CGROUP_TREES];
 };
 
+#define CGROUP_DOOR_NONE ((struct cgroup_door){{-1, -1, -1, -1, -1}})
+#define AUTO_DOOR AUTO(cgroup_close_door)
+
 /* `parent` may be NULL. Creates nothing. */
 int cgroup_choose(struct cgroup *cgroup, const char *parent, const char *name, struct error *err);
 

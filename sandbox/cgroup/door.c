@@ -12,8 +12,7 @@
 
 int cgroup_open_door(const struct cgroup_group *group, struct cgroup_door *door, struct error *err)
 {
-	for (enum cgroup_tree tree = 0; tree < CGROUP_TREES; tree++)
-		door->fds[tree] = -1;
+	*door = CGROUP_DOOR_NONE;
 	for (enum cgroup_tree tree = 0; tree < CGROUP_TREES; tree++) {
 		const char *directory = group->path[tree];
 		bool unified = tree == CGROUP_UNIFIED;

@@ -47,7 +47,7 @@ static const struct {
 };
 
 /* Between loading the filter and the payload's first instruction, Paddock makes these. */
-static const char *const needed_calls[] = {"execve", "sendmsg"};
+static const char *const needed_calls[] = {"execve", "read", "sendmsg"};
 
 struct stages {
 	scmp_filter_ctx refusing;

@@ -1,0 +1,95 @@
+/* PID 1 of a sandbox. It reaps, passes signals on, and exits when the payload does, when the
+ * supervisor is gone, or at its backstop. Its exit kills everything else inside. */
+#include "base/clock.h"
+#include "base/message.h"
+#include "sandbox/init/init.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct init {
+	pid_t payload;
+	uint64_t backstop;
+	/* A scheduler may signal every process of its job as well as the supervisor. */
+	sigset_t forwarded;
+};
+
+static _Noreturn void finish(enum message_type type, int number)
+{
+	message_post(INIT_CHANNEL, type, number, "");
+	_exit(0);
+}
+
+static void reap(const struct init *init)
+{
+	int status;
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+		if (pid == init->payload)
+			finish(MESSAGE_EXITED, status);
+}
+
+static void forward(struct init *init, int number)
+{
+	bool stops = number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGPIPE;
+	if (stops && !sigismember(&init->forwarded, number)) {
+		sigaddset(&init->forwarded, number);
+		/* The whole group, as a terminal would: a shell runs no trap while its child lives.
+		 */
+		kill(-init->payload, number);
+	} else if (number == SIGUSR1 || number == SIGUSR2) {
+		kill(init->payload, number);
+	}
+}
+
+static void take_signal(struct init *init, int signals)
+{
+	struct signalfd_siginfo info;
+	if (read(signals, &info, sizeof info) != sizeof info)
+		return;
+	if (info.ssi_signo == SIGCHLD)
+		reap(init);
+	else
+		forward(init, (int)info.ssi_signo);
+}
+
+static void take_message(void)
+{
+	struct message message;
+	if (message_receive(INIT_CHANNEL, &message, NULL, 0) <= 0 || message.type != MESSAGE_GO)
+		_exit(EXIT_REFUSED);
+	/* If this fails, the payload's process has died, and is about to be reaped. */
+	if (write(INIT_RELEASE, "", 1) == 1)
+		close(INIT_RELEASE);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 3 || getpid() != 1 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+		return EXIT_REFUSED;
+	struct init init = {.payload = (pid_t)strtol(argv[1], NULL, 10),
+	                    .backstop = clock_monotonic_ms() + strtoull(argv[2], NULL, 10)};
+	sigset_t all;
+	sigfillset(&all);
+	sigemptyset(&init.forwarded);
+	struct pollfd sources[] = {{.fd = signalfd(-1, &all, 0), .events = POLLIN},
+	                           {.fd = INIT_CHANNEL, .events = POLLIN}};
+	if (sources[0].fd < 0)
+		return EXIT_REFUSED;
+	for (uint64_t now; (now = clock_monotonic_ms()) < init.backstop;) {
+		uint64_t left = init.backstop - now;
+		if (poll(sources, COUNT_OF(sources), left > INT_MAX ? INT_MAX : (int)left) <= 0)
+			continue;
+		if (sources[0].revents)
+			take_signal(&init, sources[0].fd);
+		if (sources[1].revents)
+			take_message();
+	}
+	finish(MESSAGE_BACKSTOP, 0);
+}

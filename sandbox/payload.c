@@ -1,0 +1,69 @@
+#include "sandbox/payload.h"
+
+#include "base/credentials.h"
+#include "base/fd.h"
+#include "base/message.h"
+#include "sandbox/landlock.h"
+#include "sandbox/program.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* The other end closes without a byte when PID 1 has failed, and it has reported why. */
+static void await(int release)
+{
+	char byte;
+	if (read(release, &byte, 1) != 1)
+		_exit(EXIT_REFUSED);
+}
+
+static int confine(const struct payload *payload, int release, struct error *err)
+{
+	TRY(cgroup_enter(payload->door, err));
+	await(release);
+	if (unshare(CLONE_NEWCGROUP) < 0)
+		return error_system(err, "cannot make a cgroup namespace");
+	if (setsid() < 0 || (payload->terminal && ioctl(payload->streams[0], TIOCSCTTY, 0) < 0))
+		return error_system(err, "cannot start the payload's session");
+	TRY(credentials_drop(ROOT_AGENT_ID, err));
+	if (chdir(payload->workdir) < 0) {
+		error_fill(err, 0, "cannot start in %s", payload->workdir);
+		return error_remedy(err, "--workdir names a directory inside the sandbox");
+	}
+	if (fd_arrange(payload->streams, 3) < 0)
+		return error_system(err, "cannot pass the standard streams");
+	return landlock_confine(err);
+}
+
+static _Noreturn void fail_to_run(int channel, int cause, const char *culprit)
+{
+	message_post(channel, MESSAGE_EXEC_FAILED, cause, culprit);
+	_exit(cause == ENOENT ? 127 : 126);
+}
+
+void payload_run(const struct payload *payload, int channel, int release)
+{
+	struct error err;
+	if (confine(payload, release, &err) < 0)
+		message_fail(channel, &err);
+	struct program program = program_find(payload->command, payload->environment);
+	sigset_t none;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	/* Loading takes a while, and nothing that follows needs more than a policy must allow. */
+	int listener = -1;
+	if (filter_load(payload->filter, payload->listens ? &listener : NULL, &err) < 0)
+		message_fail(channel, &err);
+	await(release);
+	if (program.failure)
+		fail_to_run(channel, program.failure, program.path);
+	if (message_send(channel, &(struct message){.type = MESSAGE_STARTING}, listener) < 0)
+		_exit(EXIT_REFUSED);
+	execve(program.path, payload->command, payload->environment);
+	if (errno == ENOEXEC && program.as_script)
+		execve(program.as_script[0], program.as_script, payload->environment);
+	fail_to_run(channel, errno,
+	            errno == ENOENT && program.needs ? program.needs : program.path);
+}

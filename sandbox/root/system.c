@@ -1,0 +1,152 @@
+#include "sandbox/root/system.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "sandbox/root/mount.h"
+#include "sandbox/root/source.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+/* What programs under /usr need from elsewhere. None of it tells of the host's users or secrets.
+ * The first entries stay links where the host has links. */
+enum {
+	HOST_LINKS = 7
+};
+static const char *const host_paths[] = {
+	"/bin",
+	"/sbin",
+	"/lib",
+	"/lib32",
+	"/lib64",
+	"/libx32",
+	"/etc/os-release",
+	"/usr",
+	"/etc/alternatives",
+	"/etc/chromium.d",
+	"/etc/debian_version",
+	"/etc/fonts",
+	"/etc/ld.so.cache",
+	"/etc/mime.types",
+	"/etc/pki/ca-trust",
+	"/etc/pki/tls/certs",
+	"/etc/protocols",
+	"/etc/services",
+	"/etc/ssl/certs",
+	"/etc/ssl/openssl.cnf",
+	"/var/cache/fontconfig",
+};
+
+/* The parts of another root tree that give way to the sandbox's own. */
+static const char *const replaced_in_tree[] = {"dev",  "downloads", "home", "lost+found", "proc",
+                                               "root", "run",       "sys",  "tmp"};
+
+static const struct {
+	enum root_kind kind;
+	const char *target;
+	const char *text;
+} fixed_steps[] = {
+	{ROOT_FILE, "/etc/passwd",
+         "root:x:0:0:root:/nonexistent:/usr/sbin/nologin\n"
+         "agent:x:1000:1000:agent:" ROOT_HOME ":/bin/sh\n"
+         "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"},
+	{ROOT_FILE, "/etc/group", "root:x:0:\nagent:x:1000:\nnogroup:x:65534:\n"},
+	{ROOT_FILE, "/etc/hostname", SYSTEM_HOSTNAME "\n"},
+	{ROOT_FILE, "/etc/hosts", "127.0.0.1 localhost " SYSTEM_HOSTNAME "\n::1 localhost\n"},
+	{ROOT_FILE, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
+	{ROOT_FILE, "/etc/resolv.conf", ""},
+	{ROOT_LINK, "/etc/localtime", "/usr/share/zoneinfo/Etc/UTC"},
+	{ROOT_LINK, "/dev/fd", "/proc/self/fd"},
+	{ROOT_LINK, "/dev/stdin", "/proc/self/fd/0"},
+	{ROOT_LINK, "/dev/stdout", "/proc/self/fd/1"},
+	{ROOT_LINK, "/dev/stderr", "/proc/self/fd/2"},
+	{ROOT_LINK, "/dev/ptmx", "pts/ptmx"},
+	{ROOT_LINK, "/var/tmp", "/tmp"},
+	{ROOT_DIRECTORY, "/run"},
+	{ROOT_DIRECTORY, "/var/empty"},
+	{ROOT_PROC, "/proc"},
+};
+
+static const struct {
+	const char *target;
+	unsigned major, minor;
+} devices[] = {
+	{"/dev/null", 1, 3},   {"/dev/zero", 1, 5},    {"/dev/full", 1, 7},
+	{"/dev/random", 1, 8}, {"/dev/urandom", 1, 9}, {"/dev/tty", 5, 0},
+};
+
+static void add_host(struct root *root)
+{
+	for (size_t i = 0; i < COUNT_OF(host_paths); i++) {
+		struct stat status;
+		AUTO_FREE char *link = i < HOST_LINKS ? file_read_link(host_paths[i]) : NULL;
+		if (link)
+			root_add(root, ROOT_LINK, host_paths[i], link);
+		else if (stat(host_paths[i], &status) == 0)
+			root_add(root, ROOT_BIND, host_paths[i], host_paths[i])->on_file =
+				!S_ISDIR(status.st_mode);
+	}
+}
+
+static bool is_replaced(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(replaced_in_tree); i++)
+		if (strcmp(name, replaced_in_tree[i]) == 0)
+			return true;
+	return false;
+}
+
+static int add_tree(struct root *root, const char *tree, struct error *err)
+{
+	AUTO_LIST struct list names = {0};
+	if (file_list(AT_FDCWD, tree, &names) < 0)
+		return error_system(err, "cannot read the root tree %s", tree);
+	if (!list_has(&names, "usr") && !list_has(&names, "bin"))
+		return error_invalid(err, "%s has neither usr nor bin; name the top of a root tree",
+		                     tree);
+	for (size_t i = 0; i < names.count; i++) {
+		if (is_replaced(names.items[i]) || names.items[i][0] == '.')
+			continue;
+		AUTO_FREE char *path = path_join(tree, names.items[i]);
+		AUTO_FREE char *target = path_join("/", names.items[i]);
+		AUTO_FREE char *link = file_read_link(path);
+		if (link) {
+			root_add(root, ROOT_LINK, target, link);
+			continue;
+		}
+		AUTO_SOURCE struct source source = SOURCE_NONE;
+		TRY(source_open(path, &source, err));
+		TRY(source_add_system(root, &source, target, err));
+	}
+	return 0;
+}
+
+int system_add(struct root *root, const char *tree, struct error *err)
+{
+	if (tree)
+		TRY(add_tree(root, tree, err));
+	else
+		add_host(root);
+	for (size_t i = 0; i < COUNT_OF(fixed_steps); i++)
+		root_add(root, fixed_steps[i].kind, fixed_steps[i].target, fixed_steps[i].text);
+	for (size_t i = 0; i < COUNT_OF(devices); i++)
+		root_add(root, ROOT_DEVICE, devices[i].target, NULL)->device =
+			makedev(devices[i].major, devices[i].minor);
+	int terminals = mount_create("devpts", "ptmxmode=666,mode=600,max=64",
+	                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+	if (terminals < 0)
+		return error_system(err, "cannot make /dev/pts for the sandbox");
+	root_add(root, ROOT_WRITABLE, "/dev/pts", NULL)->fd = terminals;
+	return 0;
+}
+
+bool system_shows(const struct root *root, const char *path)
+{
+	const struct root_step *step = root_find(root, path);
+	if (!step)
+		step = root_holder(root, path);
+	return step && (step->kind == ROOT_BIND || step->kind == ROOT_LINK);
+}

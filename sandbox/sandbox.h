@@ -1,0 +1,49 @@
+/* The processes of a sandbox.
+ *
+ * sandbox_start clones PID 1, still root, into new mount, PID, IPC, UTS and network namespaces. It
+ * builds the root and clones the payload's process into a new user namespace and the run's cgroup.
+ * Then it gives up root and becomes paddock-init, which leaves none of the supervisor's memory in
+ * it. Meanwhile the payload's process confines itself and waits. It runs the command once the
+ * supervisor has sent MESSAGE_GO and init has passed that on.
+ *
+ * The other namespaces belong to the host's user namespace, so no capability that the payload
+ * gains in a nested one reaches them. When PID 1 ends, the kernel kills everything inside. */
+#pragma once
+
+#include "sandbox/cgroup/cgroup.h"
+#include "sandbox/root/root.h"
+#include "sandbox/seccomp/filter.h"
+
+struct payload {
+	char *const *command;
+	char *const *environment;
+	const char *workdir;
+	int streams[3];
+	/* The streams are a pty, which becomes the controlling terminal. */
+	bool terminal;
+	const struct filter *filter;
+	/* The filter asks a listener, which comes with MESSAGE_STARTING. */
+	bool listens;
+	const struct cgroup_door *door;
+};
+
+struct sandbox_spec {
+	struct payload payload;
+	const struct root *root;
+	int init_program;
+	uid_t init_id;
+	const struct cgroup_door *init_door;
+	/* After this long init ends the run by itself, whatever became of the supervisor. */
+	uint64_t backstop_ms;
+};
+
+/* A child of the supervisor: PID 1 or a helper. */
+struct child {
+	pid_t pid;
+	int pidfd;
+	int channel;
+};
+
+#define CHILD_NONE ((struct child){.pidfd = -1, .channel = -1})
+
+int sandbox_start(const struct sandbox_spec *spec, struct child *init, struct error *err);

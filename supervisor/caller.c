@@ -1,0 +1,97 @@
+#include "supervisor/caller.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int caller_require_root(struct error *err)
+{
+	if (getuid() == 0 && geteuid() == 0)
+		return 0;
+	return error_set(err, EPERM, "this command needs root; run it with sudo");
+}
+
+static bool read_id(const char *variable, unsigned *id)
+{
+	const char *text = getenv(variable);
+	double number;
+	if (!text || !units_parse_number(text, &number) || number >= UINT32_MAX)
+		return false;
+	*id = (unsigned)number;
+	return true;
+}
+
+struct owner caller_owner(void)
+{
+	struct owner owner = OWNER_UNCHANGED;
+	if (geteuid() == 0 && read_id("SUDO_UID", &owner.uid))
+		read_id("SUDO_GID", &owner.gid);
+	return owner;
+}
+
+char *caller_home(void)
+{
+	struct owner owner = caller_owner();
+	const struct passwd *account =
+		owner.uid == OWNER_UNCHANGED.uid ? NULL : getpwuid(owner.uid);
+	const char *home = account ? account->pw_dir : getenv("HOME");
+	return mem_strdup(home && home[0] == '/' ? home : "/root");
+}
+
+char *caller_directory(void)
+{
+	char *directory = getcwd(NULL, 0);
+	return directory ? directory : mem_strdup("/");
+}
+
+char *caller_path(const char *base, const char *path)
+{
+	if (strcmp(path, "~") != 0 && !text_starts_with(path, "~/"))
+		return path_join(base, path);
+	AUTO_FREE char *home = caller_home();
+	return mem_format("%s%s", home, path + 1);
+}
+
+/* A pipe, a terminal or /dev/stdout must not be replaced by a file. */
+static bool is_stream(const char *path)
+{
+	struct stat status;
+	AUTO_FREE char *link = file_read_link(path);
+	return stat(path, &status) == 0 &&
+	       (!S_ISREG(status.st_mode) || text_starts_with(path, "/dev/fd/") ||
+	        text_starts_with(path, "/proc/") || (link && text_starts_with(path, "/dev/std")));
+}
+
+int caller_check_file(const char *path, struct error *err)
+{
+	struct stat status;
+	AUTO_FREE char *parent = path_parent(path);
+	if (!*path_name(path) || (stat(path, &status) == 0 && S_ISDIR(status.st_mode)))
+		return error_set(err, EISDIR, "cannot write %s: it is a directory; name a file",
+		                 path);
+	AUTO_FREE char *inside = mem_format("%s/.", parent);
+	if (!is_stream(path) && access(inside, W_OK) < 0)
+		return error_system(err, "cannot write %s", path);
+	return 0;
+}
+
+int caller_write_file(const char *path, const char *text, struct error *err)
+{
+	AUTO_FREE char *parent = path_parent(path);
+	bool stream = is_stream(path);
+	AUTO_CLOSE int fd =
+		stream ? open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+		       : open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0 || (stream ? fd_write_all(fd, text, strlen(text))
+	                      : file_replace(fd, path_name(path), 0644, caller_owner(), text)) < 0)
+		return error_system(err, "cannot write %s", path);
+	return 0;
+}

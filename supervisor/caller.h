@@ -1,0 +1,24 @@
+/* Who started Paddock, and from where. */
+#pragma once
+
+#include "base/file.h"
+
+int caller_require_root(struct error *err);
+
+/* The user who called sudo, or OWNER_UNCHANGED. */
+struct owner caller_owner(void);
+
+/* The home of the user who called sudo, else $HOME, else "/root". */
+char *caller_home(void);
+
+/* The working directory; "/" if it has been removed. */
+char *caller_directory(void);
+
+/* A path as a person writes it: "~/" is the caller's home, and a relative one starts at `base`. */
+char *caller_path(const char *base, const char *path);
+
+/* Writes a file for the caller, who then owns it. A regular file is replaced in one step. */
+int caller_write_file(const char *path, const char *text, struct error *err);
+
+/* Whether caller_write_file could succeed. Creates nothing. */
+int caller_check_file(const char *path, struct error *err);

@@ -1,0 +1,20 @@
+/* Paddock's commands. Each returns the process's exit status. */
+#pragma once
+
+#include "supervisor/cli/options.h"
+
+struct command {
+	const char *name;
+	/* What follows the name in the usage line. */
+	const char *usage;
+	const char *summary;
+	const struct option *options;
+	int (*perform)(const struct arguments *arguments);
+	/* Reports a usage error; NULL to just print it. */
+	int (*refuse)(const struct arguments *arguments, const struct error *err);
+	size_t least_operands, most_operands;
+	/* The operands are a command for the sandbox, whose own options are not Paddock's. */
+	bool takes_command;
+};
+
+extern const struct command command_run, command_ps, command_stop, command_kill, command_gc;

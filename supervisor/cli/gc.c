@@ -1,0 +1,49 @@
+#include "base/file.h"
+#include "base/path.h"
+#include "supervisor/cli/command.h"
+#include "supervisor/record/record.h"
+#include "supervisor/run/slot.h"
+#include "supervisor/say.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+static const struct option gc_options[] = {{0}};
+
+/* A reboot takes the leases with it, and leaves the records open. */
+static int sweep_records(const char *state_dir, unsigned *swept, struct error *err)
+{
+	AUTO_FREE char *runs = path_join(state_dir, "runs");
+	AUTO_LIST struct list ids = {0};
+	if (file_list(AT_FDCWD, runs, &ids) < 0 && errno != ENOENT)
+		return error_system(err, "cannot read %s", runs);
+	for (size_t i = 0; i < ids.count; i++) {
+		int result = record_sweep(state_dir, ids.items[i], err);
+		TRY(result);
+		*swept += (unsigned)result;
+	}
+	return 0;
+}
+
+static int perform(const struct arguments *arguments)
+{
+	(void)arguments;
+	struct error err;
+	AUTO_FREE char *state_dir = NULL;
+	AUTO(slot_survey_free) struct slot_survey survey = {0};
+	if (record_state_dir(false, &state_dir, &err) < 0)
+		return say_error(&err);
+	int status = slot_survey(state_dir, &survey, &err) < 0 ? say_error(&err) : 0;
+	if (sweep_records(state_dir, &survey.swept, &err) < 0)
+		status = say_error(&err);
+	printf("cleared %u crashed run%s\n", survey.swept, survey.swept == 1 ? "" : "s");
+	return status;
+}
+
+const struct command command_gc = {
+	.name = "gc",
+	.usage = "",
+	.summary = "Clear what crashed runs have left",
+	.options = gc_options,
+	.perform = perform,
+};

@@ -1,0 +1,39 @@
+/* Command-line options, from a table. */
+#pragma once
+
+#include "base/json.h"
+
+struct option {
+	const char *name;
+	char letter;
+	/* What --help calls the value; NULL if the option takes none. */
+	const char *value;
+	const char *help;
+	/* The key of the profile that the option sets, if it sets one. */
+	const char *key;
+};
+
+struct given {
+	const struct option *option;
+	const char *value;
+};
+
+struct arguments {
+	struct given *given;
+	size_t count;
+	struct list operands;
+	bool wants_help;
+};
+
+#define AUTO_ARGUMENTS AUTO(options_free)
+
+/* Parses `argv` against a table that ends with an empty entry. With `takes_command`, the first
+ * operand ends the options. Reports the first fault, but still collects the options after it. */
+int options_parse(const struct option *table, char **argv, bool takes_command,
+                  struct arguments *arguments, struct error *err);
+
+/* The last value given for an option, "" for one that takes none, or NULL. */
+const char *options_get(const struct arguments *arguments, const char *name);
+
+void options_print_help(const struct option *table);
+void options_free(struct arguments *arguments);

@@ -1,0 +1,144 @@
+/* paddock run: from options and a profile to a request. */
+#include "supervisor/run/run.h"
+#include "base/units.h"
+#include "supervisor/caller.h"
+#include "supervisor/cli/command.h"
+#include "supervisor/profile/keys.h"
+#include "supervisor/profile/profile.h"
+
+#include <string.h>
+
+static const struct option run_options[] = {
+	{"profile", 'p', "NAME|FILE|-", "code (default), browser, a file, or standard input"},
+	{"id", 0, "ID", "The run's id; generated if absent"},
+	{"memory", 'm', "SIZE", "Memory, with no swap", "limits.memory"},
+	{"cpus", 0, "NUMBER", "CPU time, in processors", "limits.cpus"},
+	{"pids-limit", 0, "NUMBER", "Processes and threads", "limits.pids"},
+	{"timeout", 0, "TIME", "The deadline", "limits.time"},
+	{"grace", 0, "TIME", "Time from TERM to KILL", "limits.grace"},
+	{"max-download", 0, "SIZE", "Size of /downloads", "limits.downloads"},
+	{"scratch", 0, "SIZE", "Size of /home/agent, and of /tmp", "limits.scratch"},
+	{"shm-size", 0, "SIZE", "Size of /dev/shm", "limits.shm"},
+	{"env", 'e', "NAME[=VALUE]", "Set a variable, or pass the caller's", "env"},
+	{"mount", 0, "SRC[:DST]", "Show a directory or file, read-only", "mounts"},
+	{"runtime", 0, "DIR", "Bring a virtualenv, conda or nvm prefix", "runtimes"},
+	{"root", 0, "DIR", "Take programs from another root tree", "root"},
+	{"browser", 0, "FILE", "The browser to use", "browser"},
+	{"seccomp", 0, "FILE", "A seccomp policy in Docker's format", "seccomp"},
+	{"workdir", 'w', "DIR", "Where the command starts", "workdir"},
+	{"tty", 't', NULL, "Give the payload a terminal of its own"},
+	{"interactive", 'i', NULL, "No effect: standard input is always passed on"},
+	{"cgroup-parent", 0, "CGROUP", "Make the run's cgroups beneath this one"},
+	{"stop-file", 0, "FILE", "Stop when this file appears"},
+	{"result", 0, "FILE", "Write a copy of the result here"},
+	{"explain", 0, NULL, "Name each denied system call as it happens"},
+	{"quiet", 'q', NULL, "Print no messages but errors"},
+	{0},
+};
+
+/* What a profile would say for this key, where the command line says `text`. */
+static int spell_as_json(const struct key *key, const char *text, cJSON **out, struct error *err)
+{
+	double number;
+	if (key->read == key_number || key->read == key_count) {
+		if (!units_parse_number(text, &number))
+			return error_invalid(err, "\"%.80s\" is not a positive number", text);
+		*out = cJSON_CreateNumber(number);
+	} else if (key->shape == KEY_MAP) {
+		const char *equals = strchr(text, '=');
+		if (!equals)
+			return error_invalid(err, "\"%.80s\" has no \"=\"; write NAME=VALUE", text);
+		AUTO_FREE char *name = mem_strndup(text, (size_t)(equals - text));
+		*out = cJSON_CreateObject();
+		cJSON_AddStringToObject(*out, name, equals + 1);
+	} else {
+		*out = key->shape == KEY_LIST ? cJSON_CreateStringArray(&text, 1)
+		                              : cJSON_CreateString(text);
+	}
+	return 0;
+}
+
+/* Wraps `value` in one object for each part of the dotted `path`. */
+static cJSON *nest(const char *path, cJSON *value)
+{
+	size_t length = strcspn(path, ".");
+	AUTO_FREE char *name = mem_strndup(path, length);
+	cJSON *object = cJSON_CreateObject();
+	json_set(object, name, path[length] ? nest(path + length + 1, value) : value);
+	return object;
+}
+
+static int apply_option(const struct given *given, const char *base, cJSON *profile,
+                        struct error *err)
+{
+	const char *path = given->option->key;
+	if (strcmp(path, "env") == 0 && !strchr(given->value, '='))
+		path = "pass_env";
+	const struct key *key = key_find(profile_keys, path);
+	AUTO_JSON cJSON *written = NULL;
+	cJSON *value = NULL;
+	if (spell_as_json(key, given->value, &written, err) < 0 ||
+	    key_read((struct key_input){key, written, base}, "", &value, err) < 0)
+		return error_context(err, "--%s", given->option->name);
+	AUTO_JSON cJSON *over = nest(path, value);
+	profile_override(profile, over);
+	return 0;
+}
+
+static int load_profile(const struct arguments *arguments, struct request *request,
+                        struct error *err)
+{
+	TRY(profile_load(request->profile_name, &request->profile, err));
+	AUTO_FREE char *base = caller_directory();
+	for (size_t i = 0; i < arguments->count; i++)
+		if (arguments->given[i].option->key)
+			TRY(apply_option(&arguments->given[i], base, request->profile, err));
+	const struct list *command = &arguments->operands;
+	if (command->count)
+		json_set(request->profile, "command",
+		         cJSON_CreateStringArray((const char **)command->items,
+		                                 (int)command->count));
+	return 0;
+}
+
+static struct request read_request(const struct arguments *arguments)
+{
+	const char *profile = options_get(arguments, "profile");
+	return (struct request){
+		.profile_name = profile ? profile : PROFILE_DEFAULT,
+		.id = options_get(arguments, "id"),
+		.result_file = options_get(arguments, "result"),
+		.stop_file = options_get(arguments, "stop-file"),
+		.cgroup_parent = options_get(arguments, "cgroup-parent"),
+		.terminal = options_get(arguments, "tty"),
+		.explain = options_get(arguments, "explain"),
+		.quiet = options_get(arguments, "quiet"),
+	};
+}
+
+static int refuse(const struct arguments *arguments, const struct error *err)
+{
+	struct request request = read_request(arguments);
+	return run_refuse(&request, err);
+}
+
+static int perform(const struct arguments *arguments)
+{
+	struct error err;
+	struct request request = read_request(arguments);
+	int status = load_profile(arguments, &request, &err) < 0 ? run_refuse(&request, &err)
+	                                                         : run_perform(&request);
+	json_release(&request.profile);
+	return status;
+}
+
+const struct command command_run = {
+	.name = "run",
+	.usage = "[OPTIONS] [--] [COMMAND...]",
+	.summary = "Run a command in a new sandbox",
+	.options = run_options,
+	.perform = perform,
+	.refuse = refuse,
+	.most_operands = SIZE_MAX,
+	.takes_command = true,
+};

@@ -1,0 +1,147 @@
+#include "supervisor/plan/plan.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "sandbox/root/system.h"
+#include "sandbox/seccomp/compile.h"
+#include "supervisor/builtin/builtin.h"
+#include "supervisor/plan/browser.h"
+#include "supervisor/plan/mounts.h"
+#include "supervisor/plan/runtime.h"
+#include "supervisor/profile/profile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+enum {
+	MOST_MOUNTS = 128,
+	MOST_VARIABLES = 4096
+};
+
+void plan_set_variable(struct plan *plan, const char *name, const char *value)
+{
+	struct list *environment = &plan->environment;
+	AUTO_FREE char *prefix = mem_format("%s=", name);
+	for (size_t i = 0; i < environment->count; i++)
+		if (text_starts_with(environment->items[i], prefix)) {
+			free(environment->items[i]);
+			environment->items[i] = mem_format("%s%s", prefix, value);
+			return;
+		}
+	list_format(environment, "%s%s", prefix, value);
+}
+
+static void pass_variable(struct plan *plan, const char *name)
+{
+	const char *value = getenv(name);
+	if (value)
+		plan_set_variable(plan, name, value);
+}
+
+static void plan_environment(struct plan *plan, const cJSON *profile,
+                             const struct plan_context *context)
+{
+	list_add(&plan->search_path, SYSTEM_PATH);
+	AUTO_FREE char *path = list_join(&plan->search_path, ":");
+	plan_set_variable(plan, "PATH", path);
+	plan_set_variable(plan, "HOME", ROOT_HOME);
+	plan_set_variable(plan, "LANG", "C.UTF-8");
+	plan_set_variable(plan, "TZ", "UTC");
+	if (plan->browser)
+		plan_set_variable(plan, "PADDOCK_BROWSER", plan->browser);
+	if (context->terminal)
+		plan_set_variable(plan, "TERM", "xterm");
+	JSON_EACH (variable, json_get(profile, "env"))
+		plan_set_variable(plan, variable->string, variable->valuestring);
+	JSON_EACH (name, json_get(profile, "pass_env"))
+		pass_variable(plan, name->valuestring);
+	plan_set_variable(plan, "PADDOCK_RUN_ID", context->id);
+}
+
+static void plan_limits(struct plan *plan, const cJSON *profile)
+{
+	plan->limits = (struct cgroup_limits){.memory = json_count(profile, "limits.memory"),
+	                                      .pids = json_count(profile, "limits.pids"),
+	                                      .cpus = json_number(profile, "limits.cpus")};
+	plan->time_ms = profile_time(profile, "limits.time");
+	plan->grace_ms = profile_time(profile, "limits.grace");
+	uint64_t scratch = json_count(profile, "limits.scratch");
+	plan->scratch_sizes[SCRATCH_HOME] = scratch ? scratch : plan->limits.memory / 2;
+	plan->scratch_sizes[SCRATCH_TMP] = plan->scratch_sizes[SCRATCH_HOME];
+	plan->scratch_sizes[SCRATCH_DOWNLOADS] = json_count(profile, "limits.downloads");
+	plan->scratch_sizes[SCRATCH_SHM] = json_count(profile, "limits.shm");
+}
+
+static int plan_filter(struct plan *plan, const char *policy, struct error *err)
+{
+	for (const struct builtin_filter *filter = builtin_filters; filter->name; filter++)
+		if (strcmp(filter->name, policy) == 0) {
+			filter_append(&plan->filter, filter->code, filter->length);
+			return 0;
+		}
+	return compile_policy_file(policy, &plan->filter, err);
+}
+
+static int plan_files(struct plan *plan, const cJSON *profile, const char *state_dir,
+                      struct error *err)
+{
+	AUTO_MOUNTS struct mounts mounts = {
+		.plan = plan, .state_dir = state_dir, .tree = json_text(profile, "root", NULL)};
+	if (mounts.tree)
+		TRY(mounts_check_tree(&mounts, err));
+	TRY(system_add(&plan->root, mounts.tree, err));
+	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
+		TRY(plan->scratch[place] =
+		            scratch_add(&plan->root, place, plan->scratch_sizes[place], err));
+	JSON_EACH (prefix, json_get(profile, "runtimes"))
+		TRY(runtime_add(&mounts, prefix->valuestring, err));
+	JSON_EACH (mount, json_get(profile, "mounts"))
+		TRY(mounts_add(&mounts, json_text(mount, "from", ""), json_text(mount, "to", NULL),
+		               err));
+	const char *chosen = json_text(profile, "browser", NULL);
+	return chosen || json_flag(profile, "browser") ? browser_add(&mounts, chosen, err) : 0;
+}
+
+static int check_count(const cJSON *profile, const char *first, const char *second, int most,
+                       struct error *err)
+{
+	if (cJSON_GetArraySize(json_get(profile, first)) +
+	            cJSON_GetArraySize(json_get(profile, second)) <=
+	    most)
+		return 0;
+	return error_invalid(err, "too many entries in %s and %s: the limit is %d in all", first,
+	                     second, most);
+}
+
+int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context *context,
+              struct error *err)
+{
+	plan->command = json_strings(profile, "command");
+	if (!plan->command.count || !*plan->command.items[0])
+		return error_invalid(err, "there is no command to run; give one after --, or set "
+		                          "\"command\" in the profile");
+	TRY(check_count(profile, "mounts", "runtimes", MOST_MOUNTS, err));
+	TRY(check_count(profile, "env", "pass_env", MOST_VARIABLES, err));
+	plan->workdir = json_text(profile, "workdir", ROOT_HOME);
+	plan->root.owner = context->payload_id;
+	plan_limits(plan, profile);
+	TRY(plan_filter(plan, json_text(profile, "seccomp", ""), err));
+	TRY(plan_files(plan, profile, context->state_dir, err));
+	plan_environment(plan, profile, context);
+	return 0;
+}
+
+void plan_free(struct plan *plan)
+{
+	list_free(&plan->command);
+	list_free(&plan->environment);
+	list_free(&plan->search_path);
+	list_free(&plan->notes);
+	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
+		fd_close(&plan->scratch[place]);
+	root_free(&plan->root);
+	filter_free(&plan->filter);
+	mem_release(&plan->browser);
+}

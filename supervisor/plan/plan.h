@@ -1,0 +1,46 @@
+/* A plan is a profile made concrete for this host: what to run, with which files, environment,
+ * limits and filter. Making one checks everything that can be checked, and changes nothing. */
+#pragma once
+
+#include "base/json.h"
+#include "sandbox/cgroup/cgroup.h"
+#include "sandbox/root/scratch.h"
+#include "sandbox/seccomp/filter.h"
+
+struct plan {
+	struct list command;
+	struct list environment;
+	const char *workdir;
+	struct cgroup_limits limits;
+	uint64_t time_ms;
+	uint64_t grace_ms;
+	uint64_t scratch_sizes[SCRATCH_PLACES];
+	/* The top directory of each place. */
+	int scratch[SCRATCH_PLACES];
+	struct root root;
+	struct filter filter;
+	/* The browser's path inside, or NULL. */
+	char *browser;
+	/* Directories that come first in PATH. */
+	struct list search_path;
+	/* What the caller should be told before the run starts. */
+	struct list notes;
+};
+
+#define PLAN_NONE ((struct plan){.scratch = {-1, -1, -1, -1}})
+
+struct plan_context {
+	const char *id;
+	const char *state_dir;
+	uid_t payload_id;
+	bool terminal;
+};
+
+/* The plan points into `profile`. */
+int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context *context,
+              struct error *err);
+
+/* Sets a variable of the payload, in place of any with that name. */
+void plan_set_variable(struct plan *plan, const char *name, const char *value);
+
+void plan_free(struct plan *plan);

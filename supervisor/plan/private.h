@@ -1,0 +1,19 @@
+/* Which of the host's files a payload must not be given. These rules catch mistakes; they cannot
+ * know every place where a secret is kept. */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+
+/* The real paths of people's home directories. */
+struct list private_find_homes(void);
+
+/* Refuses a real path that is, holds or lies in a private place. */
+int private_check(const char *path, const struct list *homes, const char *state_dir,
+                  struct error *err);
+
+/* Whether a name at the top of a mount is hidden. */
+bool private_hides(const char *name);
+
+/* The hidden names that are hidden even if they appear only after the run has started. */
+struct list private_usual_names(void);

@@ -1,0 +1,140 @@
+#include "supervisor/profile/profile.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "supervisor/builtin/builtin.h"
+#include "supervisor/caller.h"
+#include "supervisor/profile/keys.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	MOST_BYTES = MIB,
+	LONGEST_CHAIN = 8
+};
+
+/* One profile of a chain. */
+struct link {
+	/* For messages. */
+	char *name;
+	char *folder;
+	bool builtin;
+	struct buffer text;
+};
+
+static void release_link(struct link *link)
+{
+	mem_release(&link->name);
+	mem_release(&link->folder);
+	buffer_free(&link->text);
+}
+
+static int refuse_unknown(const char *name, struct error *err)
+{
+	AUTO_LIST struct list names = {0};
+	for (const struct builtin_profile *profile = builtin_profiles; profile->name; profile++)
+		list_add(&names, profile->name);
+	AUTO_FREE char *known = list_join(&names, ", ");
+	return error_set(err, ENOENT,
+	                 "no profile is called \"%.200s\"; name a file or a built-in one: %s", name,
+	                 known);
+}
+
+static int open_link(const char *name, const char *base, struct link *link, struct error *err)
+{
+	const char *builtin = keys_builtin_profile(name);
+	for (const struct builtin_profile *profile = builtin_profiles; profile->name; profile++)
+		if (profile->name == builtin) {
+			*link = (struct link){mem_strdup(builtin), mem_strdup("/"), true};
+			buffer_add_text(&link->text, profile->text);
+			return 0;
+		}
+	if (strcmp(name, "-") == 0) {
+		*link = (struct link){mem_strdup("standard input"), mem_strdup(base)};
+		return file_read_text(name, MOST_BYTES, &link->text, err);
+	}
+	link->name = caller_path(base, name);
+	/* The shell's <(...) has no folder of its own. */
+	link->folder = text_starts_with(name, "/dev/") && !text_starts_with(name, "/dev/shm/")
+	                       ? mem_strdup(base)
+	                       : path_parent(link->name);
+	if (!strpbrk(name, "/.") && !file_exists(AT_FDCWD, link->name))
+		return refuse_unknown(name, err);
+	return file_read_text(link->name, MOST_BYTES, &link->text, err);
+}
+
+static int read_link(const struct link *link, cJSON **canonical, struct error *err)
+{
+	AUTO_JSON cJSON *written = NULL;
+	const struct key whole = {.fields = profile_keys};
+	if (json_parse(buffer_text(&link->text), &written, err) < 0 ||
+	    key_read((struct key_input){&whole, written, link->folder}, "", canonical, err) < 0)
+		return error_context(err, "%s", link->name);
+	return 0;
+}
+
+/* `files` has the real paths of the profiles that led here. */
+static int note_file(const struct link *link, struct list *files, struct error *err)
+{
+	AUTO_FREE char *real = realpath(link->name, NULL);
+	if (real && list_has(files, real))
+		return error_set(err, ELOOP, "%s extends itself, in a cycle", link->name);
+	if (files->count == LONGEST_CHAIN)
+		return error_set(err, ELOOP,
+		                 "%s: the extends chain is too long; the limit is %d files",
+		                 link->name, LONGEST_CHAIN);
+	list_add(files, real ? real : link->name);
+	return 0;
+}
+
+static int load_chain(const char *name, const char *base, struct list *files, cJSON **profile,
+                      struct error *err)
+{
+	AUTO(release_link) struct link link = {0};
+	AUTO_JSON cJSON *own = NULL;
+	TRY(open_link(name, base, &link, err));
+	if (!link.builtin)
+		TRY(note_file(&link, files, err));
+	TRY(read_link(&link, &own, err));
+	if (link.builtin && strcmp(link.name, PROFILE_DEFAULT) == 0) {
+		*profile = mem_take(&own);
+		return 0;
+	}
+	int result = load_chain(json_text(own, "extends", PROFILE_DEFAULT), link.folder, files,
+	                        profile, err);
+	if (result < 0)
+		return result == -ELOOP ? result : error_context(err, "%s: extends", link.name);
+	cJSON_DeleteItemFromObjectCaseSensitive(own, "extends");
+	profile_override(*profile, own);
+	return 0;
+}
+
+int profile_load(const char *name, cJSON **profile, struct error *err)
+{
+	AUTO_LIST struct list files = {0};
+	AUTO_FREE char *base = caller_directory();
+	return load_chain(name, base, &files, profile, err);
+}
+
+void profile_override(cJSON *profile, const cJSON *over)
+{
+	/* A variable passed from the host wins over one set in the same profile or an earlier one.
+	 */
+	cJSON *passed = json_get(profile, "pass_env");
+	const cJSON *set = json_get(over, "env");
+	for (cJSON *name = json_first(passed), *next; name; name = next) {
+		next = name->next;
+		if (cJSON_GetObjectItemCaseSensitive(set, name->valuestring))
+			cJSON_Delete(cJSON_DetachItemViaPointer(passed, name));
+	}
+	key_merge(profile_keys, profile, over);
+}
+
+uint64_t profile_time(const cJSON *profile, const char *path)
+{
+	return (uint64_t)(json_number(profile, path) * 1000 + 0.5);
+}

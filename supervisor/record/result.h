@@ -1,0 +1,38 @@
+/* result.json, and the reasons for which a run ends. */
+#pragma once
+
+#include "base/json.h"
+
+enum {
+	RESULT_VERSION = 1
+};
+
+enum reason {
+	REASON_NONE,
+	REASON_EXITED,
+	REASON_SIGNALED,
+	REASON_TIMEOUT,
+	REASON_ERROR,
+	REASON_OOM,
+	REASON_STOPPED,
+	REASON_CRASHED,
+};
+
+enum {
+	EXIT_TIMEOUT = 124,
+	EXIT_NOT_FOUND = 127,
+	EXIT_SIGNAL_BASE = 128
+};
+
+struct ending {
+	enum reason reason;
+	int exit_code;
+	char detail[1536];
+};
+
+const char *result_reason_name(enum reason reason);
+
+/* A result that has every field, for a run that has just started. */
+cJSON *result_new(const char *id, const char *profile, const cJSON *command);
+
+void result_end(cJSON *result, const struct ending *ending, uint64_t duration_ms);

@@ -1,0 +1,97 @@
+#include "supervisor/recorder/relay.h"
+
+#include "base/clock.h"
+#include "base/confine.h"
+#include "base/fd.h"
+#include "base/message.h"
+#include "base/units.h"
+
+#include <poll.h>
+#include <sys/ttydefaults.h>
+#include <unistd.h>
+
+enum {
+	CHUNK = 64 * KIB,
+	STACK_SIZE = 512 * KIB,
+	BACKGROUND_RETRY_MS = 200
+};
+
+/* Returns the number of bytes, or 0 at the end. */
+static size_t read_input(int fd, char *chunk)
+{
+	for (;;) {
+		fd_wait(fd, POLLIN, -1);
+		ssize_t size = read(fd, chunk, CHUNK);
+		if (size >= 0)
+			return (size_t)size;
+		/* A job in the background gets EIO from its terminal, and may be brought forward.
+		 */
+		if (errno == EIO && fd_wait(fd, 0, 0) < 0)
+			clock_sleep_ms(BACKGROUND_RETRY_MS);
+		else if (errno != EAGAIN && errno != EINTR)
+			return 0;
+	}
+}
+
+static void *carry_input(void *argument)
+{
+	const struct relay *relay = argument;
+	char chunk[CHUNK];
+	bool line_open = false;
+	for (size_t size; (size = read_input(relay->from, chunk));) {
+		if (fd_write_all(relay->to, chunk, size) < 0)
+			break;
+		line_open = chunk[size - 1] != '\n';
+	}
+	/* On a terminal, the first end-of-file character only ends an open line. */
+	if (relay->terminal)
+		fd_write_all(relay->to, (char[]){CEOF, CEOF}, 1 + line_open);
+	close(relay->to);
+	return NULL;
+}
+
+static void *carry_output(void *argument)
+{
+	const struct relay *relay = argument;
+	char chunk[CHUNK];
+	int result = 0;
+	for (ssize_t size; result == 0 && (size = read(relay->from, chunk, sizeof chunk)) > 0;)
+		result = fd_write_all(relay->to, chunk, (size_t)size);
+	if (result < 0 && result != -EPIPE && result != -EIO && result != -ECONNRESET) {
+		struct error err;
+		error_fill(&err, 0, "cannot write to standard %s",
+		           relay->to == STDOUT_FILENO ? "output" : "error");
+		message_fail(HELPER_CHANNEL, &err);
+	}
+	/* Closing a pipe gives its writer SIGPIPE. For a pty, init sends one. */
+	if (result < 0 && relay->terminal)
+		message_post(HELPER_CHANNEL, MESSAGE_UNREAD, 0, "");
+	close(relay->from);
+	return NULL;
+}
+
+static int start(struct relay *relay, void *(*carry)(void *), struct error *err)
+{
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	int failure = pthread_create(&relay->thread, &attributes, carry, relay);
+	pthread_attr_destroy(&attributes);
+	errno = failure;
+	return failure ? error_system(err, "the recorder cannot start a thread") : 0;
+}
+
+int relay_start_input(struct relay *relay, struct error *err)
+{
+	return start(relay, carry_input, err);
+}
+
+int relay_start_output(struct relay *relay, struct error *err)
+{
+	return start(relay, carry_output, err);
+}
+
+void relay_finish(struct relay *relay)
+{
+	pthread_join(relay->thread, NULL);
+}

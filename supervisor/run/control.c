@@ -1,0 +1,52 @@
+#include "supervisor/run/control.h"
+
+#include "base/fd.h"
+#include "supervisor/run/slot.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+/* A client sends its request as soon as it has connected. */
+enum {
+	REQUEST_PATIENCE_MS = 200,
+	BACKLOG = 64
+};
+
+static int open_socket(unsigned slot, struct sockaddr_un *address)
+{
+	AUTO_FREE char *path = lease_path(slot, SLOT_SOCKET_SUFFIX);
+	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
+	snprintf(address->sun_path, sizeof address->sun_path, "%s", path);
+	return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+int control_listen(unsigned slot, struct error *err)
+{
+	struct sockaddr_un address;
+	AUTO_CLOSE int fd = open_socket(slot, &address);
+	remove(address.sun_path);
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+	    listen(fd, BACKLOG) < 0)
+		return error_system(err, "cannot listen on %s", address.sun_path);
+	return fd_take(&fd);
+}
+
+int control_connect(unsigned slot, struct error *err)
+{
+	struct sockaddr_un address;
+	AUTO_CLOSE int fd = open_socket(slot, &address);
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+		return error_system(err, "cannot connect to %s", address.sun_path);
+	return fd_take(&fd);
+}
+
+int control_accept(int listener, struct message *request)
+{
+	AUTO_CLOSE int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (fd < 0 || fd_wait(fd, POLLIN, REQUEST_PATIENCE_MS) < 0 ||
+	    message_receive(fd, request, NULL, 0) <= 0)
+		return -1;
+	return fd_take(&fd);
+}

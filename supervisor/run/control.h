@@ -1,0 +1,11 @@
+/* A run's control socket. Only root can reach it, and it is not in the sandbox's root. */
+#pragma once
+
+#include "base/message.h"
+
+/* Both return a descriptor. */
+int control_listen(unsigned slot, struct error *err);
+int control_connect(unsigned slot, struct error *err);
+
+/* Accepts one connection and reads its request. Returns the connection, or -1. */
+int control_accept(int listener, struct message *request);

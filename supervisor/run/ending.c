@@ -1,0 +1,91 @@
+#include "supervisor/run/ending.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "supervisor/caller.h"
+#include "supervisor/run/limits.h"
+#include "supervisor/run/missing.h"
+#include "supervisor/say.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+static struct ending ending_of_payload(const struct run *run)
+{
+	int status = run->payload_status;
+	struct ending ending = {REASON_EXITED, WEXITSTATUS(status)};
+	if (WIFSIGNALED(status)) {
+		const char *name = sigabbrev_np(WTERMSIG(status));
+		ending = (struct ending){REASON_SIGNALED, EXIT_SIGNAL_BASE + WTERMSIG(status)};
+		snprintf(ending.detail, sizeof ending.detail, "killed by signal %d (SIG%s)",
+		         WTERMSIG(status), name ? name : "RT");
+	} else if (run->exec_failure) {
+		snprintf(ending.detail, sizeof ending.detail, "%s", run->exec_failure);
+	} else {
+		snprintf(ending.detail, sizeof ending.detail, "status %d%s", ending.exit_code,
+		         ending.exit_code == EXIT_NOT_FOUND
+		                 ? ", as when a program or library is missing inside; " MISSING_HINT
+		                 : "");
+	}
+	return ending;
+}
+
+/* A payload that init did not outlive was killed with its namespace. */
+static void describe_payload(const struct run *run)
+{
+	cJSON *payload = json_get(run->result, "payload");
+	int status = run->payload_status;
+	if (status >= 0 && WIFEXITED(status) && (run->payload_started || run->exec_failure))
+		json_set_count(payload, "exit_code", (uint64_t)WEXITSTATUS(status));
+	else if (run->payload_started)
+		json_set_count(payload, "signal",
+		               status < 0 ? SIGKILL : (uint64_t)WTERMSIG(status));
+}
+
+static void fail_late(struct run *run, const struct error *err, uint64_t duration_ms)
+{
+	struct ending failure = {REASON_ERROR, EXIT_REFUSED};
+	if (run->ending.reason == REASON_ERROR) {
+		if (strcmp(run->ending.detail, err->text) != 0)
+			say_error(err);
+		return;
+	}
+	snprintf(failure.detail, sizeof failure.detail, "%.700s; the run had ended as %s: %.700s",
+	         err->text, result_reason_name(run->ending.reason), run->ending.detail);
+	run->ending = failure;
+	result_end(run->result, &run->ending, duration_ms);
+}
+
+static void store(struct run *run, uint64_t duration_ms)
+{
+	struct error err;
+	result_end(run->result, &run->ending, duration_ms);
+	if (run->record.dir >= 0 && record_end(&run->record, run->result, &err) < 0)
+		fail_late(run, &err, duration_ms);
+	if (!run->request->result_file)
+		return;
+	AUTO_FREE char *text = json_format(run->result, true);
+	if (caller_write_file(run->request->result_file, text, &err) < 0)
+		fail_late(run, &err, duration_ms);
+}
+
+int ending_report(struct run *run)
+{
+	uint64_t duration_ms = clock_monotonic_ms() - run->started_ms;
+	AUTO_LIST struct list remarks = {0};
+	if (run->ending.reason == REASON_NONE)
+		run->ending = ending_of_payload(run);
+	describe_payload(run);
+	limits_report(run, &remarks);
+	store(run, duration_ms);
+
+	const struct ending *ending = &run->ending;
+	AUTO_FREE char *more = list_join(&remarks, "; ");
+	if (run->record.dir < 0)
+		say("%s", ending->detail);
+	else if (!run->request->quiet || ending->reason == REASON_ERROR || run->exec_failure)
+		say("run %s ended after %s: %s: %s%s%s", run->id, units_time_text(duration_ms).text,
+		    result_reason_name(ending->reason), ending->detail, *more ? "; " : "", more);
+	return ending->exit_code;
+}

@@ -1,0 +1,116 @@
+#include "supervisor/run/helper.h"
+
+#include "base/confine.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/message.h"
+#include "base/path.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int helper_open(const char *name, struct error *err)
+{
+	AUTO_FREE char *self = file_read_link("/proc/self/exe");
+	if (!self)
+		return error_system(err, "cannot read /proc/self/exe");
+	AUTO_FREE char *folder = path_parent(self);
+	AUTO_FREE char *beside = path_join(folder, name);
+	AUTO_FREE char *installed = mem_format("%s/../libexec/paddock/%s", folder, name);
+	int fd = open(beside, O_PATH | O_CLOEXEC);
+	if (fd < 0 && errno == ENOENT)
+		fd = open(installed, O_PATH | O_CLOEXEC);
+	if (fd >= 0)
+		return fd;
+	error_fill(err, 0, "cannot open %s or %s", beside, installed);
+	return error_remedy(err, "install Paddock with `make install`, which copies all its parts");
+}
+
+struct launch {
+	int program;
+	int channel;
+	int settings;
+	struct cgroup_door door;
+};
+
+static void close_launch(struct launch *launch)
+{
+	fd_close(&launch->program);
+	fd_close(&launch->channel);
+	fd_close(&launch->settings);
+	cgroup_close_door(&launch->door);
+}
+
+/* Returns only on failure. */
+static int become_helper(const struct helper_spec *spec, struct launch *launch, struct error *err)
+{
+	sigset_t all;
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	TRY(cgroup_enter(&launch->door, err));
+	int count = HELPER_FIRST_OWN_FD + (int)spec->fd_count;
+	AUTO_FREE int *fds = mem_resize(NULL, (size_t)count, sizeof *fds);
+	AUTO_CLOSE int nothing = spec->streams ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
+	for (int i = 0; i < count; i++)
+		fds[i] = i >= HELPER_FIRST_OWN_FD ? spec->fds[i - HELPER_FIRST_OWN_FD]
+		         : spec->streams          ? i
+		                                  : nothing;
+	fds[HELPER_CHANNEL] = launch->channel;
+	fds[HELPER_SETTINGS] = launch->settings;
+	int program = fcntl(launch->program, F_DUPFD_CLOEXEC, count);
+	if (program < 0 || fd_arrange(fds, count) < 0)
+		return error_system(err, "cannot pass descriptors to %s", spec->name);
+	launch->channel = HELPER_CHANNEL;
+	execveat(program, "", (char *[]){(char *)spec->name, NULL}, (char *[]){NULL},
+	         AT_EMPTY_PATH);
+	return error_system(err, "cannot run %s", spec->name);
+}
+
+int helper_start(const struct helper_spec *spec, struct child *child, struct error *err)
+{
+	AUTO(close_launch) struct launch launch = {-1, -1, -1, CGROUP_DOOR_NONE};
+	TRY(launch.program = helper_open(spec->name, err));
+	TRY(cgroup_open_door(spec->cgroup, &launch.door, err));
+	AUTO_FREE char *settings = json_format(spec->settings, false);
+	if ((launch.settings = fd_from_memory(settings, strlen(settings))) < 0)
+		return error_system(err, "cannot pass its settings to %s", spec->name);
+	int pair[2], pidfd = -1;
+	TRY(message_pair(pair, err));
+	AUTO_CLOSE int ours = pair[0];
+	launch.channel = pair[1];
+	pid_t pid = cgroup_fork(&launch.door, 0, &pidfd);
+	if (pid < 0)
+		return error_system(err, "cannot start %s", spec->name);
+	if (pid == 0) {
+		become_helper(spec, &launch, err);
+		message_fail(launch.channel, err);
+	}
+	*child = (struct child){pid, pidfd, fd_take(&ours)};
+	return 0;
+}
+
+void helper_signal(const struct child *child, int number)
+{
+	if (child->pid > 0)
+		kill(child->pid, number);
+}
+
+int helper_reap(struct child *child)
+{
+	int status = 0;
+	if (child->pid > 0)
+		TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+	child->pid = 0;
+	return status;
+}
+
+void helper_dismiss(struct child *child)
+{
+	helper_signal(child, SIGKILL);
+	helper_reap(child);
+	fd_close(&child->pidfd);
+	fd_close(&child->channel);
+}

@@ -1,0 +1,31 @@
+/* Paddock's other programs, and how the supervisor starts and ends its children. */
+#pragma once
+
+#include "base/json.h"
+#include "sandbox/sandbox.h"
+
+/* Opens a program that is beside this one, or in ../libexec/paddock from there. */
+int helper_open(const char *name, struct error *err);
+
+struct helper_spec {
+	const char *name;
+	const struct cgroup_group *cgroup;
+	const cJSON *settings;
+	/* Whether it gets the caller's standard streams. */
+	bool streams;
+	/* These are numbered from HELPER_FIRST_OWN_FD on. */
+	const int *fds;
+	size_t fd_count;
+};
+
+/* The helper starts as root with every signal blocked, and confines itself: see base/confine.h. */
+int helper_start(const struct helper_spec *spec, struct child *child, struct error *err);
+
+/* Does nothing once the child has been reaped. */
+void helper_signal(const struct child *child, int number);
+
+/* Waits for the child's end and returns its wait status. The descriptors stay open. */
+int helper_reap(struct child *child);
+
+/* Kills and reaps the child if need be, and closes its descriptors. */
+void helper_dismiss(struct child *child);

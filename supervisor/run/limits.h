@@ -1,0 +1,13 @@
+/* Notices which limits a run hits. The kernel enforces them. */
+#pragma once
+
+#include "supervisor/run/state.h"
+
+int limits_watch(struct run *run, struct error *err);
+void limits_look_at_scratch(struct run *run);
+
+/* Takes the final figures once the sandbox is gone, and ends the run as `oom` if it was that. */
+void limits_measure(struct run *run);
+
+/* Puts usage and limits_hit into the result, and appends a phrase for each limit to `phrases`. */
+void limits_report(const struct run *run, struct list *phrases);

@@ -1,0 +1,167 @@
+#include "supervisor/run/loop.h"
+
+#include "base/fd.h"
+#include "base/message.h"
+#include "base/units.h"
+#include "supervisor/run/limits.h"
+#include "supervisor/run/missing.h"
+#include "supervisor/run/signals.h"
+#include "supervisor/run/switches.h"
+#include "supervisor/run/watch.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+/* How long a stopped run waits for the caller to read the last of its output. */
+enum {
+	DRAIN_MS = 500
+};
+
+void loop_stop(struct run *run, int signal, enum reason reason, int exit_code, const char *format,
+               ...)
+{
+	bool first = run->ending.reason == REASON_NONE;
+	if (first) {
+		va_list args;
+		va_start(args, format);
+		run->ending = (struct ending){reason, exit_code};
+		vsnprintf(run->ending.detail, sizeof run->ending.detail, format, args);
+		va_end(args);
+	}
+	if (!run->init.pid) {
+		watch_arm(run->drain_timer, DRAIN_MS);
+	} else if (signal == SIGKILL || !run->payload_started) {
+		helper_signal(&run->init, SIGKILL);
+	} else if (first) {
+		helper_signal(&run->init, signal);
+		watch_arm(run->grace_timer, run->plan.grace_ms);
+	}
+}
+
+void loop_fail(struct run *run, const char *detail)
+{
+	loop_stop(run, SIGKILL, REASON_ERROR, EXIT_REFUSED, "%s", detail);
+}
+
+static void on_deadline(struct run *run)
+{
+	loop_stop(run, SIGTERM, REASON_TIMEOUT, EXIT_TIMEOUT, "the deadline of %s passed%s",
+	          units_time_text(run->plan.time_ms).text,
+	          run->init.pid ? "" : " before the caller had read all output");
+}
+
+static void on_grace_over(struct run *run)
+{
+	helper_signal(&run->init, SIGKILL);
+}
+
+static void on_drain_over(struct run *run)
+{
+	helper_signal(&run->recorder, SIGKILL);
+}
+
+/* Takes the next waiting message of a child, and handles a failure itself. */
+static bool next_message(struct run *run, const struct child *child, struct message *message,
+                         int *fd)
+{
+	int got;
+	while ((got = message_receive(child->channel, message, fd, MSG_DONTWAIT)) > 0 &&
+	       message->type == MESSAGE_FAILED)
+		loop_fail(run, message->text);
+	if (got < 0 && got != -EAGAIN)
+		loop_fail(run, "a part of Paddock sent a malformed message");
+	if (got <= 0 && got != -EAGAIN)
+		watch_forget(run, child->channel);
+	return got > 0;
+}
+
+static void on_init_message(struct run *run)
+{
+	struct message message;
+	for (int fd = -1; next_message(run, &run->init, &message, &fd); fd_close(&fd)) {
+		if (message.type == MESSAGE_STARTING) {
+			run->payload_started = true;
+			if (fd >= 0 && message_send(run->recorder.channel, &message, fd) < 0)
+				loop_fail(run, "cannot pass the seccomp listener to the recorder");
+		} else if (message.type == MESSAGE_EXEC_FAILED && !run->exec_failure) {
+			run->exec_failure = missing_explain(run->plan.command.items[0],
+			                                    (int)message.number[0], message.text);
+		} else if (message.type == MESSAGE_EXITED) {
+			run->payload_status = (int)message.number[0];
+		} else if (message.type == MESSAGE_BACKSTOP) {
+			on_deadline(run);
+		}
+	}
+}
+
+static void on_recorder_message(struct run *run)
+{
+	struct message message;
+	while (next_message(run, &run->recorder, &message, NULL))
+		if (message.type == MESSAGE_UNREAD)
+			helper_signal(&run->init, SIGPIPE);
+}
+
+static void fail_by_death(struct run *run, const char *name, int status)
+{
+	AUTO_FREE char *detail =
+		WIFSIGNALED(status)
+			? mem_format("%s was killed by signal %d", name, WTERMSIG(status))
+			: mem_format("%s exited with status %d", name, WEXITSTATUS(status));
+	loop_fail(run, detail);
+}
+
+static void finish_if_alone(struct run *run)
+{
+	if (!run->init.pid && !run->recorder.pid)
+		uv_stop(run->loop);
+}
+
+/* The kernel reports the end of a PID 1 only when every other process inside is gone. */
+static void on_init_end(struct run *run)
+{
+	on_init_message(run);
+	watch_forget(run, run->init.pidfd);
+	int status = helper_reap(&run->init);
+	limits_measure(run);
+	if (run->payload_status < 0)
+		fail_by_death(run, "the sandbox's init", status);
+	if (run->ending.reason != REASON_NONE)
+		watch_arm(run->drain_timer, DRAIN_MS);
+	message_post(run->recorder.channel, MESSAGE_FINISH, 0, "");
+	finish_if_alone(run);
+}
+
+static void on_recorder_end(struct run *run)
+{
+	on_recorder_message(run);
+	watch_forget(run, run->recorder.pidfd);
+	int status = helper_reap(&run->recorder);
+	if (status || run->init.pid)
+		fail_by_death(run, "the recorder", status);
+	finish_if_alone(run);
+}
+
+int loop_supervise(struct run *run, struct error *err)
+{
+	TRY(watch_open(run, err));
+	run->grace_timer = watch_timer(run, on_grace_over);
+	run->drain_timer = watch_timer(run, on_drain_over);
+	TRY(watch_fd(run, run->init.channel, on_init_message, err));
+	TRY(watch_fd(run, run->init.pidfd, on_init_end, err));
+	TRY(watch_fd(run, run->recorder.channel, on_recorder_message, err));
+	TRY(watch_fd(run, run->recorder.pidfd, on_recorder_end, err));
+	TRY(signals_watch(run, err));
+	TRY(switches_watch(run, err));
+	TRY(limits_watch(run, err));
+	/* A stop that came during set-up keeps the payload from starting. */
+	signals_take(run);
+	if (run->ending.reason == REASON_NONE)
+		message_post(run->init.channel, MESSAGE_GO, 0, "");
+	watch_arm(watch_timer(run, on_deadline), run->plan.time_ms);
+	uv_run(run->loop, UV_RUN_DEFAULT);
+	/* A scheduler that signals a whole job may reach the payload a moment before us. */
+	signals_take(run);
+	return 0;
+}

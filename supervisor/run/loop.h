@@ -1,0 +1,16 @@
+/* Supervision: from the moment that the sandbox is built until no child is left. */
+#pragma once
+
+#include "supervisor/run/state.h"
+
+/* Lets the payload start, and returns when the run is over. */
+int loop_supervise(struct run *run, struct error *err);
+
+/* Ends the run. The payload gets `signal` and its grace; with SIGKILL it gets neither. The first
+ * cause is the one that is reported. */
+PRINTF_LIKE(5, 6)
+void loop_stop(struct run *run, int signal, enum reason reason, int exit_code, const char *format,
+               ...);
+
+/* Ends the run at once as an error. */
+void loop_fail(struct run *run, const char *detail);

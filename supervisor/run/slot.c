@@ -1,0 +1,121 @@
+#include "supervisor/run/slot.h"
+
+#include "base/file.h"
+#include "supervisor/record/record.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Returns 1 if there was something to clear. */
+static int sweep(const struct lease *lease, struct error *err)
+{
+	AUTO_JSON cJSON *notes = lease_read_notes(lease);
+	if (!notes)
+		return 0;
+	AUTO_LIST struct list cgroups = json_strings(notes, "cgroups");
+	AUTO_FREE char *socket = lease_path(lease->slot, SLOT_SOCKET_SUFFIX);
+	unlink(socket);
+	TRY(cgroup_remove(&cgroups, json_text(notes, "borrowed", NULL), err));
+	/* A state disk that is full must not keep the slot. `paddock gc` tries the record again. */
+	record_sweep(json_text(notes, "state_dir", ""), json_text(notes, "id", ""), err);
+	return 1;
+}
+
+int slot_take(struct slot *slot, struct error *err)
+{
+	TRY(lease_read_range(&slot->range, err));
+	TRY(lease_prepare(err));
+	for (unsigned number = 0; number < LEASE_SLOTS; number++) {
+		if (slot->range.taken[number])
+			continue;
+		int result = lease_take(number, &slot->lease, err);
+		if (result == -EWOULDBLOCK)
+			continue;
+		TRY(result);
+		if (sweep(&slot->lease, err) >= 0)
+			return lease_write_notes(&slot->lease, NULL, err);
+		lease_close(&slot->lease);
+	}
+	return error_set(
+		err, EUSERS,
+		"no uid is free from %u up: each block is another run's, an account's or in "
+		"/etc/subuid or /etc/subgid; set PADDOCK_UID_BASE to an unused range",
+		slot->range.first);
+}
+
+uid_t slot_id(const struct slot *slot, enum lease_role role)
+{
+	return lease_id(&slot->range, slot->lease.slot, role);
+}
+
+int slot_assign(struct slot *slot, const char *state_dir, const char *id, const char *cgroup_parent,
+                struct error *err)
+{
+	AUTO_FREE char *name = mem_format("paddock-%u", slot->lease.slot);
+	TRY(cgroup_choose(&slot->cgroup, cgroup_parent, name, err));
+	AUTO_JSON cJSON *notes = cJSON_CreateObject();
+	json_set_count(notes, "slot", slot->lease.slot);
+	json_set_text(notes, "id", id);
+	json_set_count(notes, "pid", (uint64_t)getpid());
+	json_set_text(notes, "state_dir", state_dir);
+	json_set(notes, "cgroups", json_new_strings(&slot->cgroup.directories));
+	if (slot->cgroup.borrowed)
+		json_set_text(notes, "borrowed", slot->cgroup.borrowed);
+	return lease_write_notes(&slot->lease, notes, err);
+}
+
+static int clear_and_release(struct lease *lease, struct error *err)
+{
+	int result = sweep(lease, err);
+	if (result < 0)
+		lease_close(lease);
+	else
+		lease_release(lease);
+	return result;
+}
+
+int slot_release(struct slot *slot, struct error *err)
+{
+	cgroup_free(&slot->cgroup);
+	return slot->lease.fd < 0 ? 0 : clear_and_release(&slot->lease, err);
+}
+
+static int survey_one(unsigned number, const char *state_dir, struct slot_survey *survey,
+                      struct error *err)
+{
+	struct lease lease = {.fd = -1, .slot = number};
+	int result = lease_take(number, &lease, err);
+	if (result != -EWOULDBLOCK) {
+		TRY(result);
+		TRY(result = clear_and_release(&lease, err));
+		survey->swept += (unsigned)result;
+		return 0;
+	}
+	AUTO_JSON cJSON *notes = lease_read_notes(&lease);
+	if (strcmp(json_text(notes, "state_dir", ""), state_dir) == 0)
+		cJSON_AddItemToArray(survey->live, mem_take(&notes));
+	return 0;
+}
+
+int slot_survey(const char *state_dir, struct slot_survey *survey, struct error *err)
+{
+	AUTO_LIST struct list names = {0};
+	*survey = (struct slot_survey){.live = cJSON_CreateArray()};
+	if (file_list(AT_FDCWD, LEASE_DIR, &names) < 0 && errno != ENOENT)
+		return error_system(err, "cannot read " LEASE_DIR);
+	int failure = 0;
+	for (size_t i = 0; i < names.count; i++) {
+		char *end;
+		unsigned number = (unsigned)strtoul(names.items[i], &end, 10);
+		int result = *end ? 0 : survey_one(number, state_dir, survey, err);
+		failure = result < 0 ? result : failure;
+	}
+	return failure;
+}
+
+void slot_survey_free(struct slot_survey *survey)
+{
+	json_release(&survey->live);
+}

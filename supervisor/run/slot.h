@@ -1,0 +1,38 @@
+/* What a run holds on the host: a lease, and with it ids, cgroups and a control socket. One
+ * function clears them, whether the run ended or its supervisor died. */
+#pragma once
+
+#include "sandbox/cgroup/cgroup.h"
+#include "sandbox/lease.h"
+
+#define SLOT_SOCKET_SUFFIX ".sock"
+
+struct slot {
+	struct lease lease;
+	struct lease_range range;
+	struct cgroup cgroup;
+};
+
+/* Takes the first free slot, and clears what its last holder left. */
+int slot_take(struct slot *slot, struct error *err);
+
+uid_t slot_id(const struct slot *slot, enum lease_role role);
+
+/* Chooses the cgroups, and writes down all that a sweep would need to know. */
+int slot_assign(struct slot *slot, const char *state_dir, const char *id, const char *cgroup_parent,
+                struct error *err);
+
+/* Clears the slot and ends the lease. After a failure the notes stay for the next sweep. */
+int slot_release(struct slot *slot, struct error *err);
+
+struct slot_survey {
+	/* The notes of each live run, with its "slot", "id", "pid" and "state_dir". */
+	cJSON *live;
+	unsigned swept;
+};
+
+/* Lists the live runs of `state_dir` and clears every dead slot. Goes on after a failure, and
+ * returns it. */
+int slot_survey(const char *state_dir, struct slot_survey *survey, struct error *err);
+
+void slot_survey_free(struct slot_survey *survey);

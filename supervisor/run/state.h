@@ -1,0 +1,71 @@
+/* What the parts of a run share. run.c sets it up and tears it down; between the two, loop.c
+ * supervises, with signals.c, switches.c and limits.c; ending.c reports. */
+#pragma once
+
+#include "supervisor/plan/plan.h"
+#include "supervisor/record/record.h"
+#include "supervisor/record/result.h"
+#include "supervisor/run/helper.h"
+#include "supervisor/run/run.h"
+#include "supervisor/run/slot.h"
+#include "supervisor/run/streams.h"
+
+#include <uv.h>
+
+enum stop_place {
+	STOP_ALL,
+	STOP_OWN,
+	STOP_PLACES
+};
+
+struct switches {
+	int control;
+	/* Each stop file, and the directory in which it would appear. */
+	char *files[STOP_PLACES];
+	int folders[STOP_PLACES];
+};
+
+struct limits {
+	int oom;
+	unsigned oom_looks;
+	uv_timer_t *oom_timer;
+	uv_timer_t *scratch_timer;
+	bool was_full[SCRATCH_PLACES];
+	struct cgroup_usage usage;
+};
+
+struct signals {
+	int fd;
+	/* The first signal that asked for a stop, and when it came. */
+	int first;
+	uint64_t first_ms;
+};
+
+struct run {
+	const struct request *request;
+	char *id;
+	char *state_dir;
+	uint64_t started_ms;
+	cJSON *result;
+	struct slot slot;
+	struct plan plan;
+	struct record record;
+	struct streams streams;
+	struct child init;
+	struct child recorder;
+
+	uv_loop_t *loop;
+	uv_timer_t *grace_timer;
+	uv_timer_t *drain_timer;
+	struct signals signals;
+	struct switches switches;
+	struct limits limits;
+
+	/* The first cause that ended the run, if it was not the payload's own exit. */
+	struct ending ending;
+	bool payload_started;
+	/* The payload's wait status, or -1. */
+	int payload_status;
+	/* Why the command could not be run, or NULL. */
+	char *exec_failure;
+};

@@ -1,0 +1,103 @@
+#include "supervisor/run/streams.h"
+
+#include "base/fd.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* As after 2>&1. One pipe for both then keeps the order of the payload's writes. */
+static bool outputs_are_one(void)
+{
+	struct stat out, errors;
+	return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+	       out.st_dev == errors.st_dev && out.st_ino == errors.st_ino;
+}
+
+static int copy(int fd, int *to)
+{
+	return *to = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static int open_pipes(struct streams *streams, uid_t owner)
+{
+	for (int i = 0; i < 3; i++) {
+		int ends[2];
+		if (i == STDERR_FILENO && outputs_are_one())
+			return copy(streams->payload[STDOUT_FILENO], &streams->payload[i]);
+		TRY(pipe2(ends, O_CLOEXEC));
+		streams->payload[i] = ends[i != STDIN_FILENO];
+		streams->recorder[i] = ends[i == STDIN_FILENO];
+		/* Opening /dev/stdout checks the pipe's owner. */
+		TRY(fchown(ends[0], owner, owner));
+	}
+	return 0;
+}
+
+static int open_terminal(struct streams *streams, const struct root *root)
+{
+	const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+	TRY(streams->terminal = openat(root_find(root, "/dev/pts")->fd, "ptmx", flags));
+	TRY(ioctl(streams->terminal, TIOCSPTLCK, &(int){0}));
+	TRY(streams->payload[0] = ioctl(streams->terminal, TIOCGPTPEER, flags));
+	TRY(fchown(streams->payload[0], root->owner, root->owner));
+	for (int i = 0; i < 2; i++) {
+		TRY(copy(streams->payload[0], &streams->payload[i + 1]));
+		TRY(copy(streams->terminal, &streams->recorder[i]));
+	}
+	TRY(ioctl(streams->terminal, TIOCSWINSZ, &(struct winsize){.ws_row = 24, .ws_col = 80}));
+	streams_resize(streams);
+	return 0;
+}
+
+/* A job in the background leaves the terminal alone. */
+static int make_raw(struct streams *streams)
+{
+	pid_t foreground = tcgetpgrp(STDIN_FILENO);
+	if (tcgetattr(STDIN_FILENO, &streams->modes) < 0 ||
+	    (foreground > 0 && foreground != getpgrp()))
+		return 0;
+	struct termios raw = streams->modes;
+	cfmakeraw(&raw);
+	TRY(tcsetattr(streams->payload[0], TCSANOW, &streams->modes));
+	TRY(tcsetattr(STDIN_FILENO, TCSANOW, &raw));
+	streams->raw = true;
+	return 0;
+}
+
+int streams_open(struct streams *streams, const struct root *root, bool terminal, struct error *err)
+{
+	if (!terminal && open_pipes(streams, root->owner) < 0)
+		return error_system(err, "cannot make pipes for the payload");
+	if (terminal && (open_terminal(streams, root) < 0 || make_raw(streams) < 0))
+		return error_system(err, "cannot make a terminal for the payload");
+	return 0;
+}
+
+void streams_hand_over(struct streams *streams)
+{
+	for (int i = 0; i < 3; i++) {
+		fd_close(&streams->payload[i]);
+		fd_close(&streams->recorder[i]);
+	}
+}
+
+void streams_resize(const struct streams *streams)
+{
+	struct winsize size;
+	for (int fd = 0; fd < 3 && streams->terminal >= 0; fd++)
+		if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col) {
+			ioctl(streams->terminal, TIOCSWINSZ, &size);
+			return;
+		}
+}
+
+void streams_close(struct streams *streams)
+{
+	streams_hand_over(streams);
+	fd_close(&streams->terminal);
+	if (streams->raw)
+		tcsetattr(STDIN_FILENO, TCSANOW, &streams->modes);
+	streams->raw = false;
+}

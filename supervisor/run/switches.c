@@ -1,0 +1,80 @@
+#include "supervisor/run/switches.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "supervisor/caller.h"
+#include "supervisor/run/control.h"
+#include "supervisor/run/loop.h"
+#include "supervisor/run/watch.h"
+
+#include <fcntl.h>
+
+static bool has_appeared(const struct switches *switches, enum stop_place place)
+{
+	return switches->files[place] && file_exists(AT_FDCWD, switches->files[place]);
+}
+
+/* dnotify, because root has too few inotify instances to give one to each run. */
+static int watch_for_file(struct switches *switches, enum stop_place place, const char *base,
+                          const char *name, struct error *err)
+{
+	const char *path = switches->files[place] = caller_path(base, name);
+	AUTO_FREE char *folder = path_parent(path);
+	switches->folders[place] = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (switches->folders[place] < 0 ||
+	    fcntl(switches->folders[place], F_NOTIFY, DN_CREATE | DN_RENAME | DN_MULTISHOT) < 0)
+		return error_system(err, "cannot watch for the stop file %s", path);
+	if (has_appeared(switches, place))
+		return error_set(err, EEXIST, "the stop file %s exists; remove it to allow runs",
+		                 path);
+	return 0;
+}
+
+int switches_open(struct run *run, struct error *err)
+{
+	struct switches *switches = &run->switches;
+	TRY(watch_for_file(switches, STOP_ALL, run->state_dir, RECORD_STOP_FILE, err));
+	if (run->request->stop_file) {
+		AUTO_FREE char *base = caller_directory();
+		TRY(watch_for_file(switches, STOP_OWN, base, run->request->stop_file, err));
+	}
+	TRY(switches->control = control_listen(run->slot.lease.slot, err));
+	return 0;
+}
+
+void switches_look_for_files(struct run *run)
+{
+	for (enum stop_place place = 0; place < STOP_PLACES; place++)
+		if (has_appeared(&run->switches, place))
+			loop_stop(run, SIGTERM, REASON_STOPPED, EXIT_SIGNAL_BASE + SIGTERM,
+			          "stopped by the file %s", run->switches.files[place]);
+}
+
+/* The connection stays open until the supervisor exits, which is how its client knows. */
+static void on_request(struct run *run)
+{
+	struct message request;
+	if (control_accept(run->switches.control, &request) < 0)
+		return;
+	int signal = request.type == MESSAGE_KILL ? SIGKILL : SIGTERM;
+	/* A kill during the grace of a stop is what ends the run. */
+	if (signal == SIGKILL && run->ending.reason == REASON_STOPPED)
+		run->ending.reason = REASON_NONE;
+	loop_stop(run, signal, REASON_STOPPED, EXIT_SIGNAL_BASE + signal, "stopped by %s",
+	          request.text);
+}
+
+int switches_watch(struct run *run, struct error *err)
+{
+	return watch_fd(run, run->switches.control, on_request, err);
+}
+
+void switches_close(struct switches *switches)
+{
+	fd_close(&switches->control);
+	for (enum stop_place place = 0; place < STOP_PLACES; place++) {
+		fd_close(&switches->folders[place]);
+		mem_release(&switches->files[place]);
+	}
+}
