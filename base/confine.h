@@ -12,11 +12,7 @@
 #define RUNTIME_DIR "/run/paddock"
 #define EMPTY_DIR RUNTIME_DIR "/empty"
 
-enum {
-	HELPER_CHANNEL = 3,
-	HELPER_SETTINGS,
-	HELPER_FIRST_OWN_FD
-};
+enum { HELPER_CHANNEL = 3, HELPER_SETTINGS, HELPER_FIRST_OWN_FD };
 
 /* One system call that a helper may make: always, or only if one `int` argument has a value. */
 struct permit {

@@ -211,6 +211,23 @@ void json_set_count(cJSON *object, const char *key, uint64_t count)
 	json_set(object, key, cJSON_CreateNumber((double)count));
 }
 
+static int compare_items(const void *one, const void *other, void *compare)
+{
+	return ((int (*)(const cJSON *, const cJSON *))compare)(*(cJSON *const *)one,
+	                                                        *(cJSON *const *)other);
+}
+
+void json_sort(cJSON *array, int (*compare)(const cJSON *, const cJSON *))
+{
+	size_t count = (size_t)cJSON_GetArraySize(array);
+	AUTO_FREE cJSON **items = mem_resize(NULL, count + 1, sizeof *items);
+	for (size_t i = 0; i < count; i++)
+		items[i] = cJSON_DetachItemFromArray(array, 0);
+	qsort_r(items, count, sizeof *items, compare_items, compare);
+	for (size_t i = 0; i < count; i++)
+		cJSON_AddItemToArray(array, items[i]);
+}
+
 char *json_format(const cJSON *value, bool indented)
 {
 	AUTO_FREE char *text = mem_check(cJSON_PrintBuffered(value, 1024, indented));

@@ -9,9 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum {
-	JSON_MAX_DEPTH = 32
-};
+enum { JSON_MAX_DEPTH = 32 };
 
 #define AUTO_JSON AUTO(json_release)
 
@@ -48,6 +46,8 @@ cJSON *json_new_strings(const struct list *list);
 cJSON *json_set(cJSON *object, const char *key, cJSON *value);
 void json_set_text(cJSON *object, const char *key, const char *text);
 void json_set_count(cJSON *object, const char *key, uint64_t count);
+
+void json_sort(cJSON *array, int (*compare)(const cJSON *, const cJSON *));
 
 /* Text that ends in a newline, indented or on one line, and that a terminal does not act on. */
 char *json_format(const cJSON *value, bool indented);

@@ -11,9 +11,7 @@
 #define AUTO_FREE AUTO(mem_release)
 
 /* Exit status of a refusal or failure of Paddock itself. */
-enum {
-	EXIT_REFUSED = 125
-};
+enum { EXIT_REFUSED = 125 };
 
 /* Returns `pointer`, or ends the process if it is NULL. */
 __attribute__((returns_nonnull)) void *mem_check(void *pointer);

@@ -29,9 +29,7 @@ enum message_type {
 	MESSAGE_KILL,
 };
 
-enum {
-	MESSAGE_TEXT_SIZE = 2048
-};
+enum { MESSAGE_TEXT_SIZE = 2048 };
 
 struct message {
 	int64_t type;

@@ -9,9 +9,7 @@
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
 
-enum {
-	CREATE = NLM_F_CREATE | NLM_F_EXCL
-};
+enum { CREATE = NLM_F_CREATE | NLM_F_EXCL };
 
 int link_open(struct nl_sock **links, struct error *err)
 {

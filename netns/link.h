@@ -10,9 +10,7 @@ struct nl_sock;
 
 #define AUTO_LINKS AUTO(link_close)
 
-enum {
-	LINK_LOOPBACK = 1
-};
+enum { LINK_LOOPBACK = 1 };
 
 /* The connection stays with the namespace that it was opened in. */
 int link_open(struct nl_sock **links, struct error *err);

@@ -13,13 +13,8 @@
 
 /* Above the ranges of useradd and of systemd's containers, and below 2^31, which some programs
  * read as negative. */
-enum {
-	DEFAULT_FIRST_ID = 2100000000,
-	LEAST_FIRST_ID = 1000
-};
-enum {
-	RANGE_SIZE = LEASE_SLOTS * LEASE_ROLES
-};
+enum { DEFAULT_FIRST_ID = 2100000000, LEAST_FIRST_ID = 1000 };
+enum { RANGE_SIZE = LEASE_SLOTS * LEASE_ROLES };
 
 static void exclude(struct lease_range *range, uint64_t first, uint64_t count)
 {

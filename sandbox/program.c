@@ -11,9 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-	HEAD_SIZE = 4096
-};
+enum { HEAD_SIZE = 4096 };
 
 char *program_search(const char *name, const char *directories)
 {

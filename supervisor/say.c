@@ -8,9 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-	PATIENCE_S = 2
-};
+enum { PATIENCE_S = 2 };
 
 static void interrupt(int number)
 {

@@ -6,9 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-	REMOVAL_PATIENCE_MS = 5000
-};
+enum { REMOVAL_PATIENCE_MS = 5000 };
 
 /* Far above what the helpers use; their own bounds come first. */
 static const struct cgroup_limits helper_limits = {.memory = 512 * MIB, .pids = 64};

@@ -6,9 +6,7 @@
 
 #include <stdint.h>
 
-enum {
-	CONTROL_CPU_PERIOD_US = 100000
-};
+enum { CONTROL_CPU_PERIOD_US = 100000 };
 
 bool control_exists(const char *directory, const char *name);
 

@@ -9,11 +9,7 @@
 
 const char *const hierarchy_names[CGROUP_TREES] = {"memory", "cpu", "pids", "cpuacct", ""};
 
-enum {
-	MOUNT_ROOT = 3,
-	MOUNT_POINT,
-	MOUNT_LEAST_FIELDS = 10
-};
+enum { MOUNT_ROOT = 3, MOUNT_POINT, MOUNT_LEAST_FIELDS = 10 };
 
 static bool names_tree(const char *controllers, enum cgroup_tree tree)
 {

@@ -11,9 +11,7 @@
 #define ROOT_DOWNLOADS "/downloads"
 
 /* The payload's uid and gid as it sees them. */
-enum {
-	ROOT_AGENT_ID = 1000
-};
+enum { ROOT_AGENT_ID = 1000 };
 
 enum root_kind {
 	ROOT_DIRECTORY,

@@ -6,11 +6,7 @@
 #include <sys/vfs.h>
 
 /* A place has one inode for each page, since a file with any content takes one, and some spare. */
-enum {
-	BYTES_PER_INODE = 4096,
-	SPARE_INODES = 1024,
-	MOST_DOWNLOAD_INODES = 65536
-};
+enum { BYTES_PER_INODE = 4096, SPARE_INODES = 1024, MOST_DOWNLOAD_INODES = 65536 };
 
 static const struct {
 	const char *path;

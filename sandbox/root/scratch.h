@@ -6,13 +6,7 @@
 
 #include <stdint.h>
 
-enum scratch_place {
-	SCRATCH_DOWNLOADS,
-	SCRATCH_HOME,
-	SCRATCH_TMP,
-	SCRATCH_SHM,
-	SCRATCH_PLACES
-};
+enum scratch_place { SCRATCH_DOWNLOADS, SCRATCH_HOME, SCRATCH_TMP, SCRATCH_SHM, SCRATCH_PLACES };
 
 const char *scratch_path(enum scratch_place place);
 

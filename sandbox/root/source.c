@@ -8,10 +8,7 @@
 
 #include <fcntl.h>
 
-enum {
-	MOST_ENTRIES_CHECKED = 20000,
-	DEEPEST_CHECKED = 32
-};
+enum { MOST_ENTRIES_CHECKED = 20000, DEEPEST_CHECKED = 32 };
 
 int source_open(const char *path, struct source *source, struct error *err)
 {

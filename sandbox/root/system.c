@@ -13,9 +13,7 @@
 
 /* What programs under /usr need from elsewhere. None of it tells of the host's users or secrets.
  * The first entries stay links where the host has links. */
-enum {
-	HOST_LINKS = 7
-};
+enum { HOST_LINKS = 7 };
 static const char *const host_paths[] = {
 	"/bin",
 	"/sbin",

@@ -25,9 +25,7 @@
 #define ONLY_FOR(syscall) LOAD(nr), IF_EQUAL(syscall, 1, 0), RETURN(FILTER_UNDECIDED)
 #define APPEND(filter, code) filter_append(filter, code, COUNT_OF(code))
 
-enum {
-	SOCKET_TYPE_MASK = 0xf
-};
+enum { SOCKET_TYPE_MASK = 0xf };
 
 static const struct sock_filter forbidden_calls[] = {
 	LOAD(nr),

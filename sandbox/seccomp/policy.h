@@ -5,10 +5,7 @@
 
 #include <seccomp.h>
 
-enum {
-	POLICY_ARGUMENTS = 6,
-	POLICY_MAX_RULES = 4096
-};
+enum { POLICY_ARGUMENTS = 6, POLICY_MAX_RULES = 4096 };
 
 struct policy_rule {
 	int syscall;

@@ -26,13 +26,9 @@ static cJSON *describe(const char *state_dir, const cJSON *notes)
 	return run;
 }
 
-static void insert_by_start(cJSON *runs, cJSON *run)
+static int by_start(const cJSON *one, const cJSON *other)
 {
-	int place = 0;
-	JSON_EACH (other, runs)
-		place +=
-			strcmp(json_text(other, "started", ""), json_text(run, "started", "")) <= 0;
-	cJSON_InsertItemInArray(runs, place, run);
+	return strcmp(json_text(one, "started", ""), json_text(other, "started", ""));
 }
 
 static void print_table(const cJSON *runs)
@@ -64,8 +60,9 @@ static int perform(const struct arguments *arguments)
 	JSON_EACH (notes, survey.live) {
 		cJSON *run = describe(state_dir, notes);
 		if (run)
-			insert_by_start(runs, run);
+			cJSON_AddItemToArray(runs, run);
 	}
+	json_sort(runs, by_start);
 	AUTO_FREE char *text = options_get(arguments, "json") ? json_format(runs, true) : NULL;
 	if (text)
 		fputs(text, stdout);

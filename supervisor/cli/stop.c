@@ -14,9 +14,7 @@
 #include <sys/socket.h>
 
 /* After this long a supervisor that was told to kill its run is killed itself. */
-enum {
-	KILL_PATIENCE_MS = 10000
-};
+enum { KILL_PATIENCE_MS = 10000 };
 
 static const struct option stop_options[] = {
 	{"all", 'a', NULL, "Every run of this state directory"},

@@ -15,10 +15,7 @@
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-enum {
-	MOST_MOUNTS = 128,
-	MOST_VARIABLES = 4096
-};
+enum { MOST_MOUNTS = 128, MOST_VARIABLES = 4096 };
 
 void plan_set_variable(struct plan *plan, const char *name, const char *value)
 {

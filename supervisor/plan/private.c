@@ -8,9 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-	FIRST_PERSON_UID = 1000
-};
+enum { FIRST_PERSON_UID = 1000 };
 
 #define USUAL_NAMES ".env .git .npmrc .netrc"
 

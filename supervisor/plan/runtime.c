@@ -10,9 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-	MOST_LINKS = 40
-};
+enum { MOST_LINKS = 40 };
 
 static const char *const interpreters[] = {"bin/python", "bin/python3", "bin/node"};
 

@@ -3,9 +3,7 @@
 
 #include "supervisor/profile/key.h"
 
-enum {
-	PROFILE_VERSION = 1
-};
+enum { PROFILE_VERSION = 1 };
 
 extern const struct key profile_keys[];
 

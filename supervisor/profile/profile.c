@@ -12,10 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-	MOST_BYTES = MIB,
-	LONGEST_CHAIN = 8
-};
+enum { MOST_BYTES = MIB, LONGEST_CHAIN = 8 };
 
 /* One profile of a chain. */
 struct link {

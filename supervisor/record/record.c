@@ -16,9 +16,7 @@
 #define RUNNING "running.json"
 #define RESULT "result.json"
 
-enum {
-	LONGEST_ID = 128
-};
+enum { LONGEST_ID = 128 };
 
 int record_state_dir(bool create, char **path, struct error *err)
 {

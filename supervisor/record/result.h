@@ -3,9 +3,7 @@
 
 #include "base/json.h"
 
-enum {
-	RESULT_VERSION = 1
-};
+enum { RESULT_VERSION = 1 };
 
 enum reason {
 	REASON_NONE,
@@ -18,11 +16,7 @@ enum reason {
 	REASON_CRASHED,
 };
 
-enum {
-	EXIT_TIMEOUT = 124,
-	EXIT_NOT_FOUND = 127,
-	EXIT_SIGNAL_BASE = 128
-};
+enum { EXIT_TIMEOUT = 124, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 
 struct ending {
 	enum reason reason;

@@ -4,9 +4,7 @@
 
 #include "sandbox/seccomp/filter.h"
 
-enum {
-	DENIALS_REMEMBERED = 1024
-};
+enum { DENIALS_REMEMBERED = 1024 };
 
 struct denials {
 	struct filter policy;

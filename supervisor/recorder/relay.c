@@ -10,11 +10,7 @@
 #include <sys/ttydefaults.h>
 #include <unistd.h>
 
-enum {
-	CHUNK = 64 * KIB,
-	STACK_SIZE = 512 * KIB,
-	BACKGROUND_RETRY_MS = 200
-};
+enum { CHUNK = 64 * KIB, STACK_SIZE = 512 * KIB, BACKGROUND_RETRY_MS = 200 };
 
 /* Returns the number of bytes, or 0 at the end. */
 static size_t read_input(int fd, char *chunk)

@@ -9,10 +9,7 @@
 #include <sys/un.h>
 
 /* A client sends its request as soon as it has connected. */
-enum {
-	REQUEST_PATIENCE_MS = 200,
-	BACKLOG = 64
-};
+enum { REQUEST_PATIENCE_MS = 200, BACKLOG = 64 };
 
 static int open_socket(unsigned slot, struct sockaddr_un *address)
 {

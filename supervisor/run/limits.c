@@ -9,11 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-	OOM_LOOK_MS = 2,
-	OOM_LOOKS = 500,
-	SCRATCH_LOOK_MS = 2
-};
+enum { OOM_LOOK_MS = 2, OOM_LOOKS = 500, SCRATCH_LOOK_MS = 2 };
 
 static const struct {
 	const char *name;

@@ -14,9 +14,7 @@
 #include <sys/wait.h>
 
 /* How long a stopped run waits for the caller to read the last of its output. */
-enum {
-	DRAIN_MS = 500
-};
+enum { DRAIN_MS = 500 };
 
 void loop_stop(struct run *run, int signal, enum reason reason, int exit_code, const char *format,
                ...)

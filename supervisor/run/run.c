@@ -18,9 +18,7 @@
 #include <stdio.h>
 
 /* How far init's own deadline lies beyond the supervisor's. */
-enum {
-	BACKSTOP_MARGIN_MS = 1000
-};
+enum { BACKSTOP_MARGIN_MS = 1000 };
 
 static struct run new_run(const struct request *request)
 {

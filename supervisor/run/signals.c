@@ -11,9 +11,7 @@
 #include <unistd.h>
 
 /* timeout(1) and sudo can deliver one signal twice: to the process and to its group. */
-enum {
-	ECHO_MS = 20
-};
+enum { ECHO_MS = 20 };
 
 static void on_stop(struct run *run, int number)
 {

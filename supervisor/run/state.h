@@ -12,11 +12,7 @@
 
 #include <uv.h>
 
-enum stop_place {
-	STOP_ALL,
-	STOP_OWN,
-	STOP_PLACES
-};
+enum stop_place { STOP_ALL, STOP_OWN, STOP_PLACES };
 
 struct switches {
 	int control;

@@ -1,0 +1,39 @@
+#!/bin/bash
+# Installs Paddock's dependencies from the distribution, builds it, and installs it under PREFIX.
+set -euo pipefail
+cd "$(dirname "$0")"
+# shellcheck source=packaging/packages.sh
+. packaging/packages.sh
+
+usage='usage: sudo [PREFIX=/usr/local] ./install.sh [--demo | --uninstall]'
+prefix=${PREFIX:-/usr/local}
+
+fail() {
+	echo "install.sh: $*" >&2
+	exit 1
+}
+
+(($# < 2)) || fail "$usage"
+case ${1-} in
+'' | --demo | --uninstall) ;;
+-h | --help) echo "$usage" && exit ;;
+*) fail "unknown option $1; $usage" ;;
+esac
+((EUID == 0)) || fail 'this needs root; run it with sudo'
+
+if [[ ${1-} == --uninstall ]]; then
+	make -s uninstall PREFIX="$prefix"
+	echo "Paddock is removed from $prefix. The records of its runs are kept."
+	exit
+fi
+
+install_packages "${build_packages[@]}"
+as_owner make -s -j"$(nproc)"
+make -s install PREFIX="$prefix"
+echo "Installed $prefix/bin/paddock."
+
+if [[ ${1-} == --demo ]]; then
+	install_demo_packages
+	install_node_modules examples/browser
+	"$prefix/bin/paddock" run -p examples/browser/profile.json </dev/null
+fi

@@ -1,0 +1,30 @@
+"""Fixtures for every test, and the closing count."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import Paddock, enter_own_namespaces
+
+
+def pytest_configure(config):
+    enter_own_namespaces()
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+    failed = len(stats.get("failed", [])) + len(stats.get("error", []))
+    print(f"{len(stats.get('passed', []))} passed, {failed} failed")
+
+
+@pytest.fixture
+def paddock():
+    """The product with a state directory of its own. Fails a test that leaves something behind."""
+    home = Path(tempfile.mkdtemp(prefix="paddock-test-"))
+    product = Paddock(home)
+    yield product
+    left = product.finish()
+    shutil.rmtree(home)
+    assert not left

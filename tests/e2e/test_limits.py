@@ -1,0 +1,120 @@
+"""Limits, on this machine's cgroups and on cgroup v2 in the guest."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import PROBE, REPO, with_mounts
+
+TOOLS = REPO / "tests/tools"
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    """What the scenarios left, from one boot with systemd and one without."""
+    out = tmp_path_factory.mktemp("guest")
+    for flags in [[], ["--systemd"]]:
+        command = [TOOLS / "in-vm", *flags, TOOLS / "guest-scenarios"]
+        subprocess.run(command, env={**os.environ, "IN_VM_OUT": out}, check=True)
+    return out
+
+
+def result_in(folder, name):
+    return json.loads((folder / f"{name}.json").read_text())
+
+
+def check_every_limit(folder, name):
+    result, error = result_in(folder, name), (folder / f"{name}.err").read_text()
+    assert (result["reason"], result["exit_code"]) == ("oom", 137), error
+    _, share, forks, fill = (folder / f"{name}.out").read_text().splitlines()
+    assert 0.1 < float(share.split()[1]) < 0.35
+    assert (forks, fill) == ("forks 19", "fill 4 ENOSPC")
+    assert sorted(result["limits_hit"]) == ["downloads", "memory", "pids"]
+    assert all(word in error for word in ["oom", "memory", "pids", "/downloads"])
+    assert result["usage"]["cpu_ms"] > 100
+    assert 40 << 20 < result["usage"]["memory_peak"] < 50 << 20
+
+
+def test_every_limit_holds_on_this_host(paddock, tmp_path):
+    subprocess.run([TOOLS / "limits-scenario", tmp_path, "host"], env=paddock.env)
+    check_every_limit(tmp_path, "host")
+
+
+@pytest.mark.parametrize("caller", ["bare", "login", "service", "delegated"])
+def test_every_limit_holds_on_cgroup_v2(guest, caller):
+    check_every_limit(guest, caller)
+
+
+def test_a_delegated_service_holds_the_run(guest):
+    notes = json.loads((guest / "delegated.cgroup").read_text())
+    assert all("/delegated.service/" in path for path in notes["cgroups"])
+
+
+def test_a_missing_controller_refuses_the_run(guest):
+    assert "cpu controller" in result_in(guest, "no-cpu")["detail"]
+    assert result_in(guest, "with-cpu")["ok"]
+
+
+def test_nothing_is_left_in_the_guest_even_after_a_crash(guest):
+    assert result_in(guest, "crash")["reason"] == "crashed"
+    assert (guest / "crash.survivors").read_text() == (guest / "left").read_text() == ""
+
+
+def test_an_older_kernel_mounts_or_refuses(guest):
+    assert "chmod" in result_in(guest, "private")["detail"]
+    assert result_in(guest, "public")["ok"]
+    assert "eth0" in (guest / "browser.out").read_text()
+
+
+def test_the_same_work_fits_within_higher_limits(paddock):
+    steps = ["forks", "100", "hog", "200"]
+    outcome = paddock.run(
+        *PROBE, "--max-download", "300m", "/probe", "fill", "/downloads/f", *steps
+    )
+    assert outcome.out == "fill 256 0\nforks 100\nhog 0\n"
+    assert outcome.result["ok"] and outcome.result["limits_hit"] == []
+
+
+@pytest.mark.parametrize(
+    "place, flag, name",
+    [
+        ("/tmp", "--scratch", "scratch"),
+        ("/home/agent", "--scratch", "scratch"),
+        ("/dev/shm", "--shm-size", "shm"),
+        ("/downloads", "--max-download", "downloads"),
+    ],
+)
+def test_a_full_place_is_named_even_if_it_is_emptied(paddock, place, flag, name):
+    script = f"/probe fill {place}/file; sleep 0.3; rm {place}/file"
+    outcome = paddock.sh(script, *PROBE, flag, "2m")
+    assert outcome.out == "fill 2 ENOSPC\n" and outcome.result["limits_hit"] == [name]
+    assert f"{place} was full" in outcome.err and flag in outcome.err
+
+
+def test_empty_files_meet_a_limit_too(paddock):
+    outcome = paddock.sh("cd /downloads; seq 2000 | xargs touch", "--max-download", "1m")
+    assert "No space" in outcome.err and outcome.result["limits_hit"] == ["downloads"]
+
+
+def test_address_space_is_not_limited(paddock):
+    script = "console.log(new WebAssembly.Memory({initial: 1, maximum: 65536}).buffer.byteLength)"
+    assert paddock.output("--memory", "128m", "node", "-e", script) == "65536\n"
+
+
+def test_a_host_without_cgroups_refuses_the_run(paddock):
+    launcher = with_mounts("mount -t tmpfs -o ro none /sys/fs/cgroup")
+    assert "cgroup" in paddock.refusal(launcher=launcher)
+    assert "does not exist" in paddock.refusal("--cgroup-parent", "/absent")
+
+
+def test_on_cgroup_v1_the_run_nests_under_its_caller(paddock):
+    own = [line for line in Path("/proc/self/cgroup").read_text().split() if ":memory:" in line]
+    if not own:
+        pytest.skip("this host has cgroup v2; the guest's tests cover it")
+    running = paddock.start(*PROBE, "/probe", "await", "ready").ready()
+    pid = subprocess.check_output(["pgrep", "-nx", "probe"], text=True).strip()
+    assert f"{own[0].rstrip('/')}/paddock-" in Path(f"/proc/{pid}/cgroup").read_text()
+    assert running.finish("\n").code == 0

@@ -1,0 +1,189 @@
+"""Drives the real binary."""
+
+import ctypes
+import json
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+REPO = Path(__file__).resolve().parent.parent
+BUILD = REPO / "build"
+PYTHON = "/usr/bin/python3"
+SLOTS = Path("/run/paddock/slots")
+PROBE = ("--mount", f"{BUILD}/probe:/probe")
+PAYLOADS = ("--mount", f"{REPO}/tests/payloads:/app")
+NODE_MODULES = ("--mount", f"{REPO}/node_modules:/node_modules")
+BROWSER = ("-p", "browser", *PAYLOADS, *NODE_MODULES)
+CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
+
+
+def enter_own_namespaces():
+    """No test can reach a real host, or change the machine's mounts."""
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS | CLONE_NEWNET):
+        raise OSError(ctypes.get_errno(), "cannot make namespaces; the tests need root")
+    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
+def with_mounts(*commands):
+    """A launcher that runs shell commands in a mount namespace of its own first."""
+    return ["unshare", "-m", "sh", "-ec", "; ".join([*commands, 'exec "$@"']), "sh"]
+
+
+def sample_policy(name):
+    """Docker's or Playwright's own file, which is not ours to ship."""
+    path = Path(os.environ.get("SECCOMP_SAMPLES", REPO.parent / "shared/samples/seccomp")) / name
+    if not path.exists():
+        pytest.skip(f"{name} is third-party data; put it in the folder that SECCOMP_SAMPLES names")
+    return path
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return value
+
+
+def read_quietly(path):
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def living_processes(matches):
+    """The pids whose /proc/PID/status, as a dict, satisfies `matches`."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        status = dict(line.split(":\t", 1) for line in read_quietly(entry / "status").splitlines())
+        if status and status["State"][0] not in "ZX" and matches(status):
+            found.append(int(entry.name))
+    return found
+
+
+def leased_processes():
+    return living_processes(lambda status: 2100000000 <= int(status["Uid"].split()[1]) < 2**31)
+
+
+def paddock_cgroups():
+    return [
+        os.path.join(parent, name)
+        for parent, names, _ in os.walk("/sys/fs/cgroup")
+        for name in names
+        if name.startswith("paddock-")
+    ]
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+    result: dict = None
+
+
+class Running:
+    def __init__(self, process, result_file):
+        self.process, self.result_file = process, result_file
+
+    def line(self):
+        return self.process.stdout.readline().rstrip("\n")
+
+    def ready(self):
+        assert self.line() == "ready", self.finish()
+        return self
+
+    def finish(self, input=None, timeout=120):
+        out, err = self.process.communicate(input, timeout)
+        text = read_quietly(self.result_file)
+        return Outcome(self.process.returncode, out, err, json.loads(text) if text else None)
+
+
+class Paddock:
+    def __init__(self, home):
+        self.home, self.state = home, home / "state"
+        self.program = os.environ.get("PADDOCK", BUILD / "paddock")
+        self.env = {"PATH": os.environ["PATH"], "PADDOCK_STATE_DIR": str(self.state)}
+        self.started = []
+        self.before = self.traces()
+
+    def spawn(self, *args, env={}, launcher=(), **options):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        process = subprocess.Popen(
+            [*launcher, self.program, *map(str, args)],
+            env={**self.env, **env},
+            **{**pipes, "text": True, **options},
+        )
+        self.started.append(process)
+        return process
+
+    def command(self, *args, input=None, **options):
+        process = self.spawn(*args, **options)
+        out, err = process.communicate(input, 120)
+        return Outcome(process.returncode, out, err)
+
+    def json(self, *args):
+        outcome = self.command(*args, "--json")
+        assert outcome.code == 0, outcome.err
+        return json.loads(outcome.out)
+
+    def start(self, *args, **options):
+        result_file = self.home / f"result-{len(self.started)}.json"
+        return Running(self.spawn("run", "--result", result_file, *args, **options), result_file)
+
+    def run(self, *args, input=None, **options):
+        return self.start(*args, **options).finish(input)
+
+    def sh(self, script, *flags, **options):
+        return self.run(*flags, "--", "sh", "-c", script, **options)
+
+    def output(self, *args, **options):
+        """The standard output of a run that must succeed."""
+        outcome = self.run(*args, **options)
+        assert outcome.code == 0, outcome
+        return outcome.out
+
+    def shell(self, script, *flags, **options):
+        return self.output(*flags, "--", "sh", "-ec", script, **options)
+
+    def python(self, script, *flags, **options):
+        return self.output(*flags, "--", PYTHON, "-c", script, **options)
+
+    def refusal(self, *flags, **options):
+        """The message of a run that must be refused before its payload starts."""
+        outcome = self.run(*flags, "--", "echo", "started", **options)
+        assert (outcome.code, outcome.out) == (125, ""), outcome
+        assert (outcome.result["reason"], outcome.result["ok"]) == ("error", False)
+        return outcome.err
+
+    def profile(self, name="profile.json", **keys):
+        """The flags for a profile with these keys."""
+        (self.home / name).write_text(json.dumps(keys))
+        return "-p", self.home / name
+
+    def stored(self, run_id):
+        return json.loads((self.state / "runs" / run_id / "result.json").read_text())
+
+    def traces(self):
+        mounts = Path("/proc/self/mountinfo").read_text().splitlines()
+        return {*leased_processes(), *paddock_cgroups(), *SLOTS.glob("*"), *mounts}
+
+    def left_behind(self):
+        return self.traces() - self.before
+
+    def finish(self):
+        """Returns what the test's finished runs left, and clears everything."""
+        unfinished = [process for process in self.started if process.poll() is None]
+        for process in unfinished:
+            process.kill()
+            process.wait()
+        left = not unfinished and self.left_behind()
+        if unfinished or left:
+            self.command("gc")
+        return left

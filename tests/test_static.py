@@ -1,0 +1,61 @@
+"""The linters, the type checkers and the C unit tests."""
+
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import BUILD, PYTHON, REPO
+
+
+def files(*patterns):
+    found = (path.relative_to(REPO) for pattern in patterns for path in REPO.rglob(pattern))
+    ignored = {"build", "node_modules", ".git"}
+    return sorted(str(p) for p in found if not ignored & {*p.parts} and (REPO / p).is_file())
+
+
+def shell_scripts():
+    def is_shell(name):
+        with open(REPO / name, "rb") as file:
+            return name.endswith(".sh") or file.readline() in (b"#!/bin/bash\n", b"#!/bin/sh\n")
+
+    return [name for name in files("*") if is_shell(name)]
+
+
+def check(*command):
+    done = subprocess.run(command, cwd=REPO, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-6000:]
+    return done.stdout
+
+
+LINTERS = {
+    "clang-format": lambda: ["clang-format", "--dry-run", "-Werror", *files("*.[ch]")],
+    "shellcheck": lambda: ["shellcheck", "-x", *shell_scripts()],
+    "mandoc": lambda: ["mandoc", "-Tlint", "-Wwarning", *files("*.[58]")],
+    "flake8": lambda: [PYTHON, "-m", "flake8"],
+    "black": lambda: [PYTHON, "-m", "black", "--check", "-l100", *files("*.py")],
+    "eslint": lambda: ["node_modules/.bin/eslint", "--max-warnings=0"],
+    "tsc": lambda: ["node_modules/.bin/tsc"],
+}
+
+
+@pytest.mark.parametrize("name", LINTERS)
+def test_lint(name):
+    check(*LINTERS[name]())
+
+
+def test_clang_tidy():
+    flags = check("make", "-s", "print-flags").splitlines()
+
+    def tidy(name):
+        check("clang-tidy", "--quiet", name, "--", *flags)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(tidy, files("*.c")))
+
+
+@pytest.mark.parametrize("build", [BUILD, BUILD / "sanitized"], ids=["plain", "sanitized"])
+@pytest.mark.parametrize("group", sorted(path.stem for path in REPO.glob("tests/unit/*.c")))
+def test_unit(group, build):
+    assert "[       OK ]" in check(build / "unit" / group)
