@@ -36,7 +36,7 @@ def timed(command):
 
 
 def interleave(cases, rounds, pause=0.0):
-    """Each case's samples. The order changes from round to round, and the first round is dropped."""
+    """Each case's samples. The order changes each round, and the first round is dropped."""
     samples = {name: [] for name in cases}
     shuffler = random.Random(1)
     for _ in range(rounds + 1):
