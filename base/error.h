@@ -18,8 +18,7 @@ PRINTF_LIKE(2, 3) void error_append(struct error *err, const char *format, ...);
 
 static inline int error_result(const struct error *err)
 {
-	int negative = 0 - err->code;
-	return negative < 0 ? negative : -EIO;
+	return err->code > 0 && err->code < 4096 ? -err->code : -EIO;
 }
 
 /* Each of these evaluates to the negative errno. */

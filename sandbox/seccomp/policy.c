@@ -163,7 +163,7 @@ static int read_condition(const cJSON *object, struct scmp_arg_cmp *condition, s
 {
 	const uint64_t exact = (UINT64_C(1) << 53) - 1;
 	uint64_t index;
-	uint32_t comparison;
+	uint32_t comparison = 0;
 	TRY(check_keys(object, condition_keys, err));
 	TRY(read_number(object, "index", POLICY_ARGUMENTS - 1, &index, err));
 	TRY(read_number(object, "value", exact, &condition->datum_a, err));

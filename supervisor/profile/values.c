@@ -91,8 +91,9 @@ int key_count(struct key_input input, cJSON **out, struct error *err)
 {
 	AUTO_JSON cJSON *number = NULL;
 	TRY(key_number(input, &number, err));
-	if (number->valuedouble != (double)(uint64_t)number->valuedouble)
-		return error_invalid(err, "%g is not a whole number", number->valuedouble);
+	double value = cJSON_GetNumberValue(number);
+	if (value != (double)(uint64_t)value)
+		return error_invalid(err, "%g is not a whole number", value);
 	*out = mem_take(&number);
 	return 0;
 }
