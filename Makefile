@@ -10,8 +10,18 @@ WARNINGS = -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers $(WERROR)
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv
-INCLUDES := -I. $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv libcares
+
+# Debian 12 has llhttp only as sources.
+LLHTTP_SOURCES := $(if $(shell $(PKG_CONFIG) --exists libllhttp && echo found),,/usr/share/llhttp)
+ifeq ($(LLHTTP_SOURCES),)
+PACKAGES += libllhttp
+else
+LLHTTP_INCLUDE = -isystem /usr/share/include/llhttp
+LLHTTP_OBJECTS = $(addprefix $(BUILD)/obj/llhttp/,api.o http.o llhttp.o)
+endif
+
+INCLUDES := -I. $(LLHTTP_INCLUDE) $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DPADDOCK_VERSION='"$(VERSION)"' $(INCLUDES)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
@@ -23,7 +33,7 @@ SOURCES := $(sort $(shell find base sandbox netns supervisor -name '*.c'))
 SHARED := $(filter-out %/main.c %/generate.c,$(SOURCES))
 ARCHIVE = $(BUILD)/libpaddock.a
 BUILTIN = $(BUILD)/obj/builtin.o
-HELPERS = $(BUILD)/paddock-init $(BUILD)/paddock-recorder
+HELPERS = $(BUILD)/paddock-init $(BUILD)/paddock-recorder $(BUILD)/paddock-gate
 
 all: $(BUILD)/paddock $(HELPERS)
 
@@ -31,13 +41,18 @@ $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-$(ARCHIVE): $(SHARED:%.c=$(BUILD)/obj/%.o)
+$(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCES)/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZE) -w -c -o $@ $<
+
+$(ARCHIVE): $(SHARED:%.c=$(BUILD)/obj/%.o) $(LLHTTP_OBJECTS)
 	rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/paddock: $(BUILD)/obj/supervisor/main.o $(BUILTIN) $(ARCHIVE)
 $(BUILD)/paddock-recorder: $(BUILD)/obj/supervisor/recorder/main.o $(ARCHIVE)
+$(BUILD)/paddock-gate: $(BUILD)/obj/netns/gate/main.o $(ARCHIVE)
 $(BUILD)/generate: $(BUILD)/obj/supervisor/builtin/generate.o $(ARCHIVE)
-$(BUILD)/paddock $(BUILD)/paddock-recorder $(BUILD)/generate:
+$(BUILD)/paddock $(filter-out %-init,$(HELPERS)) $(BUILD)/generate:
 	$(LINK) $(SANITIZE) -pie -o $@ $^ $(LIBRARIES)
 
 # PID 1 starts inside the sandbox's root under a leased uid. So it is static, which rules out the

@@ -27,6 +27,11 @@ cJSON *json_first(const cJSON *parent)
 	return parent ? parent->child : NULL;
 }
 
+size_t json_length(const cJSON *parent)
+{
+	return (size_t)cJSON_GetArraySize(parent);
+}
+
 static int fail_at(const char *text, const char *at, const char *problem, struct error *err)
 {
 	size_t line = 1, column = 1;
@@ -219,7 +224,7 @@ static int compare_items(const void *one, const void *other, void *compare)
 
 void json_sort(cJSON *array, int (*compare)(const cJSON *, const cJSON *))
 {
-	size_t count = (size_t)cJSON_GetArraySize(array);
+	size_t count = json_length(array);
 	AUTO_FREE cJSON **items = mem_resize(NULL, count + 1, sizeof *items);
 	for (size_t i = 0; i < count; i++)
 		items[i] = cJSON_DetachItemFromArray(array, 0);

@@ -22,6 +22,7 @@ void json_setup(void);
 
 void json_release(cJSON **value);
 cJSON *json_first(const cJSON *parent);
+size_t json_length(const cJSON *parent);
 
 int json_parse(const char *text, cJSON **out, struct error *err);
 

@@ -20,10 +20,16 @@ enum message_type {
 	MESSAGE_EXITED,
 	/* From init: its own deadline has passed. */
 	MESSAGE_BACKSTOP,
-	/* To a helper: the sandbox is gone; finish the work in hand and exit. */
+	/* To a helper: finish the work in hand and exit. */
 	MESSAGE_FINISH,
+	/* To the gate: reset every connection and exit. */
+	MESSAGE_CUT,
 	/* From the recorder: nobody reads the payload's terminal any more. */
 	MESSAGE_UNREAD,
+	/* From the gate; see netns/gate/contract.h. */
+	MESSAGE_TRAFFIC,
+	MESSAGE_LIMIT,
+	MESSAGE_SOCKET,
 	/* On the control socket. text: who asks. */
 	MESSAGE_STOP,
 	MESSAGE_KILL,
@@ -33,7 +39,7 @@ enum { MESSAGE_TEXT_SIZE = 2048 };
 
 struct message {
 	int64_t type;
-	int64_t number[4];
+	int64_t number[8];
 	char text[MESSAGE_TEXT_SIZE];
 };
 

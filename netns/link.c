@@ -9,7 +9,7 @@
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
 
-enum { CREATE = NLM_F_CREATE | NLM_F_EXCL };
+enum { CREATE = NLM_F_CREATE | NLM_F_EXCL, LARGEST_PACKET = 65535 };
 
 int link_open(struct nl_sock **links, struct error *err)
 {
@@ -53,6 +53,7 @@ int link_set_up(struct nl_sock *links, int index, struct error *err)
 static void describe_end(struct nl_msg *request, struct link_end end)
 {
 	nla_put_string(request, IFLA_IFNAME, end.name);
+	nla_put_u32(request, IFLA_MTU, LARGEST_PACKET);
 	nla_put_u32(request, IFLA_NUM_TX_QUEUES, 1);
 	nla_put_u32(request, IFLA_NUM_RX_QUEUES, 1);
 }
@@ -88,4 +89,24 @@ int link_add_address(struct nl_sock *links, int index, uint32_t address, uint8_t
 	struct nl_msg *request = begin(RTM_NEWADDR, CREATE, &header, sizeof header);
 	nla_put_u32(request, IFA_LOCAL, htonl(address));
 	return perform(links, request, "add an address", err);
+}
+
+int link_add_route(struct nl_sock *links, struct link_route route, struct error *err)
+{
+	struct rtmsg header = {
+		.rtm_family = AF_INET,
+		.rtm_dst_len = route.prefix,
+		.rtm_table = route.in_local_table ? RT_TABLE_LOCAL : RT_TABLE_MAIN,
+		.rtm_protocol = RTPROT_STATIC,
+		.rtm_scope = route.is_local  ? RT_SCOPE_HOST
+	                     : route.gateway ? RT_SCOPE_UNIVERSE
+	                                     : RT_SCOPE_LINK,
+		.rtm_type = route.is_local ? RTN_LOCAL : RTN_UNICAST,
+	};
+	struct nl_msg *request = begin(RTM_NEWROUTE, CREATE, &header, sizeof header);
+	nla_put_u32(request, RTA_DST, htonl(route.destination));
+	nla_put_u32(request, RTA_OIF, (uint32_t)route.index);
+	if (route.gateway)
+		nla_put_u32(request, RTA_GATEWAY, htonl(route.gateway));
+	return perform(links, request, "add a route", err);
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct nl_sock;
@@ -30,3 +31,17 @@ int link_add_pair(struct nl_sock *links, struct link_end end, struct link_end pe
 
 int link_add_address(struct nl_sock *links, int index, uint32_t address, uint8_t prefix,
                      struct error *err);
+
+struct link_route {
+	uint32_t destination;
+	uint8_t prefix;
+	int index;
+	/* The next hop, or 0. */
+	uint32_t gateway;
+	/* The table in which this machine's own addresses are, and that is asked first. */
+	bool in_local_table;
+	/* The destinations are this machine's own. */
+	bool is_local;
+};
+
+int link_add_route(struct nl_sock *links, struct link_route route, struct error *err);

@@ -1,10 +1,42 @@
-/* The payload's network namespace. No link in it reaches the host. */
+/* The payload's network namespace. No link in it reaches the host. A run with network rules has a
+ * second namespace, joined to the first and to nothing else, in which every address is local and
+ * the gate's listeners are. */
 #pragma once
 
-#include "base/error.h"
+#include "netns/layout.h"
+#include "netns/listeners.h"
 
 #include <stdbool.h>
 
-/* Sets up the namespace of the process `pidfd`. A browser reports that it is offline unless there
- * is a link besides the loopback, so `looks_online` adds one that leads nowhere. */
-int netns_isolate(int pidfd, bool looks_online, struct error *err);
+struct listener {
+	int fd;
+	enum listener_kind kind;
+	uint16_t port;
+};
+
+struct netns_listeners {
+	struct listener *items;
+	size_t count;
+};
+
+struct netns_spec {
+	/* A process in the payload's namespace. */
+	int pidfd;
+	/* NULL for a run without rules. */
+	const struct openings *openings;
+	/* A browser reports that it is offline unless there is a link besides the loopback. Without
+	 * rules, this adds one that leads nowhere. */
+	bool looks_online;
+};
+
+/* Adds the second namespace's listeners, which keep that namespace alive. */
+int netns_set_up(const struct netns_spec *spec, struct netns_listeners *listeners,
+                 struct error *err);
+
+/* Takes over `fd`, or passes on its failure. */
+int netns_add_listener(struct netns_listeners *listeners, int fd, enum listener_kind kind,
+                       uint16_t port);
+void netns_close_listeners(struct netns_listeners *listeners);
+
+/* An unconnected TCP socket in the payload's namespace. */
+int netns_inner_socket(int pidfd, int family, struct error *err);

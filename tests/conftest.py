@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import Paddock, enter_own_namespaces
+from internet import Internet
 
 
 def pytest_configure(config):
@@ -28,3 +29,16 @@ def paddock():
     left = product.finish()
     shutil.rmtree(home)
     assert not left
+
+
+@pytest.fixture(scope="session")
+def mocks(tmp_path_factory):
+    with Internet(tmp_path_factory.mktemp("internet")) as internet:
+        yield internet
+
+
+@pytest.fixture
+def net(mocks):
+    """The mock sites, which have seen nothing yet."""
+    mocks.forget()
+    return mocks

@@ -1,13 +1,14 @@
 # What the tests and benchmarks build. tests/run runs the tests.
 
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
+TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -U_FORTIFY_SOURCE -O1
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILTIN) $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK) $(SANITIZE) -o $@ $^ $(LIBRARIES) -lcmocka
 
-$(BUILD)/probe $(BUILD)/floor: $(BUILD)/%: tests/tools/%.c
+$(TOOLS): $(BUILD)/%: tests/tools/%.c
 	@mkdir -p $(@D)
 	$(CC) -D_GNU_SOURCE $(WARNINGS) $(CFLAGS) -o $@ $<
 
@@ -16,14 +17,14 @@ units: $(UNITS)
 sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)' all units
 
-test-programs: all units sanitized $(BUILD)/probe $(BUILD)/floor
+test-programs: all units sanitized $(TOOLS)
 
 # For clang-tidy.
 print-flags:
 	@printf '%s\n' $(LANGUAGE)
 
 # `make bench ONLY=start` runs one.
-bench: all $(BUILD)/floor $(BUILD)/probe
+bench: all $(TOOLS)
 	/usr/bin/python3 -B tests/bench $(ONLY)
 
 -include $(wildcard $(BUILD)/obj/tests/unit/*.d)

@@ -22,6 +22,7 @@ static cJSON *describe(const char *state_dir, const cJSON *notes)
 	for (size_t i = 0; i < COUNT_OF(copied); i++)
 		json_set(run, copied[i], cJSON_Duplicate(json_get(running, copied[i]), true));
 	json_set_text(run, "state", "running");
+	json_set(run, "published", cJSON_Duplicate(json_get(running, "network.published"), true));
 	json_set_count(run, "pid", json_count(notes, "pid"));
 	return run;
 }

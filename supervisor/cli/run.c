@@ -1,5 +1,6 @@
 /* paddock run: from options and a profile to a request. */
 #include "supervisor/run/run.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "supervisor/caller.h"
 #include "supervisor/cli/command.h"
@@ -7,6 +8,8 @@
 #include "supervisor/profile/profile.h"
 
 #include <string.h>
+
+enum { LARGEST_LIST_FILE = 4 * MIB };
 
 static const struct option run_options[] = {
 	{"profile", 'p', "NAME|FILE|-", "code (default), browser, a file, or standard input"},
@@ -26,6 +29,16 @@ static const struct option run_options[] = {
 	{"browser", 0, "FILE", "The browser to use", "browser"},
 	{"seccomp", 0, "FILE", "A seccomp policy in Docker's format", "seccomp"},
 	{"workdir", 'w', "DIR", "Where the command starts", "workdir"},
+	{"allow", 0, "RULE", "Allow a site, such as .example.com", "network.allow"},
+	{"allow-file", 0, "FILE", "Allow the sites in a file, one a line", "network.allow"},
+	{"allow-public", 0, NULL, "Allow every public host on port 443", "network.allow_public"},
+	{"deny", 0, "RULE", "Deny a site, whatever allows it", "network.deny"},
+	{"resolve", 0, "NAME=ADDR", "Pin a name to an address, even a private one",
+         "network.resolve"},
+	{"allow-private", 0, "CIDR", "Let allowed names lead into this range", "network.private"},
+	{"publish", 0, "[HOSTPORT:]PORT", "Carry a port of the host's loopback inside",
+         "network.publish"},
+	{"max-transfer", 0, "SIZE", "Bytes on the network, both ways", "limits.transfer"},
 	{"tty", 't', NULL, "Give the payload a terminal of its own"},
 	{"interactive", 'i', NULL, "No effect: standard input is always passed on"},
 	{"cgroup-parent", 0, "CGROUP", "Make the run's cgroups beneath this one"},
@@ -40,7 +53,9 @@ static const struct option run_options[] = {
 static int spell_as_json(const struct key *key, const char *text, cJSON **out, struct error *err)
 {
 	double number;
-	if (key->read == key_number || key->read == key_count) {
+	if (key->read == key_flag) {
+		*out = cJSON_CreateTrue();
+	} else if (key->read == key_number || key->read == key_count) {
 		if (!units_parse_number(text, &number))
 			return error_invalid(err, "\"%.80s\" is not a positive number", text);
 		*out = cJSON_CreateNumber(number);
@@ -68,21 +83,50 @@ static cJSON *nest(const char *path, cJSON *value)
 	return object;
 }
 
-static int apply_option(const struct given *given, const char *base, cJSON *profile,
-                        struct error *err)
+static int apply_value(const char *path, const char *text, const char *base, cJSON *profile,
+                       struct error *err)
 {
-	const char *path = given->option->key;
-	if (strcmp(path, "env") == 0 && !strchr(given->value, '='))
-		path = "pass_env";
 	const struct key *key = key_find(profile_keys, path);
 	AUTO_JSON cJSON *written = NULL;
 	cJSON *value = NULL;
-	if (spell_as_json(key, given->value, &written, err) < 0 ||
-	    key_read((struct key_input){key, written, base}, "", &value, err) < 0)
-		return error_context(err, "--%s", given->option->name);
+	TRY(spell_as_json(key, text, &written, err));
+	TRY(key_read((struct key_input){key, written, base}, "", &value, err));
 	AUTO_JSON cJSON *over = nest(path, value);
 	profile_override(profile, over);
 	return 0;
+}
+
+/* One value a line; "#" starts a comment. An empty file still gives the run a gate. */
+static int apply_file(const char *path, const char *file, const char *base, cJSON *profile,
+                      struct error *err)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	TRY(file_read_text(file, LARGEST_LIST_FILE, &text, err));
+	AUTO_JSON cJSON *empty = nest(path, cJSON_CreateArray());
+	profile_override(profile, empty);
+	char *next = text.data;
+	for (size_t number = 1; next && *next; number++) {
+		size_t length = strcspn(next, "\r\n");
+		AUTO_FREE char *line = mem_strndup(next, strcspn(next, "#\r\n"));
+		AUTO_FREE char *value = text_trim(line);
+		if (*value && apply_value(path, value, base, profile, err) < 0)
+			return error_context(err, "%s, line %zu", file, number);
+		next += length +
+		        (text_starts_with(next + length, "\r\n") ? 2 : next[length] != '\0');
+	}
+	return 0;
+}
+
+static int apply_option(const struct given *given, const char *base, cJSON *profile,
+                        struct error *err)
+{
+	const char *name = given->option->name, *path = given->option->key;
+	if (strcmp(name, "env") == 0 && !strchr(given->value, '='))
+		path = "pass_env";
+	int result = strcmp(name, "allow-file") == 0
+	                     ? apply_file(path, given->value, base, profile, err)
+	                     : apply_value(path, given->value, base, profile, err);
+	return result < 0 ? error_context(err, "--%s", name) : 0;
 }
 
 static int load_profile(const struct arguments *arguments, struct request *request,

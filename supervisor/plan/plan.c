@@ -8,6 +8,7 @@
 #include "supervisor/plan/browser.h"
 #include "supervisor/plan/mounts.h"
 #include "supervisor/plan/runtime.h"
+#include "supervisor/plan/trust.h"
 #include "supervisor/profile/profile.h"
 
 #include <stdlib.h>
@@ -101,14 +102,21 @@ static int plan_files(struct plan *plan, const cJSON *profile, const char *state
 	return chosen || json_flag(profile, "browser") ? browser_add(&mounts, chosen, err) : 0;
 }
 
-static int check_count(const cJSON *profile, const char *first, const char *second, int most,
+static int plan_trust(struct plan *plan, const char *path, struct error *err)
+{
+	AUTO_FREE char *certificates = NULL;
+	if (path && trust_read(path, &certificates, err) < 0)
+		return error_context(err, "network.ca_file");
+	trust_add(plan, certificates ? certificates : "", "");
+	return 0;
+}
+
+static int check_count(const cJSON *profile, const char *first, const char *second, size_t most,
                        struct error *err)
 {
-	if (cJSON_GetArraySize(json_get(profile, first)) +
-	            cJSON_GetArraySize(json_get(profile, second)) <=
-	    most)
+	if (json_length(json_get(profile, first)) + json_length(json_get(profile, second)) <= most)
 		return 0;
-	return error_invalid(err, "too many entries in %s and %s: the limit is %d in all", first,
+	return error_invalid(err, "too many entries in %s and %s: the limit is %zu in all", first,
 	                     second, most);
 }
 
@@ -126,6 +134,8 @@ int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context
 	plan_limits(plan, profile);
 	TRY(plan_filter(plan, json_text(profile, "seccomp", ""), err));
 	TRY(plan_files(plan, profile, context->state_dir, err));
+	TRY(egress_plan(&plan->egress, profile, &plan->root, err));
+	TRY(plan_trust(plan, json_text(profile, "network.ca_file", NULL), err));
 	plan_environment(plan, profile, context);
 	return 0;
 }
@@ -140,5 +150,6 @@ void plan_free(struct plan *plan)
 		fd_close(&plan->scratch[place]);
 	root_free(&plan->root);
 	filter_free(&plan->filter);
+	json_release(&plan->egress.settings);
 	mem_release(&plan->browser);
 }

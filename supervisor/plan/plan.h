@@ -6,6 +6,7 @@
 #include "sandbox/cgroup/cgroup.h"
 #include "sandbox/root/scratch.h"
 #include "sandbox/seccomp/filter.h"
+#include "supervisor/plan/egress.h"
 
 struct plan {
 	struct list command;
@@ -19,6 +20,7 @@ struct plan {
 	int scratch[SCRATCH_PLACES];
 	struct root root;
 	struct filter filter;
+	struct egress egress;
 	/* The browser's path inside, or NULL. */
 	char *browser;
 	/* Directories that come first in PATH. */

@@ -116,6 +116,13 @@ int key_read(struct key_input input, const char *path, cJSON **out, struct error
 	return 0;
 }
 
+int key_read_object(const struct key *fields, const cJSON *object, const char *base, cJSON **out,
+                    struct error *err)
+{
+	const struct key whole = {.fields = fields};
+	return key_read((struct key_input){&whole, object, base}, "", out, err);
+}
+
 void key_merge(const struct key *fields, cJSON *under, const cJSON *over)
 {
 	JSON_EACH (value, over) {

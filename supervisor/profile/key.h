@@ -32,12 +32,16 @@ struct key {
 	/* Checks each name of a map. */
 	int (*check_name)(const char *name, struct error *err);
 	bool required;
-	/* A list that replaces the one it extends; the others add to it. */
+	/* It replaces the list or object that it extends, where others add to it. */
 	bool replaces;
 };
 
 /* Checks the value of one key. Errors start with `path`, which may be empty. */
 int key_read(struct key_input input, const char *path, cJSON **out, struct error *err);
+
+/* Checks an object against a table. */
+int key_read_object(const struct key *fields, const cJSON *object, const char *base, cJSON **out,
+                    struct error *err);
 
 /* The key at a dotted path, or NULL. */
 const struct key *key_find(const struct key *fields, const char *path);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "supervisor/builtin/builtin.h"
+#include "supervisor/profile/network.h"
 
 #include <string.h>
 
@@ -87,8 +88,7 @@ static int read_mount_shorthand(struct key_input input, cJSON **out, struct erro
 		json_set(mount, "to", cJSON_CreateString(colon + 1));
 	}
 	json_set(mount, "from", cJSON_CreateString(text));
-	const struct key whole = {.fields = mount_keys};
-	return key_read((struct key_input){&whole, mount, input.base}, "", out, err);
+	return key_read_object(mount_keys, mount, input.base, out, err);
 }
 
 static const struct key limit_keys[] = {
@@ -100,6 +100,7 @@ static const struct key limit_keys[] = {
 	{"downloads", key_size, .least = 1, .most = MOST_BYTES},
 	{"scratch", key_size, .least = 1, .most = MOST_BYTES},
 	{"shm", key_size, .least = 1, .most = MOST_BYTES},
+	{"transfer", key_size, .least = 1, .most = MOST_BYTES},
 	{0},
 };
 
@@ -116,5 +117,6 @@ const struct key profile_keys[] = {
 	{"browser", read_browser},
 	{"seccomp", read_policy},
 	{"limits", .fields = limit_keys},
+	{"network", .fields = network_keys},
 	{0},
 };

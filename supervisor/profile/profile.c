@@ -67,9 +67,9 @@ static int open_link(const char *name, const char *base, struct link *link, stru
 static int read_link(const struct link *link, cJSON **canonical, struct error *err)
 {
 	AUTO_JSON cJSON *written = NULL;
-	const struct key whole = {.fields = profile_keys};
+
 	if (json_parse(buffer_text(&link->text), &written, err) < 0 ||
-	    key_read((struct key_input){&whole, written, link->folder}, "", canonical, err) < 0)
+	    key_read_object(profile_keys, written, link->folder, canonical, err) < 0)
 		return error_context(err, "%s", link->name);
 	return 0;
 }

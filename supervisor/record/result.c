@@ -12,7 +12,8 @@ static const char blank[] =
 	"{\"version\":0,\"id\":\"\",\"attempt\":1,\"profile\":\"\",\"command\":[],"
 	"\"started\":\"\",\"ended\":null,\"duration_ms\":0,\"reason\":null,\"detail\":\"\","
 	"\"exit_code\":null,\"ok\":false,\"payload\":{\"exit_code\":null,\"signal\":null},"
-	"\"usage\":{\"cpu_ms\":0,\"memory_peak\":0,\"pids_peak\":0},\"limits_hit\":[]}";
+	"\"usage\":{\"cpu_ms\":0,\"memory_peak\":0,\"pids_peak\":0},\"limits_hit\":[],"
+	"\"network\":{\"allowed\":[],\"blocked\":[],\"unreachable\":[],\"published\":[]}}";
 
 const char *result_reason_name(enum reason reason)
 {

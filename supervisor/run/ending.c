@@ -78,6 +78,8 @@ int ending_report(struct run *run)
 		run->ending = ending_of_payload(run);
 	describe_payload(run);
 	limits_report(run, &remarks);
+	traffic_store(&run->network.traffic, json_get(run->result, "network"));
+	traffic_describe(&run->network.traffic, run->plan.browser, &remarks);
 	store(run, duration_ms);
 
 	const struct ending *ending = &run->ending;

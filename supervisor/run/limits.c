@@ -93,6 +93,21 @@ static void name_limit(struct list *names, struct list *phrases, const char *nam
 	list_format(phrases, "%shit the %s limit of %s (%s)", what, name, size, option);
 }
 
+static void name_network_limits(const struct run *run, struct list *names, struct list *phrases)
+{
+	const bool *hit = run->network.limits_hit;
+	if (hit[GATE_LIMIT_TRANSFER])
+		name_limit(
+			names, phrases, "transfer", "",
+			units_size_text(json_count(run->request->profile, "limits.transfer")).text,
+			"--max-transfer");
+	if (hit[GATE_LIMIT_CONNECTIONS])
+		name_limit(names, phrases, "connections", "", "the gate",
+		           "too many were open at once");
+	if (hit[GATE_LIMIT_NAMES])
+		name_limit(names, phrases, "names", "", "the gate", "too many were looked up");
+}
+
 void limits_report(const struct run *run, struct list *phrases)
 {
 	const struct cgroup_usage *usage = &run->limits.usage;
@@ -119,5 +134,6 @@ void limits_report(const struct run *run, struct list *phrases)
 			           units_size_text(plan->scratch_sizes[place]).text,
 			           scratch_limits[place].option);
 	}
+	name_network_limits(run, &names, phrases);
 	json_set(run->result, "limits_hit", json_new_strings(&names));
 }

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "supervisor/run/limits.h"
 #include "supervisor/run/missing.h"
+#include "supervisor/run/network.h"
 #include "supervisor/run/signals.h"
 #include "supervisor/run/switches.h"
 #include "supervisor/run/watch.h"
@@ -27,13 +28,14 @@ void loop_stop(struct run *run, int signal, enum reason reason, int exit_code, c
 		vsnprintf(run->ending.detail, sizeof run->ending.detail, format, args);
 		va_end(args);
 	}
+	network_end(run, true);
 	if (!run->init.pid) {
 		watch_arm(run->drain_timer, DRAIN_MS);
 	} else if (signal == SIGKILL || !run->payload_started) {
 		helper_signal(&run->init, SIGKILL);
 	} else if (first) {
-		helper_signal(&run->init, signal);
-		watch_arm(run->grace_timer, run->plan.grace_ms);
+		run->pending_signal = signal;
+		loop_advance(run);
 	}
 }
 
@@ -59,9 +61,7 @@ static void on_drain_over(struct run *run)
 	helper_signal(&run->recorder, SIGKILL);
 }
 
-/* Takes the next waiting message of a child, and handles a failure itself. */
-static bool next_message(struct run *run, const struct child *child, struct message *message,
-                         int *fd)
+bool loop_next_message(struct run *run, const struct child *child, struct message *message, int *fd)
 {
 	int got;
 	while ((got = message_receive(child->channel, message, fd, MSG_DONTWAIT)) > 0 &&
@@ -77,7 +77,7 @@ static bool next_message(struct run *run, const struct child *child, struct mess
 static void on_init_message(struct run *run)
 {
 	struct message message;
-	for (int fd = -1; next_message(run, &run->init, &message, &fd); fd_close(&fd)) {
+	for (int fd = -1; loop_next_message(run, &run->init, &message, &fd); fd_close(&fd)) {
 		if (message.type == MESSAGE_STARTING) {
 			run->payload_started = true;
 			if (fd >= 0 && message_send(run->recorder.channel, &message, fd) < 0)
@@ -96,12 +96,12 @@ static void on_init_message(struct run *run)
 static void on_recorder_message(struct run *run)
 {
 	struct message message;
-	while (next_message(run, &run->recorder, &message, NULL))
+	while (loop_next_message(run, &run->recorder, &message, NULL))
 		if (message.type == MESSAGE_UNREAD)
 			helper_signal(&run->init, SIGPIPE);
 }
 
-static void fail_by_death(struct run *run, const char *name, int status)
+void loop_fail_by_death(struct run *run, const char *name, int status)
 {
 	AUTO_FREE char *detail =
 		WIFSIGNALED(status)
@@ -110,8 +110,15 @@ static void fail_by_death(struct run *run, const char *name, int status)
 	loop_fail(run, detail);
 }
 
-static void finish_if_alone(struct run *run)
+void loop_advance(struct run *run)
 {
+	if (run->network.gate.pid)
+		return;
+	if (run->pending_signal) {
+		helper_signal(&run->init, run->pending_signal);
+		watch_arm(run->grace_timer, run->plan.grace_ms);
+		run->pending_signal = 0;
+	}
 	if (!run->init.pid && !run->recorder.pid)
 		uv_stop(run->loop);
 }
@@ -124,11 +131,12 @@ static void on_init_end(struct run *run)
 	int status = helper_reap(&run->init);
 	limits_measure(run);
 	if (run->payload_status < 0)
-		fail_by_death(run, "the sandbox's init", status);
+		loop_fail_by_death(run, "the sandbox's init", status);
 	if (run->ending.reason != REASON_NONE)
 		watch_arm(run->drain_timer, DRAIN_MS);
+	network_end(run, false);
 	message_post(run->recorder.channel, MESSAGE_FINISH, 0, "");
-	finish_if_alone(run);
+	loop_advance(run);
 }
 
 static void on_recorder_end(struct run *run)
@@ -137,8 +145,8 @@ static void on_recorder_end(struct run *run)
 	watch_forget(run, run->recorder.pidfd);
 	int status = helper_reap(&run->recorder);
 	if (status || run->init.pid)
-		fail_by_death(run, "the recorder", status);
-	finish_if_alone(run);
+		loop_fail_by_death(run, "the recorder", status);
+	loop_advance(run);
 }
 
 int loop_supervise(struct run *run, struct error *err)
@@ -153,6 +161,7 @@ int loop_supervise(struct run *run, struct error *err)
 	TRY(signals_watch(run, err));
 	TRY(switches_watch(run, err));
 	TRY(limits_watch(run, err));
+	TRY(network_watch(run, err));
 	/* A stop that came during set-up keeps the payload from starting. */
 	signals_take(run);
 	if (run->ending.reason == REASON_NONE)

@@ -14,3 +14,11 @@ void loop_stop(struct run *run, int signal, enum reason reason, int exit_code, c
 
 /* Ends the run at once as an error. */
 void loop_fail(struct run *run, const char *detail);
+void loop_fail_by_death(struct run *run, const char *name, int status);
+
+/* Takes the next waiting message of a child, and handles a failure itself. */
+bool loop_next_message(struct run *run, const struct child *child, struct message *message,
+                       int *fd);
+
+/* Does whatever was waiting for a child to end. */
+void loop_advance(struct run *run);

@@ -4,17 +4,16 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "netns/netns.h"
 #include "supervisor/caller.h"
 #include "supervisor/recorder/recorder.h"
 #include "supervisor/run/ending.h"
 #include "supervisor/run/loop.h"
+#include "supervisor/run/network.h"
 #include "supervisor/run/signals.h"
 #include "supervisor/run/switches.h"
 #include "supervisor/run/watch.h"
 #include "supervisor/say.h"
 
-#include <poll.h>
 #include <stdio.h>
 
 /* How far init's own deadline lies beyond the supervisor's. */
@@ -32,6 +31,7 @@ static struct run new_run(const struct request *request)
 		.streams = STREAMS_NONE,
 		.init = CHILD_NONE,
 		.recorder = CHILD_NONE,
+		.network = {.gate = CHILD_NONE, .sockets = -1},
 		.signals.fd = -1,
 		.switches = SWITCHES_NONE,
 		.limits.oom = -1,
@@ -58,6 +58,7 @@ static int prepare(struct run *run, struct error *err)
 	TRY(plan_make(&run->plan, request->profile, &context, err));
 	TRY(slot_assign(&run->slot, run->state_dir, run->id, request->cgroup_parent, err));
 	TRY(switches_open(run, err));
+	TRY(network_publish(run, err));
 	TRY(record_begin(&run->record, run->state_dir, run->result, err));
 	for (size_t i = 0; i < run->plan.notes.count && !request->quiet; i++)
 		say("%s", run->plan.notes.items[i]);
@@ -125,9 +126,7 @@ static int start(struct run *run, struct error *err)
 	TRY(start_sandbox(run, err));
 	TRY(start_recorder(run, err));
 	streams_hand_over(&run->streams);
-	int result = netns_isolate(run->init.pidfd, run->plan.browser, err);
-	/* If PID 1 has failed already, its own message has the cause, and the loop will read it. */
-	return fd_wait(run->init.channel, POLLIN, 0) == 0 && result == -ESRCH ? 0 : result;
+	return network_connect(run, err);
 }
 
 static void note_failure(struct run *run, const struct error *err)
@@ -142,6 +141,7 @@ static int finish(struct run *run)
 {
 	struct error err;
 	watch_close_all(run);
+	network_close(&run->network);
 	helper_dismiss(&run->init);
 	helper_dismiss(&run->recorder);
 	streams_close(&run->streams);
@@ -152,6 +152,7 @@ static int finish(struct run *run)
 	int status = ending_report(run);
 	record_close(&run->record);
 	plan_free(&run->plan);
+	traffic_free(&run->network.traffic);
 	fd_close(&run->signals.fd);
 	json_release(&run->result);
 	mem_release(&run->exec_failure);

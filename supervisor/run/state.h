@@ -1,10 +1,12 @@
 /* What the parts of a run share. run.c sets it up and tears it down; between the two, loop.c
- * supervises, with signals.c, switches.c and limits.c; ending.c reports. */
+ * supervises, with signals.c, switches.c, network.c and limits.c; ending.c reports. */
 #pragma once
 
+#include "netns/netns.h"
 #include "supervisor/plan/plan.h"
 #include "supervisor/record/record.h"
 #include "supervisor/record/result.h"
+#include "supervisor/record/traffic.h"
 #include "supervisor/run/helper.h"
 #include "supervisor/run/run.h"
 #include "supervisor/run/slot.h"
@@ -37,6 +39,18 @@ struct signals {
 	uint64_t first_ms;
 };
 
+struct network {
+	/* Until the gate has them. */
+	struct netns_listeners listeners;
+	struct child gate;
+	/* Where the gate asks for sockets inside. */
+	int sockets;
+	/* The gate has been told to end; to do so at once; and has been killed for not doing so. */
+	bool ending, cut, overdue;
+	bool limits_hit[GATE_LIMITS];
+	struct traffic traffic;
+};
+
 struct run {
 	const struct request *request;
 	char *id;
@@ -49,6 +63,7 @@ struct run {
 	struct streams streams;
 	struct child init;
 	struct child recorder;
+	struct network network;
 
 	uv_loop_t *loop;
 	uv_timer_t *grace_timer;
@@ -59,6 +74,8 @@ struct run {
 
 	/* The first cause that ended the run, if it was not the payload's own exit. */
 	struct ending ending;
+	/* The signal that the payload gets once the network is cut, or 0. */
+	int pending_signal;
 	bool payload_started;
 	/* The payload's wait status, or -1. */
 	int payload_status;

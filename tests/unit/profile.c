@@ -8,10 +8,9 @@ static cJSON *canonical(const char *text)
 	struct error err;
 	AUTO_JSON cJSON *written = NULL;
 	cJSON *read = NULL;
-	const struct key whole = {.fields = profile_keys};
+
 	assert_int_equal(json_parse(text, &written, &err), 0);
-	assert_int_equal(key_read((struct key_input){&whole, written, "/base"}, "", &read, &err),
-	                 0);
+	assert_int_equal(key_read_object(profile_keys, written, "/base", &read, &err), 0);
 	return read;
 }
 
@@ -45,7 +44,7 @@ TEST(built_in_profiles_have_their_documented_limits)
 	assert_int_equal(profile_load("browser", &profile, &err), 0);
 	assert_made(json_format(json_get(profile, "limits"), false),
 	            "{\"memory\":2147483648,\"cpus\":1.5,\"pids\":1024,\"time\":300,\"grace\":2,"
-	            "\"downloads\":20971520,\"shm\":536870912}\n");
+	            "\"downloads\":20971520,\"shm\":536870912,\"transfer\":10737418240}\n");
 }
 
 TEST(private_places_are_told_from_their_neighbours)

@@ -1,0 +1,101 @@
+#include "netns/gate/ledger.h"
+
+#include "base/fd.h"
+#include "base/message.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+struct ledger_line {
+	struct ledger_line *before;
+	unsigned number;
+	uint16_t port;
+	enum obstacle obstacle;
+	unsigned scheme;
+	uint64_t count;
+	uint64_t bytes[2];
+};
+
+struct ledger_key {
+	char text[HOST_LONGEST + 16];
+};
+
+static struct ledger_key key_of(const char *host, uint16_t port, enum obstacle obstacle)
+{
+	struct ledger_key key;
+	snprintf(key.text, sizeof key.text, "%u,%u %s", obstacle, port, host);
+	return key;
+}
+
+static void send_message(const struct message *message)
+{
+	while (message_send(HELPER_CHANNEL, message, -1) == -EAGAIN)
+		fd_wait(HELPER_CHANNEL, POLLOUT, -1);
+}
+
+static void report(const struct ledger_line *line)
+{
+	struct message message = {MESSAGE_TRAFFIC,
+	                          {[TRAFFIC_LINE] = line->number,
+	                           [TRAFFIC_PORT] = line->port,
+	                           [TRAFFIC_OBSTACLE] = line->obstacle,
+	                           [TRAFFIC_SCHEME] = line->scheme,
+	                           [TRAFFIC_COUNT] = (int64_t)line->count,
+	                           [TRAFFIC_BYTES_OUT] = (int64_t)line->bytes[TOWARDS_SITE],
+	                           [TRAFFIC_BYTES_IN] = (int64_t)line->bytes[TOWARDS_PAYLOAD]}};
+	snprintf(message.text, sizeof message.text, "%s", strchr(table_key(line), ' ') + 1);
+	send_message(&message);
+}
+
+static struct ledger_line *enter(struct ledger *ledger, const char *host, uint16_t port,
+                                 enum obstacle obstacle, unsigned scheme)
+{
+	unsigned *lines = obstacle ? &ledger->blocked_lines : &ledger->allowed_lines;
+	struct ledger_key key = key_of(host, port, obstacle);
+	if (*lines >= (obstacle ? GATE_MOST_BLOCKED_LINES : GATE_MOST_ALLOWED_LINES) &&
+	    !table_find(&ledger->lines, key.text))
+		key = key_of(GATE_OTHER_HOSTS, port = 0, obstacle);
+	struct ledger_line *line = table_obtain(&ledger->lines, key.text, sizeof *line);
+	if (line->count++)
+		return line;
+	*line = (struct ledger_line){
+		ledger->last, (unsigned)ledger->lines.count - 1, port, obstacle, scheme, 1};
+	ledger->last = line;
+	++*lines;
+	report(line);
+	return line;
+}
+
+struct meter ledger_connect(struct ledger *ledger, const struct target *target)
+{
+	return (struct meter){
+		&ledger->allowance,
+		enter(ledger, target->host.text, target->port, OBSTACLE_NONE, 0)->bytes};
+}
+
+void ledger_refuse(struct ledger *ledger, const struct target *target, enum obstacle obstacle,
+                   unsigned scheme)
+{
+	bool known = target && *target->host.text;
+	enter(ledger, known ? target->host.text : GATE_UNKNOWN_HOST, target ? target->port : 0,
+	      obstacle, scheme);
+}
+
+bool ledger_has(const struct ledger *ledger, const struct target *target, enum obstacle obstacle)
+{
+	return table_find(&ledger->lines, key_of(target->host.text, target->port, obstacle).text);
+}
+
+void ledger_hit_limit(struct ledger *ledger, enum gate_limit limit)
+{
+	if (!ledger->reported[limit])
+		send_message(&(struct message){MESSAGE_LIMIT, {limit}});
+	ledger->reported[limit] = true;
+}
+
+void ledger_close(struct ledger *ledger)
+{
+	for (const struct ledger_line *line = ledger->last; line; line = line->before)
+		report(line);
+}

@@ -1,0 +1,138 @@
+#include "base/base64.h"
+#include "base/message.h"
+#include "netns/gate/listen.h"
+#include "netns/gate/routes.h"
+#include "netns/gate/wire/url.h"
+
+#include <seccomp.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* A connection has two sockets, and at worst a pipe each way. */
+enum { FDS_PER_CONNECTION = 6, OTHER_FDS = 512, FLUSH_MS = 1000 };
+
+static const struct permit permits[] = {
+	PERMIT_IF(socket, 0, AF_INET),
+	PERMIT_IF(socket, 0, AF_INET6),
+	PERMIT_IF(ioctl, 1, FIONBIO),
+	PERMIT(accept4),
+	PERMIT(connect),
+	PERMIT(shutdown),
+	PERMIT(getsockname),
+	PERMIT(getpeername),
+	PERMIT(getsockopt),
+	PERMIT(setsockopt),
+	PERMIT(sendto),
+	PERMIT(recvfrom),
+	PERMIT(writev),
+	PERMIT(pipe2),
+	PERMIT(splice),
+	PERMIT(fcntl),
+	PERMIT(epoll_ctl),
+	PERMIT(epoll_wait),
+	PERMIT(epoll_pwait),
+	PERMIT(getpid),
+};
+
+struct program {
+	struct gate gate;
+	uv_timer_t flush_timer;
+	uv_check_t after_turn;
+	bool finishing;
+};
+
+static unsigned raise_descriptor_limit(void)
+{
+	const rlim_t wanted = GATE_MOST_CONNECTIONS * FDS_PER_CONNECTION + OTHER_FDS;
+	struct rlimit limit = {wanted, wanted};
+	if (setrlimit(RLIMIT_NOFILE, &limit) < 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+	return limit.rlim_cur > OTHER_FDS
+	               ? (unsigned)(limit.rlim_cur - OTHER_FDS) / FDS_PER_CONNECTION
+	               : 1;
+}
+
+static void read_upstream_proxy(struct gate *gate)
+{
+	struct url url;
+	if (url_parse(json_text(gate->settings, "network.upstream_proxy.url", ""), &url))
+		gate->upstream_proxy = url.target;
+	const char *credentials = json_text(gate->settings, "proxy_credentials", "");
+	AUTO_FREE char *encoded = base64_encode(credentials, strlen(credentials));
+	gate->proxy_authorization =
+		*credentials ? mem_format("Proxy-Authorization: Basic %s\r\n", encoded)
+			     : mem_strdup("");
+}
+
+static int start(struct gate *gate, struct error *err)
+{
+	TRY(confine_read_settings(&gate->settings, err));
+	gate->most_connections = raise_descriptor_limit();
+	if ((errno = -uv_loop_init(&gate->loop)))
+		return error_system(err, "the gate cannot start its loop");
+	gate->tasks.loop = &gate->loop;
+	gate->tunnels = TUNNELS_NONE;
+	gate->ledger.allowance.left = json_count(gate->settings, "transfer");
+	TRY(gate->routes = routes_open(err));
+	TRY(resolver_open(&gate->resolver, &gate->loop, err));
+	TRY(confine_self(gate->settings, permits, COUNT_OF(permits), err));
+	TRY(ruleset_load(&gate->rules, json_get(gate->settings, "network"), err));
+	read_upstream_proxy(gate);
+	return listen_start(gate, err);
+}
+
+static _Noreturn void leave(struct gate *gate, bool cut)
+{
+	if (cut)
+		socket_spoil_all(&gate->loop);
+	ledger_close(&gate->ledger);
+	_exit(0);
+}
+
+static void on_flush_over(uv_timer_t *timer)
+{
+	leave(timer->loop->data, true);
+}
+
+static void after_turn(uv_check_t *check)
+{
+	struct program *program = check->loop->data;
+	struct gate *gate = &program->gate;
+	if (gate->ledger.allowance.exceeded)
+		ledger_hit_limit(&gate->ledger, GATE_LIMIT_TRANSFER);
+	if (program->finishing && !gate->handled && !gate->tunnels.sending)
+		leave(gate, false);
+}
+
+/* What a payload sent just before it exited still gets through. */
+static void on_message(struct socket *channel, int events)
+{
+	(void)events;
+	struct program *program = channel->owner;
+	struct message message;
+	if (message_receive(HELPER_CHANNEL, &message, NULL, 0) <= 0 ||
+	    message.type != MESSAGE_FINISH)
+		leave(&program->gate, true);
+	program->finishing = true;
+	uv_timer_start(&program->flush_timer, on_flush_over, FLUSH_MS, 0);
+}
+
+int main(void)
+{
+	struct error err;
+	struct program program = {0};
+	uv_loop_t *loop = &program.gate.loop;
+	if (start(&program.gate, &err) < 0)
+		message_fail(HELPER_CHANNEL, &err);
+	loop->data = &program;
+	uv_timer_init(loop, &program.flush_timer);
+	uv_check_init(loop, &program.after_turn);
+	uv_check_start(&program.after_turn, after_turn);
+	socket_want(mem_check(socket_adopt(loop, HELPER_CHANNEL)), UV_READABLE, on_message,
+	            &program);
+	return uv_run(loop, UV_RUN_DEFAULT);
+}

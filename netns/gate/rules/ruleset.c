@@ -1,0 +1,100 @@
+#include "netns/gate/rules/ruleset.h"
+
+#include <string.h>
+
+static int add_rules(struct ruleset *rules, const cJSON *list, bool denies, size_t *used,
+                     struct error *err)
+{
+	JSON_EACH (item, list) {
+		struct rule rule;
+		TRY(rule_parse(cJSON_IsString(item) ? item->valuestring
+		                                    : json_text(item, "host", ""),
+		               &rule, err));
+		struct ruleset_entry **first =
+			table_obtain(&rules->hosts, rule.host.text, sizeof *first);
+		struct ruleset_entry *entry = &rules->entries[(*used)++];
+		*entry = (struct ruleset_entry){*first,      rule.reach,
+		                                rule.scheme, denies ? rule.port : rule_port(&rule),
+		                                denies,      item};
+		*first = entry;
+	}
+	return 0;
+}
+
+int ruleset_load(struct ruleset *rules, const cJSON *network, struct error *err)
+{
+	const cJSON *allow = json_get(network, "allow"), *deny = json_get(network, "deny");
+	const cJSON *granted = json_get(network, "private");
+	size_t used = 0;
+	rules->allows_public = json_flag(network, "allow_public");
+	rules->entries = mem_resize(NULL, json_length(allow) + json_length(deny) + 1,
+	                            sizeof *rules->entries);
+	TRY(add_rules(rules, allow, false, &used, err));
+	TRY(add_rules(rules, deny, true, &used, err));
+	rules->granted = mem_resize(NULL, json_length(granted) + 1, sizeof *rules->granted);
+	JSON_EACH (item, granted)
+		TRY(address_parse_range(item->valuestring, &rules->granted[rules->granted_count++],
+		                        err));
+	JSON_EACH (item, json_get(network, "resolve")) {
+		struct host host;
+		TRY(host_read(item->string, &host, err));
+		struct address *pin = table_obtain(&rules->pins, host.text, sizeof *pin);
+		if (!address_parse(item->valuestring, pin))
+			return error_invalid(err, "%s is pinned to no address", host.text);
+	}
+	return 0;
+}
+
+static void weigh(struct verdict *verdict, const struct ruleset_entry *entry, uint16_t port)
+{
+	if (entry->denies && (!entry->port || entry->port == port)) {
+		*verdict = (struct verdict){.denied = true, .source = entry->source};
+	} else if (!entry->denies) {
+		verdict->known = true;
+		if (!port || entry->port == port) {
+			verdict->schemes |= entry->scheme;
+			verdict->source = verdict->source ? verdict->source : entry->source;
+		}
+	}
+}
+
+struct verdict ruleset_judge(const struct ruleset *rules, const struct host *host, uint16_t port)
+{
+	struct verdict verdict = {0};
+	for (const char *name = host->text; name && !verdict.denied;) {
+		struct ruleset_entry *const *first = table_find(&rules->hosts, name);
+		unsigned reach = name == host->text ? RULE_HOST : RULE_SUBDOMAINS;
+		for (const struct ruleset_entry *entry = first ? *first : NULL;
+		     entry && !verdict.denied; entry = entry->next)
+			if (entry->reach & reach)
+				weigh(&verdict, entry, port);
+		name = host->is_address ? NULL : strchr(name, '.');
+		name = name ? name + 1 : NULL;
+	}
+	/* An address would get around every denial by name. */
+	if (rules->allows_public && !verdict.denied && !host->is_address && strchr(host->text, '.'))
+		weigh(&verdict, &(struct ruleset_entry){.scheme = SCHEME_TLS, .port = PORT_TLS},
+		      port);
+	return verdict;
+}
+
+const struct address *ruleset_pin(const struct ruleset *rules, const struct host *host)
+{
+	return table_find(&rules->pins, host->text);
+}
+
+bool ruleset_grants(const struct ruleset *rules, const struct address *address)
+{
+	for (size_t i = 0; i < rules->granted_count; i++)
+		if (address_in_range(address, &rules->granted[i]))
+			return true;
+	return false;
+}
+
+void ruleset_free(struct ruleset *rules)
+{
+	table_free(&rules->hosts);
+	table_free(&rules->pins);
+	mem_release(&rules->entries);
+	mem_release(&rules->granted);
+}

@@ -1,0 +1,51 @@
+/* Every decision on where a run may connect. Nothing here does any I/O. */
+#pragma once
+
+#include "base/json.h"
+#include "base/table.h"
+#include "netns/gate/rules/address.h"
+#include "netns/gate/rules/rule.h"
+
+struct ruleset_entry {
+	struct ruleset_entry *next;
+	unsigned reach;
+	enum scheme scheme;
+	uint16_t port;
+	bool denies;
+	/* As the profile has it. */
+	const cJSON *source;
+};
+
+struct ruleset {
+	/* From a host to its first entry. */
+	struct table hosts;
+	struct ruleset_entry *entries;
+	bool allows_public;
+	struct address_range *granted;
+	size_t granted_count;
+	/* From a name to a struct address. */
+	struct table pins;
+};
+
+struct verdict {
+	/* The enum scheme bits that are allowed; none if the host is blocked. */
+	unsigned schemes;
+	bool denied;
+	/* Some other port or scheme of the host is allowed. */
+	bool known;
+	/* The rule that decided, or NULL. */
+	const cJSON *source;
+};
+
+/* `network` is the profile's canonical "network" object, and must outlive the set. */
+int ruleset_load(struct ruleset *rules, const cJSON *network, struct error *err);
+
+/* With port 0, judges whether the host is allowed on any port. */
+struct verdict ruleset_judge(const struct ruleset *rules, const struct host *host, uint16_t port);
+
+const struct address *ruleset_pin(const struct ruleset *rules, const struct host *host);
+
+/* Whether --allow-private covers the address. */
+bool ruleset_grants(const struct ruleset *rules, const struct address *address);
+
+void ruleset_free(struct ruleset *rules);

@@ -1,0 +1,98 @@
+#include "netns/gate/site.h"
+
+#include "netns/gate/dial.h"
+#include "netns/gate/http/serve.h"
+#include "netns/gate/wire/hello.h"
+
+#include <ctype.h>
+
+enum obstacle site_judge(const struct gate *gate, const struct target *target, unsigned *schemes)
+{
+	struct verdict verdict = ruleset_judge(&gate->rules, &target->host, target->port);
+	if ((*schemes &= verdict.schemes))
+		return OBSTACLE_NONE;
+	return verdict.denied ? OBSTACLE_DENIED : verdict.known ? OBSTACLE_PORT : OBSTACLE_HOST;
+}
+
+void site_splice(struct connection *connection)
+{
+	struct stream *client = &connection->client, *site = &connection->site;
+	uint64_t deadline = task_deadline(connection->task, GATE_HANDSHAKE_MS);
+	if (stream_send(connection->task, site, &client->input, deadline) < 0 ||
+	    stream_send(connection->task, client, &site->input, deadline) < 0)
+		stream_abort(client);
+	else
+		tunnel_start(&connection->gate->tunnels, mem_take(&client->socket),
+		             mem_take(&site->socket), site->meter);
+}
+
+static void refuse(struct connection *connection, enum obstacle obstacle, unsigned scheme)
+{
+	ledger_refuse(&connection->gate->ledger, &connection->target, obstacle, scheme);
+	stream_abort(&connection->client);
+}
+
+static void pass(struct connection *connection)
+{
+	enum obstacle obstacle =
+		connection->site.socket ? OBSTACLE_NONE : dial_site(connection, NULL);
+	if (obstacle)
+		refuse(connection, obstacle, 0);
+	else
+		site_splice(connection);
+}
+
+/* TLS has no server name for an address. */
+static enum obstacle check_hello(struct connection *connection, uint64_t deadline)
+{
+	AUTO(hello_free) struct hello hello = {0};
+	const struct buffer *input = &connection->client.input;
+	const struct host *host = &connection->target.host;
+	enum hello_status status;
+	while ((status = hello_read(&hello, input->data, input->length)) == HELLO_INCOMPLETE)
+		if (stream_read(connection->task, &connection->client, deadline) <= 0)
+			return OBSTACLE_MALFORMED;
+	if (status == HELLO_MALFORMED)
+		return OBSTACLE_MALFORMED;
+	bool agrees = status == HELLO_NAMED ? host_equal(&hello.name, host) : host->is_address;
+	return agrees ? OBSTACLE_NONE : OBSTACLE_MISMATCH;
+}
+
+static void serve_tls(struct connection *connection, uint64_t deadline)
+{
+	enum obstacle obstacle = check_hello(connection, deadline);
+	if (obstacle)
+		refuse(connection, obstacle, 0);
+	else
+		pass(connection);
+}
+
+static void serve_by_first_byte(struct connection *connection, unsigned schemes)
+{
+	struct stream *client = &connection->client;
+	uint64_t deadline = task_deadline(connection->task, GATE_HANDSHAKE_MS);
+	if (!client->input.length && stream_read(connection->task, client, deadline) <= 0)
+		return;
+	unsigned char first = (unsigned char)client->input.data[0];
+	unsigned scheme = first == HELLO_RECORD_TYPE ? SCHEME_TLS
+	                  : isupper(first)           ? SCHEME_HTTP
+	                                             : 0;
+	if (!(scheme & schemes))
+		refuse(connection, scheme ? OBSTACLE_PORT : OBSTACLE_MALFORMED, scheme);
+	else if (scheme == SCHEME_TLS)
+		serve_tls(connection, deadline);
+	else
+		serve_site(connection);
+}
+
+void site_serve(struct connection *connection)
+{
+	unsigned schemes = SCHEME_ANY;
+	enum obstacle obstacle = site_judge(connection->gate, &connection->target, &schemes);
+	if (obstacle)
+		refuse(connection, obstacle, 0);
+	else if (schemes & SCHEME_TCP)
+		pass(connection);
+	else
+		serve_by_first_byte(connection, schemes);
+}

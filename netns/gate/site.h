@@ -1,0 +1,13 @@
+/* A connection whose target is known, from the address that the payload dialled or from CONNECT. */
+#pragma once
+
+#include "netns/gate/gate.h"
+
+/* What the rules say of a target, for any of `schemes`. Stores the schemes that they allow. */
+enum obstacle site_judge(const struct gate *gate, const struct target *target, unsigned *schemes);
+
+/* Checks what the payload sends against the target, and carries it. */
+void site_serve(struct connection *connection);
+
+/* Hands both sockets to a tunnel, after what has been read from each. */
+void site_splice(struct connection *connection);

@@ -1,0 +1,28 @@
+/* Addresses between the payload and the gate, in host byte order. They lie in 198.18.0.0/15, which
+ * is nobody's, and which Chromium takes for public: so a page cannot reach the payload's loopback.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define LAYOUT_GATE_TEXT "198.18.0.1"
+#define LAYOUT_GATE UINT32_C(0xc6120001)
+#define LAYOUT_PAYLOAD UINT32_C(0xc6120002)
+/* Each allowed name gets the next address from here on. */
+#define LAYOUT_FIRST_NAME UINT32_C(0xc6130001)
+#define LAYOUT_RANGE UINT32_C(0xc6120000)
+#define LAYOUT_RANGE_MASK UINT32_C(0xfffe0000)
+
+#define LAYOUT_PROXY_NAME "agent-proxy"
+
+enum { LAYOUT_DNS_PORT = 53, LAYOUT_PROXY_PORT = 3128 };
+
+enum listener_kind {
+	/* TCP from the payload, on one port. */
+	LISTENER_STREAM,
+	LISTENER_DNS,
+	/* A raw socket that sees the payload's attempts at every other address and port. */
+	LISTENER_STRAYS,
+	/* On the host's loopback; its port is the one inside. */
+	LISTENER_PUBLISHED,
+};

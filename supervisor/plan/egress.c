@@ -1,0 +1,87 @@
+#include "supervisor/plan/egress.h"
+
+#include "netns/gate/rules/address.h"
+#include "netns/gate/rules/rule.h"
+#include "netns/layout.h"
+#include "supervisor/plan/secret.h"
+
+#include <string.h>
+
+enum { MOST_RULES = 100000, MOST_PUBLISHED = 64 };
+
+static int open_port(struct openings *openings, uint16_t port, struct error *err)
+{
+	for (size_t i = 0; i < openings->port_count; i++)
+		if (openings->ports[i] == port)
+			return 0;
+	if (openings->port_count == LISTENERS_MOST_PORTS)
+		return error_invalid(err, "the rules name too many ports: the limit is %d",
+		                     LISTENERS_MOST_PORTS);
+	openings->ports[openings->port_count++] = port;
+	return 0;
+}
+
+static int open_for_rule(struct openings *openings, const char *text, struct error *err)
+{
+	struct rule rule;
+	struct address address;
+	TRY(rule_parse(text, &rule, err));
+	if (address_parse(rule.host.text, &address) && address.family == AF_INET) {
+		if (openings->address_count == LISTENERS_MOST_ADDRESSES)
+			return error_invalid(err, "too many rules name an address: the limit is %d",
+			                     LISTENERS_MOST_ADDRESSES);
+		openings->addresses[openings->address_count++] = address_number(&address);
+	}
+	return open_port(openings, rule_port(&rule), err);
+}
+
+static int plan_openings(struct openings *openings, const cJSON *network, struct error *err)
+{
+	if (json_length(json_get(network, "allow")) + json_length(json_get(network, "deny")) >
+	    MOST_RULES)
+		return error_invalid(err, "there are too many rules: the limit is %d", MOST_RULES);
+	JSON_EACH (rule, json_get(network, "allow"))
+		TRY(open_for_rule(openings, rule->valuestring, err));
+	return json_flag(network, "allow_public") ? open_port(openings, PORT_TLS, err) : 0;
+}
+
+static int add_proxy_credentials(cJSON *settings, const cJSON *source, struct error *err)
+{
+	AUTO_FREE char *credentials = NULL;
+	if (secret_read(source, &credentials, err) < 0 ||
+	    (!strchr(credentials, ':') && error_invalid(err, "the value must be USER:PASSWORD")))
+		return error_context(err, "network.upstream_proxy.auth");
+	json_set_text(settings, "proxy_credentials", credentials);
+	return 0;
+}
+
+static void extend_file(struct root *root, const char *path, const char *more)
+{
+	const struct root_step *step = root_find(root, path);
+	if (step->kind != ROOT_FILE)
+		return;
+	AUTO_FREE char *text = mem_format("%s%s", step->text, more);
+	root_add(root, ROOT_FILE, path, text);
+}
+
+int egress_plan(struct egress *egress, const cJSON *profile, struct root *root, struct error *err)
+{
+	cJSON *network = json_get(profile, "network");
+	const cJSON *published = json_get(network, "publish");
+	if (json_length(published) > MOST_PUBLISHED)
+		return error_invalid(err, "too many ports are published: the limit is %d",
+		                     MOST_PUBLISHED);
+	egress->settings = cJSON_CreateObject();
+	cJSON_AddItemReferenceToObject(egress->settings, "network", network);
+	json_set_count(egress->settings, "transfer", json_count(profile, "limits.transfer"));
+	egress->gated = json_length(network) > (published != NULL);
+	if (!egress->gated)
+		return 0;
+	TRY(plan_openings(&egress->openings, network, err));
+	const cJSON *auth = json_get(network, "upstream_proxy.auth");
+	if (auth)
+		TRY(add_proxy_credentials(egress->settings, auth, err));
+	extend_file(root, "/etc/hosts", LAYOUT_GATE_TEXT " " LAYOUT_PROXY_NAME "\n");
+	extend_file(root, "/etc/resolv.conf", "nameserver " LAYOUT_GATE_TEXT "\n");
+	return 0;
+}

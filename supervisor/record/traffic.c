@@ -1,0 +1,128 @@
+#include "supervisor/record/traffic.h"
+
+#include "base/text.h"
+#include "netns/gate/rules/rule.h"
+
+#include <string.h>
+
+enum { MOST_LINES = GATE_MOST_ALLOWED_LINES + GATE_MOST_BLOCKED_LINES + OBSTACLES, MOST_NAMED = 5 };
+
+/* Chromium asks for these whatever the page and the flags. */
+static const char *const background_hosts[] = {
+	"accounts.google.com",
+	"android.clients.google.com",
+	"clients2.google.com",
+	"clientservices.googleapis.com",
+	"content-autofill.googleapis.com",
+	"edgedl.me.gvt1.com",
+	"mtalk.google.com",
+	"optimizationguide-pa.googleapis.com",
+	"redirector.gvt1.com",
+	"safebrowsing.googleapis.com",
+	"safebrowsingohttpgateway.googleapis.com",
+	"update.googleapis.com",
+	"www.google.com",
+	"www.gstatic.com",
+};
+
+static bool is_valid(const struct traffic *traffic, const struct message *message)
+{
+	const int64_t *number = message->number;
+	struct host host;
+	for (size_t i = 0; i < COUNT_OF(message->number); i++)
+		if (number[i] < 0)
+			return false;
+	return (size_t)number[TRAFFIC_LINE] <= traffic->count &&
+	       number[TRAFFIC_LINE] < MOST_LINES && number[TRAFFIC_PORT] <= UINT16_MAX &&
+	       number[TRAFFIC_OBSTACLE] < OBSTACLES && number[TRAFFIC_SCHEME] <= SCHEME_HTTP &&
+	       (strcmp(message->text, GATE_OTHER_HOSTS) == 0 ||
+	        strcmp(message->text, GATE_UNKNOWN_HOST) == 0 ||
+	        host_parse(message->text, strlen(message->text), &host));
+}
+
+bool traffic_take(struct traffic *traffic, const struct message *message)
+{
+	const int64_t *number = message->number;
+	if (!is_valid(traffic, message))
+		return false;
+	if ((size_t)number[TRAFFIC_LINE] == traffic->count) {
+		traffic->lines =
+			mem_resize(traffic->lines, traffic->count + 1, sizeof *traffic->lines);
+		traffic->lines[traffic->count++] = (struct traffic_line){
+			mem_strdup(message->text), (uint16_t)number[TRAFFIC_PORT],
+			(enum obstacle)number[TRAFFIC_OBSTACLE], (unsigned)number[TRAFFIC_SCHEME]};
+	}
+	struct traffic_line *line = &traffic->lines[number[TRAFFIC_LINE]];
+	line->count = (uint64_t)number[TRAFFIC_COUNT];
+	line->bytes_out = (uint64_t)number[TRAFFIC_BYTES_OUT];
+	line->bytes_in = (uint64_t)number[TRAFFIC_BYTES_IN];
+	return true;
+}
+
+void traffic_store(const struct traffic *traffic, cJSON *network)
+{
+	for (size_t i = 0; i < traffic->count; i++) {
+		const struct traffic_line *line = &traffic->lines[i];
+		cJSON *entry = cJSON_CreateObject();
+		json_set_text(entry, "host", line->host);
+		json_set_count(entry, "port", line->port);
+		if (line->obstacle) {
+			json_set_text(entry, "why", obstacle_name(line->obstacle));
+			json_set_count(entry, "count", line->count);
+		} else {
+			json_set_count(entry, "connections", line->count);
+			json_set_count(entry, "bytes_in", line->bytes_in);
+			json_set_count(entry, "bytes_out", line->bytes_out);
+		}
+		const char *list = !line->obstacle                     ? "allowed"
+		                   : obstacle_is_block(line->obstacle) ? "blocked"
+		                                                       : "unreachable";
+		cJSON_AddItemToArray(json_get(network, list), entry);
+	}
+}
+
+static bool is_background(const char *host)
+{
+	for (size_t i = 0; i < COUNT_OF(background_hosts); i++)
+		if (strcmp(host, background_hosts[i]) == 0)
+			return true;
+	return false;
+}
+
+static void describe(const struct traffic *traffic, bool blocks, bool has_browser,
+                     struct list *phrases)
+{
+	AUTO_LIST struct list named = {0};
+	size_t more = 0;
+	for (size_t i = 0; i < traffic->count; i++) {
+		const struct traffic_line *line = &traffic->lines[i];
+		if (!line->obstacle || obstacle_is_block(line->obstacle) != blocks ||
+		    (has_browser && is_background(line->host)))
+			continue;
+		AUTO_FREE char *remedy =
+			obstacle_remedy(line->obstacle, line->host, line->port, line->scheme);
+		AUTO_FREE char *phrase = mem_format("%s (%s)", line->host, remedy);
+		if (named.count == MOST_NAMED)
+			more++;
+		else if (!list_has(&named, phrase))
+			list_add(&named, phrase);
+	}
+	if (more)
+		list_format(&named, "and %zu more in the result", more);
+	AUTO_FREE char *all = list_join(&named, ", ");
+	if (named.count)
+		list_format(phrases, "%s %s", blocks ? "blocked" : "could not reach", all);
+}
+
+void traffic_describe(const struct traffic *traffic, bool has_browser, struct list *phrases)
+{
+	describe(traffic, true, has_browser, phrases);
+	describe(traffic, false, has_browser, phrases);
+}
+
+void traffic_free(struct traffic *traffic)
+{
+	while (traffic->count)
+		mem_release(&traffic->lines[--traffic->count].host);
+	mem_release(&traffic->lines);
+}

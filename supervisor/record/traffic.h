@@ -1,0 +1,29 @@
+/* The supervisor's copy of the gate's ledger. */
+#pragma once
+
+#include "base/message.h"
+#include "netns/gate/contract.h"
+
+struct traffic_line {
+	char *host;
+	uint16_t port;
+	enum obstacle obstacle;
+	unsigned scheme;
+	uint64_t count, bytes_out, bytes_in;
+};
+
+struct traffic {
+	struct traffic_line *lines;
+	size_t count;
+};
+
+/* Takes a MESSAGE_TRAFFIC. False if it is malformed. */
+bool traffic_take(struct traffic *traffic, const struct message *message);
+
+/* Fills in the result's "network". */
+void traffic_store(const struct traffic *traffic, cJSON *network);
+
+/* Adds phrases for the closing line, on what was blocked and what was unreachable. */
+void traffic_describe(const struct traffic *traffic, bool has_browser, struct list *phrases);
+
+void traffic_free(struct traffic *traffic);

@@ -1,0 +1,116 @@
+#include "netns/gate/wire/dns.h"
+#include "netns/gate/wire/hello.h"
+#include "netns/gate/wire/http.h"
+#include "tests/unit/unit.h"
+
+#define BYTES(literal) literal, sizeof(literal) - 1
+#define NAME_EXTENSION "\0\0\0\14\0\12\0\0\7OK.test"
+
+static void add_number(struct buffer *out, size_t number, size_t size)
+{
+	while (size--)
+		buffer_add(out, &(uint8_t){(uint8_t)(number >> 8 * size)}, 1);
+}
+
+/* A ClientHello whose first record ends after `cut` bytes. */
+static struct buffer make_hello(const char *extensions, size_t size, size_t cut)
+{
+	AUTO_BUFFER struct buffer message = {0};
+	add_number(&message, 1, 1);
+	add_number(&message, 43 + size, 3);
+	buffer_add(&message, BYTES("\3\3"
+	                           "0123456789abcdef0123456789abcdef"
+	                           "\0"
+	                           "\0\2\23\1"
+	                           "\1\0"));
+	add_number(&message, size, 2);
+	buffer_add(&message, extensions, size);
+	struct buffer out = {0};
+	for (size_t at = 0; at < message.length; at += cut, cut = message.length - at) {
+		buffer_add(&out, BYTES("\26\3\1"));
+		add_number(&out, cut, 2);
+		buffer_add(&out, message.data + at, cut);
+	}
+	return out;
+}
+
+static void check_every_split(const char *extensions, size_t size, enum hello_status expected)
+{
+	for (size_t cut = 1; cut <= 47 + size; cut++) {
+		AUTO_BUFFER struct buffer bytes = make_hello(extensions, size, cut);
+		for (size_t split = 0; split < bytes.length; split++) {
+			AUTO(hello_free) struct hello hello = {0};
+			assert_int_equal(hello_read(&hello, bytes.data, split), HELLO_INCOMPLETE);
+			assert_int_equal(hello_read(&hello, bytes.data, bytes.length), expected);
+			if (expected == HELLO_NAMED)
+				assert_string_equal(hello.name.text, "ok.test");
+		}
+	}
+}
+
+TEST(a_hello_reads_the_same_wherever_it_is_cut)
+{
+	check_every_split(BYTES("\376\15\0\2xx" NAME_EXTENSION), HELLO_NAMED);
+	check_every_split(BYTES("\376\15\0\2xx"), HELLO_UNNAMED);
+	check_every_split(BYTES(NAME_EXTENSION NAME_EXTENSION), HELLO_MALFORMED);
+	check_every_split(BYTES("\0\0\0\12\0\10\0\0\1a\0\0\1b"), HELLO_MALFORMED);
+	check_every_split(BYTES(NAME_EXTENSION "\0\1\0\5x"), HELLO_MALFORMED);
+}
+
+TEST(a_query_is_whole_or_malformed)
+{
+	static const char bytes[] = "\0\7\1\0\0\1\0\0\0\0\0\0\2Ok\4test\0\0\1\0\1";
+	struct dns_query query;
+	uint8_t answer[DNS_LARGEST_ANSWER];
+	for (size_t size = 0; size < sizeof bytes - 1; size++)
+		assert_int_equal(dns_read_query(bytes, size, &query), DNS_MALFORMED);
+	assert_int_equal(dns_read_query(BYTES(bytes), &query), DNS_OK);
+	assert_string_equal(query.name.text, "ok.test");
+	size_t size = dns_write_answer(&query, DNS_OK, 0x01020304, answer);
+	assert_int_equal(size, sizeof bytes - 1 + 16);
+	assert_memory_equal(answer + size - 4, "\1\2\3\4", 4);
+}
+
+/* Feeds `text` a byte at a time, and gives what the gate would pass on, or NULL. */
+static char *rewrite(const char *text)
+{
+	AUTO(http_free) struct http_message request = {0};
+	AUTO_BUFFER struct buffer input = {0};
+	struct buffer out = {0};
+	http_begin_request(&request);
+	for (; *text; text++) {
+		buffer_add(&input, text, 1);
+		if (!http_parse(&request, &input))
+			return NULL;
+	}
+	assert_int_equal(request.stage, HTTP_COMPLETE);
+	http_write_headers(&request, request.framing, false, &out);
+	http_write_piece(&request.body, request.framing, true, &out);
+	return buffer_take(&out);
+}
+
+TEST(a_request_is_framed_anew)
+{
+	assert_made(rewrite("POST / HTTP/1.1\r\nA:\r\nB:  b \r\nProxy-Authorization: x\r\n"
+	                    "Transfer-Encoding: Chunked\r\n\r\n1;x=y\r\na\r\n1\r\nb\r\n0\r\nHost: "
+	                    "z\r\n\r\n"),
+	            "A: \r\nB: b\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n\r\n");
+}
+
+TEST(ambiguous_framing_is_refused)
+{
+	static const char *const headers[] = {"Content-Length: 0\r\nContent-Length: 0",
+	                                      "Content-Length: +0",
+	                                      "Transfer-Encoding: gzip, chunked",
+	                                      "Transfer-Encoding: identity",
+	                                      "A: b\rC: d",
+	                                      "Content-Length : 0",
+	                                      "Transfer-Encoding: chunked\r\nContent-Length: 0"};
+	for (size_t i = 0; i < COUNT_OF(headers); i++) {
+		AUTO_FREE char *text = mem_format("POST / HTTP/1.1\r\n%s\r\n\r\n", headers[i]);
+		assert_null(rewrite(text));
+	}
+}
+
+RUN_TESTS(CASE(a_hello_reads_the_same_wherever_it_is_cut), CASE(a_query_is_whole_or_malformed),
+          CASE(a_request_is_framed_anew), CASE(ambiguous_framing_is_refused))
