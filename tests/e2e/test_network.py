@@ -158,7 +158,8 @@ def test_rules_match_whole_labels_and_denied_names_are_never_looked_up(wire, net
 def test_a_rule_opens_one_port_and_scheme(wire, site, net):
     get = "'GET / HTTP/1.0\\r\\n\\r\\n'"
     tries = f"""[talk(('ok.test', 8443), hello('ok.test'))[:1], talk(('ok.test', 80), {get})[:12],
-        talk(('ok.test', 443), {get}), talk(('ok.test', 5432), 'ping'), connect_status(b'ok.test:22')]"""
+        talk(('ok.test', 443), {get}), talk(('ok.test', 5432), 'ping'),
+        connect_status(b'ok.test:22')]"""
     found, network = wire("--allow ok.test --allow other.test:8443", tries)
     assert found == ["E", "ECONNREFUSED", "ECONNRESET", "ECONNREFUSED", 403]
     assert reasons(network) == {
@@ -214,7 +215,8 @@ def test_plain_http_passes_bodies_and_failures_as_they_are(site, wire, net):
     lines = site("--allow http://ok.test", "sh", "-c", script).out.splitlines()
     assert lines[1:] == [lines[0], lines[0], f"{9 << 20} 1", "0 0", "2", f"{1 << 20}", "failed"]
     upgrade = "GET / HTTP/1.1\r\nHost: ok.test\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n"
-    echo = f"""[(s := socket.create_connection(('ok.test', 80))).send({upgrade % 'websocket'!r}.encode()),
+    echo = f"""[(s := socket.create_connection(('ok.test', 80)))
+        .send({upgrade % 'websocket'!r}.encode()),
         s.recv(999)[:12].decode(), s.send(b'\\x81\\x82\\0\\0\\0\\0hi'), s.recv(9)[2:].decode(),
         statuses(talk(('ok.test', 80), {upgrade % 'h2c'!r}))]"""
     found, _ = wire("--allow http://ok.test", echo)
@@ -241,7 +243,8 @@ import socket
 for port in [443, 53, 3128]:
     with socket.create_server(("", port)):
         socket.create_connection(("localhost", port))
-for kind, host, port in [(2, "ok.test", 443), (2, "{OK}", 53), (1, "{OK}", 443), (1, "{OK}", 22)] * 20:
+strays = [(2, "ok.test", 443), (2, "{OK}", 53), (1, "{OK}", 443), (1, "{OK}", 22)]
+for kind, host, port in strays * 20:
     peer = socket.socket(type=kind)
     peer.settimeout(20)
     try:
@@ -426,7 +429,8 @@ except ConnectionResetError:
     count, all_work = outcome.out.split()
     assert 2000 < int(count) <= 4096 and all_work == "True"
     assert outcome.result["limits_hit"] == ["connections"]
-    lookups = "[[ask(question([b'n%d' % n, z, b'test']))[0] for n in range(16385)][-2:] for z in (b'ok', b'no')]"
+    lookups = """[[ask(question([b'n%d' % n, zone, b'test']))[0] for n in range(16385)][-2:]
+        for zone in (b'ok', b'no')]"""
     found, network = wire("--allow .ok.test", lookups)
     assert found == [[0, 2], [3, 3]] and len(network["blocked"]) == 1025
     assert sum(entry["count"] for entry in network["blocked"]) == 16386

@@ -20,6 +20,7 @@ struct task {
 	task_function *function;
 	void *argument;
 	const struct socket *ready;
+	bool finished;
 	bool woken;
 	unsigned steps;
 };
@@ -30,7 +31,7 @@ static void run_functions(unsigned high, unsigned low)
 	struct task *task = (struct task *)((uintptr_t)high << 32 | low); /* NOLINT */
 	for (;;) {
 		task->function(task, task->argument);
-		task->function = NULL;
+		task->finished = true;
 		swapcontext(&task->own, &task->caller);
 	}
 }
@@ -50,7 +51,7 @@ static void close_timer(uv_handle_t *turn)
 static void resume(struct task *task)
 {
 	swapcontext(&task->caller, &task->own);
-	if (task->function)
+	if (!task->finished)
 		return;
 	struct tasks *tasks = task->tasks;
 	uv_timer_stop(&task->timer);
@@ -105,6 +106,7 @@ bool task_spawn(struct tasks *tasks, task_function *function, void *argument)
 		return false;
 	task->function = function;
 	task->argument = argument;
+	task->finished = false;
 	task->woken = false;
 	task->steps = 0;
 	resume(task);

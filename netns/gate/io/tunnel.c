@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { PIPE_SIZE = 256 * KIB, MOVES_PER_TURN = 16, HALF_CLOSED_PROBE_S = 30 };
+enum { PIPE_SIZE = MIB, MOVES_PER_TURN = 16, HALF_CLOSED_PROBE_S = 30 };
 
 /* One direction. Its socket is the one that it reads. */
 struct flow {

@@ -61,6 +61,7 @@ static void weigh(struct verdict *verdict, const struct ruleset_entry *entry, ui
 struct verdict ruleset_judge(const struct ruleset *rules, const struct host *host, uint16_t port)
 {
 	struct verdict verdict = {0};
+	bool is_name = !host->is_address;
 	for (const char *name = host->text; name && !verdict.denied;) {
 		struct ruleset_entry *const *first = table_find(&rules->hosts, name);
 		unsigned reach = name == host->text ? RULE_HOST : RULE_SUBDOMAINS;
@@ -68,11 +69,11 @@ struct verdict ruleset_judge(const struct ruleset *rules, const struct host *hos
 		     entry && !verdict.denied; entry = entry->next)
 			if (entry->reach & reach)
 				weigh(&verdict, entry, port);
-		name = host->is_address ? NULL : strchr(name, '.');
+		name = is_name ? strchr(name, '.') : NULL;
 		name = name ? name + 1 : NULL;
 	}
 	/* An address would get around every denial by name. */
-	if (rules->allows_public && !verdict.denied && !host->is_address && strchr(host->text, '.'))
+	if (rules->allows_public && !verdict.denied && is_name && strchr(host->text, '.'))
 		weigh(&verdict, &(struct ruleset_entry){.scheme = SCHEME_TLS, .port = PORT_TLS},
 		      port);
 	return verdict;
