@@ -10,7 +10,7 @@ WARNINGS = -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers $(WERROR)
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv libcares
+PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv libcares libpcre2-8 nettle libmagic
 
 # Debian 12 has llhttp only as sources.
 LLHTTP_SOURCES := $(if $(shell $(PKG_CONFIG) --exists libllhttp && echo found),,/usr/share/llhttp)
@@ -33,7 +33,7 @@ SOURCES := $(sort $(shell find base sandbox netns supervisor -name '*.c'))
 SHARED := $(filter-out %/main.c %/generate.c,$(SOURCES))
 ARCHIVE = $(BUILD)/libpaddock.a
 BUILTIN = $(BUILD)/obj/builtin.o
-HELPERS = $(BUILD)/paddock-init $(BUILD)/paddock-recorder $(BUILD)/paddock-gate
+HELPERS = $(BUILD)/paddock-init $(BUILD)/paddock-recorder $(BUILD)/paddock-gate $(BUILD)/paddock-collector
 
 all: $(BUILD)/paddock $(HELPERS)
 
@@ -51,6 +51,7 @@ $(ARCHIVE): $(SHARED:%.c=$(BUILD)/obj/%.o) $(LLHTTP_OBJECTS)
 $(BUILD)/paddock: $(BUILD)/obj/supervisor/main.o $(BUILTIN) $(ARCHIVE)
 $(BUILD)/paddock-recorder: $(BUILD)/obj/supervisor/recorder/main.o $(ARCHIVE)
 $(BUILD)/paddock-gate: $(BUILD)/obj/netns/gate/main.o $(ARCHIVE)
+$(BUILD)/paddock-collector: $(BUILD)/obj/supervisor/collector/main.o $(ARCHIVE)
 $(BUILD)/generate: $(BUILD)/obj/supervisor/builtin/generate.o $(ARCHIVE)
 $(BUILD)/paddock $(filter-out %-init,$(HELPERS)) $(BUILD)/generate:
 	$(LINK) $(SANITIZE) -pie -o $@ $^ $(LIBRARIES)
@@ -66,8 +67,8 @@ $(BUILD)/paddock-init: sandbox/init/main.c $(addprefix base/,message.c fd.c cloc
 PROFILES := $(sort $(wildcard profiles/*.json))
 POLICIES := $(sort $(wildcard profiles/seccomp/*.json))
 
-$(BUILD)/builtin.c: $(BUILD)/generate $(PROFILES) $(POLICIES)
-	$< $(PROFILES) -- $(POLICIES) >$@
+$(BUILD)/builtin.c: $(BUILD)/generate supervisor/outputs/validate.py $(PROFILES) $(POLICIES)
+	$< supervisor/outputs/validate.py $(PROFILES) -- $(POLICIES) >$@
 
 $(BUILTIN): $(BUILD)/builtin.c
 	$(COMPILE) -c -o $@ $<
@@ -77,6 +78,7 @@ install: all
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/paddock $(HELPERS)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles $(PROFILES)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles/seccomp $(POLICIES)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles/schema profiles/schema/*.json
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 man/paddock.8
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 man/paddock-profile.5
 

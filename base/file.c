@@ -113,3 +113,16 @@ int file_list(int dir, const char *path, struct list *names)
 	closedir(stream);
 	return -(errno = cause);
 }
+
+int file_remove_tree(int dir, const char *name)
+{
+	if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
+		return 0;
+	AUTO_CLOSE int inner = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_LIST struct list names = {0};
+	if (inner < 0 || file_list(inner, ".", &names) < 0)
+		return -errno;
+	for (size_t i = 0; i < names.count; i++)
+		TRY(file_remove_tree(inner, names.items[i]));
+	return unlinkat(dir, name, AT_REMOVEDIR) < 0 ? -errno : 0;
+}

@@ -216,6 +216,20 @@ void json_set_count(cJSON *object, const char *key, uint64_t count)
 	json_set(object, key, cJSON_CreateNumber((double)count));
 }
 
+void json_set_flag(cJSON *object, const char *key, bool flag)
+{
+	json_set(object, key, cJSON_CreateBool(flag));
+}
+
+cJSON *json_pick(const cJSON *object, const char *const *keys)
+{
+	cJSON *picked = cJSON_CreateObject();
+	for (; *keys; keys++)
+		if (json_get(object, *keys))
+			json_set(picked, *keys, cJSON_Duplicate(json_get(object, *keys), true));
+	return picked;
+}
+
 static int compare_items(const void *one, const void *other, void *compare)
 {
 	return ((int (*)(const cJSON *, const cJSON *))compare)(*(cJSON *const *)one,

@@ -47,7 +47,12 @@ cJSON *json_new_strings(const struct list *list);
 cJSON *json_set(cJSON *object, const char *key, cJSON *value);
 void json_set_text(cJSON *object, const char *key, const char *text);
 void json_set_count(cJSON *object, const char *key, uint64_t count);
+void json_set_flag(cJSON *object, const char *key, bool flag);
 
+/* A new object with copies of those `keys`, a list that ends in NULL, that `object` has. */
+cJSON *json_pick(const cJSON *object, const char *const *keys);
+
+/* Also sorts the keys of an object. */
 void json_sort(cJSON *array, int (*compare)(const cJSON *, const cJSON *));
 
 /* Text that ends in a newline, indented or on one line, and that a terminal does not act on. */

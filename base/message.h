@@ -30,12 +30,25 @@ enum message_type {
 	MESSAGE_TRAFFIC,
 	MESSAGE_LIMIT,
 	MESSAGE_SOCKET,
+	/* From the recorder; see supervisor/recorder/recorder.h. */
+	MESSAGE_PROGRAM,
+	MESSAGE_BROWSER,
+	/* From the collector; see supervisor/collector/contract.h. */
+	MESSAGE_CHECK,
+	MESSAGE_CREATE,
+	MESSAGE_OUTPUT,
+	MESSAGE_SUMMARY,
+	MESSAGE_VERDICT,
+	/* From a helper. number[0]: how many secrets it has removed so far. */
+	MESSAGE_REDACTED,
+	/* From PID 1. fd: a read-only clone of /downloads. */
+	MESSAGE_DOWNLOADS,
 	/* On the control socket. text: who asks. */
 	MESSAGE_STOP,
 	MESSAGE_KILL,
 };
 
-enum { MESSAGE_TEXT_SIZE = 2048 };
+enum { MESSAGE_TEXT_SIZE = 8192 };
 
 struct message {
 	int64_t type;

@@ -58,22 +58,40 @@ bool text_is_control(uint32_t code_point)
 	       (code_point >= 0x2066 && code_point <= 0x2069);
 }
 
+/* Returns how many bytes it took. With `keeps_lines`, tabs and line endings pass. */
+static size_t escape(const char *text, size_t size, bool keeps_lines, bool final,
+                     struct buffer *out)
+{
+	size_t at = 0;
+	while (at < size) {
+		uint32_t code_point = 0;
+		size_t length = text_character(text + at, size - at, &code_point);
+		if (!length && !final && size - at < 4 && (unsigned char)text[at] >= 0xc2 &&
+		    (text[size - 1] & 0x80))
+			break;
+		if (length && (!text_is_control(code_point) ||
+		               (keeps_lines && code_point && code_point < ' ' &&
+		                strchr("\t\n\r", (int)code_point))))
+			buffer_add(out, text + at, length);
+		else if (length > 1)
+			buffer_format(out, "\\u%04x", code_point);
+		else
+			buffer_format(out, "\\x%02x", (unsigned char)text[at]);
+		at += MAX(length, 1);
+	}
+	return at;
+}
+
 char *text_escape(const char *text)
 {
 	struct buffer out = {0};
-	for (size_t left = strlen(text); left;) {
-		uint32_t code_point = 0;
-		size_t length = text_character(text, left, &code_point);
-		if (length && !text_is_control(code_point))
-			buffer_add(&out, text, length);
-		else if (length > 1)
-			buffer_format(&out, "\\u%04x", code_point);
-		else
-			buffer_format(&out, "\\x%02x", (unsigned char)*text);
-		text += MAX(length, 1);
-		left -= MAX(length, 1);
-	}
+	escape(text, strlen(text), false, true, &out);
 	return buffer_take(&out);
+}
+
+void text_defuse(struct buffer *input, bool final, struct buffer *out)
+{
+	buffer_consume(input, escape(input->data, input->length, true, final, out));
 }
 
 char *text_repair(const char *text, size_t size)

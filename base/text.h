@@ -22,6 +22,10 @@ bool text_is_control(uint32_t code_point);
 /* A copy for one line of a terminal or log: controls and invalid bytes become \xNN or \uNNNN. */
 char *text_escape(const char *text);
 
+/* The same for a stream of lines, which keeps its tabs and line endings. Takes from `input` all but
+ * a character that is cut off at its end; with `final`, that too. */
+void text_defuse(struct buffer *input, bool final, struct buffer *out);
+
 /* A copy that is valid UTF-8: each invalid byte or NUL becomes U+FFFD. */
 char *text_repair(const char *text, size_t size);
 

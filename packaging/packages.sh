@@ -2,7 +2,8 @@
 # The Debian and Ubuntu packages that Paddock needs, for install.sh and tests/run.
 
 build_packages=(gcc libc6-dev make pkg-config libcap-dev libseccomp-dev libnl-3-dev libcjson-dev
-	libuv1-dev libc-ares-dev node-llhttp libidn2-dev libpsl-dev)
+	libuv1-dev libc-ares-dev node-llhttp libidn2-dev libpsl-dev libpcre2-dev nettle-dev
+	libmagic-dev python3-jsonschema)
 demo_packages=(ca-certificates fonts-dejavu-core debian-reference-en)
 
 # Installs those of the named packages that are missing.

@@ -21,9 +21,9 @@ static const struct {
 	const char *path;
 	uint64_t access;
 } rules[] = {
-	{"/", ACCESS_RUN},        {"/dev", ACCESS_WRITE},  {"/proc", ACCESS_WRITE},
-	{"/tmp", ACCESS_OWN},     {ROOT_HOME, ACCESS_OWN}, {ROOT_DOWNLOADS, ACCESS_OWN},
-	{"/dev/shm", ACCESS_OWN},
+	{"/", ACCESS_RUN},        {"/dev", ACCESS_WRITE},   {"/proc", ACCESS_WRITE},
+	{"/tmp", ACCESS_OWN},     {ROOT_HOME, ACCESS_OWN},  {ROOT_DOWNLOADS, ACCESS_OWN},
+	{"/dev/shm", ACCESS_OWN}, {ROOT_DEBUG, ACCESS_OWN},
 };
 
 int landlock_confine(struct error *err)
@@ -43,6 +43,8 @@ int landlock_confine(struct error *err)
 		return error_system(err, "cannot make a Landlock ruleset");
 	for (size_t i = 0; i < COUNT_OF(rules); i++) {
 		AUTO_CLOSE int dir = open(rules[i].path, O_PATH | O_CLOEXEC);
+		if (dir < 0 && errno == ENOENT)
+			continue;
 		struct landlock_path_beneath_attr rule = {rules[i].access & handled, dir};
 		if (dir < 0 || syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH,
 		                       &rule, 0) < 0)

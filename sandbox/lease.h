@@ -10,7 +10,7 @@
 #define LEASE_DIR RUNTIME_DIR "/slots"
 
 /* Each role is both a uid and a gid. */
-enum lease_role { LEASE_PAYLOAD, LEASE_INIT, LEASE_RECORDER, LEASE_GATE, LEASE_ROLES = 8 };
+enum lease_role { LEASE_PAYLOAD, LEASE_INIT, LEASE_GATE, LEASE_ROLES = 8 };
 
 enum { LEASE_SLOTS = 4096 };
 

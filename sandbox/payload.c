@@ -6,6 +6,7 @@
 #include "sandbox/landlock.h"
 #include "sandbox/program.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -32,7 +33,10 @@ static int confine(const struct payload *payload, int release, struct error *err
 		error_fill(err, 0, "cannot start in %s", payload->workdir);
 		return error_remedy(err, "--workdir names a directory inside the sandbox");
 	}
-	if (fd_arrange(payload->streams, 3) < 0)
+	int streams[] = {payload->input ? open(payload->input, O_RDONLY | O_CLOEXEC)
+	                                : payload->streams[0],
+	                 payload->streams[1], payload->streams[2]};
+	if (streams[0] < 0 || fd_arrange(streams, COUNT_OF(streams)) < 0)
 		return error_system(err, "cannot pass the standard streams");
 	return landlock_confine(err);
 }

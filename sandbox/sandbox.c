@@ -6,6 +6,7 @@
 #include "sandbox/init/init.h"
 #include "sandbox/payload.h"
 #include "sandbox/process.h"
+#include "sandbox/root/mount.h"
 #include "sandbox/root/system.h"
 #include "sandbox/userns.h"
 
@@ -29,6 +30,14 @@ static int die_with_supervisor(int channel, struct error *err)
 	return 0;
 }
 
+static int send_downloads(int channel, struct error *err)
+{
+	AUTO_CLOSE int clone = mount_clone(AT_FDCWD, ROOT_DOWNLOADS, 0);
+	if (clone < 0 || message_send(channel, &(struct message){MESSAGE_DOWNLOADS}, clone) < 0)
+		return error_system(err, "cannot keep " ROOT_DOWNLOADS " for the checks");
+	return 0;
+}
+
 static int prepare(const struct sandbox_spec *spec, int channel, struct error *err)
 {
 	TRY(die_with_supervisor(channel, err));
@@ -39,6 +48,8 @@ static int prepare(const struct sandbox_spec *spec, int channel, struct error *e
 	    setdomainname("(none)", strlen("(none)")) < 0)
 		return error_system(err, "cannot set up PID 1");
 	TRY(root_enter(spec->root, err));
+	if (spec->clones_downloads)
+		TRY(send_downloads(channel, err));
 	return process_reset(err);
 }
 

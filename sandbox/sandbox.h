@@ -19,6 +19,8 @@ struct payload {
 	char *const *environment;
 	const char *workdir;
 	int streams[3];
+	/* A file inside to take the place of the first stream, or NULL. */
+	const char *input;
 	/* The streams are a pty, which becomes the controlling terminal. */
 	bool terminal;
 	const struct filter *filter;
@@ -35,6 +37,8 @@ struct sandbox_spec {
 	const struct cgroup_door *init_door;
 	/* After this long init ends the run by itself, whatever became of the supervisor. */
 	uint64_t backstop_ms;
+	/* PID 1 sends MESSAGE_DOWNLOADS. A mount can be cloned only while it is attached. */
+	bool clones_downloads;
 };
 
 /* A child of the supervisor: PID 1 or a helper. */

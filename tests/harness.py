@@ -1,6 +1,7 @@
 """Drives the real binary."""
 
 import ctypes
+import functools
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 REPO = Path(__file__).resolve().parent.parent
@@ -40,6 +42,18 @@ def sample_policy(name):
     if not path.exists():
         pytest.skip(f"{name} is third-party data; put it in the folder that SECCOMP_SAMPLES names")
     return path
+
+
+@functools.cache
+def validator(kind):
+    return jsonschema.Draft202012Validator(
+        json.loads((REPO / f"profiles/schema/{kind}.json").read_text())
+    )
+
+
+def conforming(kind, value):
+    validator(kind).validate(value)
+    return value
 
 
 def wait_until(condition, seconds=30):
@@ -102,7 +116,9 @@ class Running:
     def finish(self, input=None, timeout=120):
         out, err = self.process.communicate(input, timeout)
         text = read_quietly(self.result_file)
-        return Outcome(self.process.returncode, out, err, json.loads(text) if text else None)
+        return Outcome(
+            self.process.returncode, out, err, text and conforming("result", json.loads(text))
+        )
 
 
 class Paddock:
@@ -168,7 +184,18 @@ class Paddock:
         return "-p", self.home / name
 
     def stored(self, run_id):
-        return json.loads((self.state / "runs" / run_id / "result.json").read_text())
+        return conforming(
+            "result", json.loads((self.state / "runs" / run_id / "result.json").read_text())
+        )
+
+    def events(self, run_id, kind=None):
+        lines = (self.state / "runs" / run_id / "events.jsonl").read_text().splitlines()
+        events = [conforming("event", json.loads(line)) for line in lines]
+        return [event for event in events if kind in (None, event["type"])]
+
+    def records(self):
+        """All the text in the state directory."""
+        return "".join(map(read_quietly, self.state.rglob("*")))
 
     def traces(self):
         mounts = Path("/proc/self/mountinfo").read_text().splitlines()

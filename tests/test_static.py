@@ -23,6 +23,10 @@ def shell_scripts():
     return [name for name in files("*") if is_shell(name)]
 
 
+def python_source():
+    return [name for name in files("*.py") if not name.startswith("tests/")]
+
+
 def check(*command):
     done = subprocess.run(command, cwd=REPO, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-6000:]
@@ -35,6 +39,7 @@ LINTERS = {
     "mandoc": lambda: ["mandoc", "-Tlint", "-Wwarning", *files("*.[58]")],
     "flake8": lambda: [PYTHON, "-m", "flake8"],
     "black": lambda: [PYTHON, "-m", "black", "--check", "-l100", *files("*.py")],
+    "mypy": lambda: [PYTHON, "-m", "mypy", "--strict", "--cache-dir=/dev/null", *python_source()],
     "eslint": lambda: ["node_modules/.bin/eslint", "--max-warnings=0"],
     "tsc": lambda: ["node_modules/.bin/tsc"],
 }

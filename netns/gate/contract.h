@@ -1,7 +1,8 @@
 /* What the supervisor and paddock-gate say to each other.
  *
- * Settings: "uid"; "network", as in the profile; "transfer", in bytes; "proxy_credentials"; and
- * "listeners", a list of {"kind", "port"} for the descriptors from GATE_FIRST_LISTENER on.
+ * Settings: "uid"; "redact"; "network", as in the profile; "transfer", in bytes;
+ * "proxy_credentials"; and "listeners", a list of {"kind", "port"} for the descriptors from
+ * GATE_FIRST_LISTENER on.
  *
  * MESSAGE_TRAFFIC has a host as its text and the numbers of enum traffic_field. It comes when a
  * line of the ledger is new, and with the totals at the end. MESSAGE_LIMIT has an enum gate_limit.

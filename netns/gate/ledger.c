@@ -1,9 +1,7 @@
 #include "netns/gate/ledger.h"
 
-#include "base/fd.h"
-#include "base/message.h"
+#include "base/report.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,13 +26,7 @@ static struct ledger_key key_of(const char *host, uint16_t port, enum obstacle o
 	return key;
 }
 
-static void send_message(const struct message *message)
-{
-	while (message_send(HELPER_CHANNEL, message, -1) == -EAGAIN)
-		fd_wait(HELPER_CHANNEL, POLLOUT, -1);
-}
-
-static void report(const struct ledger_line *line)
+static void report(struct ledger *ledger, const struct ledger_line *line)
 {
 	struct message message = {MESSAGE_TRAFFIC,
 	                          {[TRAFFIC_LINE] = line->number,
@@ -44,8 +36,9 @@ static void report(const struct ledger_line *line)
 	                           [TRAFFIC_COUNT] = (int64_t)line->count,
 	                           [TRAFFIC_BYTES_OUT] = (int64_t)line->bytes[TOWARDS_SITE],
 	                           [TRAFFIC_BYTES_IN] = (int64_t)line->bytes[TOWARDS_PAYLOAD]}};
-	snprintf(message.text, sizeof message.text, "%s", strchr(table_key(line), ' ') + 1);
-	send_message(&message);
+	AUTO_FREE char *host = redact_text(&ledger->redactor, strchr(table_key(line), ' ') + 1);
+	snprintf(message.text, sizeof message.text, "%s", host);
+	report_message(&message);
 }
 
 static struct ledger_line *enter(struct ledger *ledger, const char *host, uint16_t port,
@@ -63,7 +56,7 @@ static struct ledger_line *enter(struct ledger *ledger, const char *host, uint16
 		ledger->last, (unsigned)ledger->lines.count - 1, port, obstacle, scheme, 1};
 	ledger->last = line;
 	++*lines;
-	report(line);
+	report(ledger, line);
 	return line;
 }
 
@@ -90,12 +83,12 @@ bool ledger_has(const struct ledger *ledger, const struct target *target, enum o
 void ledger_hit_limit(struct ledger *ledger, enum gate_limit limit)
 {
 	if (!ledger->reported[limit])
-		send_message(&(struct message){MESSAGE_LIMIT, {limit}});
+		report_message(&(struct message){MESSAGE_LIMIT, {limit}});
 	ledger->reported[limit] = true;
 }
 
 void ledger_close(struct ledger *ledger)
 {
 	for (const struct ledger_line *line = ledger->last; line; line = line->before)
-		report(line);
+		report(ledger, line);
 }

@@ -1,6 +1,7 @@
 /* What the run has reached and what it was refused, one line for each host, port and outcome. */
 #pragma once
 
+#include "base/redact/redact.h"
 #include "base/table.h"
 #include "netns/gate/contract.h"
 #include "netns/gate/io/meter.h"
@@ -9,6 +10,7 @@
 struct ledger_line;
 
 struct ledger {
+	struct redactor redactor;
 	struct table lines;
 	struct ledger_line *last;
 	unsigned allowed_lines, blocked_lines;

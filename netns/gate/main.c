@@ -1,4 +1,4 @@
-#include "base/base64.h"
+#include "base/digest.h"
 #include "base/message.h"
 #include "netns/gate/listen.h"
 #include "netns/gate/routes.h"
@@ -62,7 +62,7 @@ static void read_upstream_proxy(struct gate *gate)
 	if (url_parse(json_text(gate->settings, "network.upstream_proxy.url", ""), &url))
 		gate->upstream_proxy = url.target;
 	const char *credentials = json_text(gate->settings, "proxy_credentials", "");
-	AUTO_FREE char *encoded = base64_encode(credentials, strlen(credentials));
+	AUTO_FREE char *encoded = digest_base64(credentials, strlen(credentials));
 	gate->proxy_authorization =
 		*credentials ? mem_format("Proxy-Authorization: Basic %s\r\n", encoded)
 			     : mem_strdup("");
@@ -81,6 +81,7 @@ static int start(struct gate *gate, struct error *err)
 	TRY(resolver_open(&gate->resolver, &gate->loop, err));
 	TRY(confine_self(gate->settings, permits, COUNT_OF(permits), err));
 	TRY(ruleset_load(&gate->rules, json_get(gate->settings, "network"), err));
+	TRY(redactor_load(&gate->ledger.redactor, json_get(gate->settings, "redact"), err));
 	read_upstream_proxy(gate);
 	return listen_start(gate, err);
 }

@@ -9,6 +9,7 @@
 
 #define ROOT_HOME "/home/agent"
 #define ROOT_DOWNLOADS "/downloads"
+#define ROOT_DEBUG "/debug"
 
 /* The payload's uid and gid as it sees them. */
 enum { ROOT_AGENT_ID = 1000 };

@@ -14,6 +14,7 @@ static const struct {
 	unsigned attributes;
 } places[SCRATCH_PLACES] = {
 	[SCRATCH_DOWNLOADS] = {ROOT_DOWNLOADS, 0700, MOUNT_ATTR_NOEXEC},
+	[SCRATCH_DEBUG] = {ROOT_DEBUG, 0700, MOUNT_ATTR_NOEXEC},
 	[SCRATCH_HOME] = {ROOT_HOME, 0700},
 	[SCRATCH_TMP] = {"/tmp", 01777},
 	[SCRATCH_SHM] = {"/dev/shm", 01777, MOUNT_ATTR_NOEXEC},
@@ -27,7 +28,7 @@ const char *scratch_path(enum scratch_place place)
 int scratch_add(struct root *root, enum scratch_place place, uint64_t size, struct error *err)
 {
 	uint64_t inodes = size / BYTES_PER_INODE + SPARE_INODES;
-	if (place == SCRATCH_DOWNLOADS && inodes > MOST_DOWNLOAD_INODES)
+	if ((place == SCRATCH_DOWNLOADS || place == SCRATCH_DEBUG) && inodes > MOST_DOWNLOAD_INODES)
 		inodes = MOST_DOWNLOAD_INODES;
 	AUTO_FREE char *options = mem_format("size=%lu,nr_inodes=%lu,mode=%o,uid=%u,gid=%u", size,
 	                                     inodes, places[place].mode, root->owner, root->owner);

@@ -6,7 +6,14 @@
 
 #include <stdint.h>
 
-enum scratch_place { SCRATCH_DOWNLOADS, SCRATCH_HOME, SCRATCH_TMP, SCRATCH_SHM, SCRATCH_PLACES };
+enum scratch_place {
+	SCRATCH_DOWNLOADS,
+	SCRATCH_HOME,
+	SCRATCH_TMP,
+	SCRATCH_SHM,
+	SCRATCH_DEBUG,
+	SCRATCH_PLACES
+};
 
 const char *scratch_path(enum scratch_place place);
 

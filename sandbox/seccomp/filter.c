@@ -66,11 +66,20 @@ bool filter_allows(uint32_t verdict)
 	return verdict == SECCOMP_RET_ALLOW || verdict == SECCOMP_RET_LOG;
 }
 
-struct filter filter_reporting_denials(const struct filter *filter)
+struct filter filter_asking(const struct filter *filter, bool denials)
 {
+	const struct sock_filter each_exec[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 0, 4),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execve, 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execveat, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+	};
 	struct filter copy = {0};
+	filter_append(&copy, each_exec, COUNT_OF(each_exec));
 	filter_append(&copy, filter->code, filter->length);
-	for (size_t i = 0; i < copy.length; i++)
+	for (size_t i = 0; denials && i < copy.length; i++)
 		if (is_return(&copy.code[i]) &&
 		    (copy.code[i].k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
 			copy.code[i].k = SECCOMP_RET_USER_NOTIF;

@@ -28,8 +28,9 @@ uint32_t filter_verdict_on(const struct filter *filter, int syscall);
 
 bool filter_allows(uint32_t verdict);
 
-/* A copy that asks a listener wherever `filter` refuses with an errno. */
-struct filter filter_reporting_denials(const struct filter *filter);
+/* A copy that asks a listener about each exec, and with `denials`, wherever `filter` refuses with
+ * an errno. */
+struct filter filter_asking(const struct filter *filter, bool denials);
 
 /* Loads the filter. With `listener`, stores the descriptor on which notifications arrive. */
 int filter_load(const struct filter *filter, int *listener, struct error *err);

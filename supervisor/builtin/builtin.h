@@ -17,3 +17,6 @@ struct builtin_filter {
 /* Each ends with an entry whose name is NULL. generate.c writes them during the build. */
 extern const struct builtin_profile builtin_profiles[];
 extern const struct builtin_filter builtin_filters[];
+
+/* The text of supervisor/outputs/validate.py. */
+extern const char builtin_validator[];

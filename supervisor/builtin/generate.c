@@ -1,4 +1,4 @@
-/* Runs during the build: `generate PROFILE... -- POLICY...` prints the tables of builtin.h. */
+/* Runs during the build: `generate VALIDATOR PROFILE... -- POLICY...` prints builtin.h's data. */
 #include "base/file.h"
 #include "base/json.h"
 #include "base/path.h"
@@ -14,15 +14,22 @@ static void print_name(const char *path)
 	printf("\t{\"%.*s\", ", (int)strcspn(name, "."), name);
 }
 
-static int print_profile(const char *path, struct error *err)
+static int print_text(const char *path, struct error *err)
 {
 	AUTO_BUFFER struct buffer text = {0};
 	TRY(file_read_text(path, MIB, &text, err));
-	print_name(path);
 	putchar('"');
 	for (size_t i = 0; i < text.length; i++)
 		printf("\\%03o", (unsigned char)text.data[i]);
-	puts("\"},");
+	putchar('"');
+	return 0;
+}
+
+static int print_profile(const char *path, struct error *err)
+{
+	print_name(path);
+	TRY(print_text(path, err));
+	puts("},");
 	return 0;
 }
 
@@ -41,7 +48,9 @@ static int print_filter(const char *path, struct error *err)
 static int print_tables(char **paths, struct error *err)
 {
 	puts("#include \"supervisor/builtin/builtin.h\"\n");
-	puts("const struct builtin_profile builtin_profiles[] = {");
+	puts("const char builtin_validator[] =");
+	TRY(print_text(*paths++, err));
+	puts(";\n\nconst struct builtin_profile builtin_profiles[] = {");
 	for (; *paths && strcmp(*paths, "--") != 0; paths++)
 		TRY(print_profile(*paths, err));
 	puts("\t{0},\n};\n\nconst struct builtin_filter builtin_filters[] = {");
@@ -55,7 +64,7 @@ int main(int argc, char **argv)
 {
 	struct error err;
 	json_setup();
-	if (argc > 0 && print_tables(argv + 1, &err) < 0) {
+	if (argc > 1 && print_tables(argv + 1, &err) < 0) {
 		fprintf(stderr, "generate: %s\n", err.text);
 		return 1;
 	}

@@ -1,6 +1,8 @@
 #include "base/file.h"
 #include "base/path.h"
+#include "base/units.h"
 #include "supervisor/cli/command.h"
+#include "supervisor/record/prune.h"
 #include "supervisor/record/record.h"
 #include "supervisor/run/slot.h"
 #include "supervisor/say.h"
@@ -8,7 +10,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-static const struct option gc_options[] = {{0}};
+static const struct option gc_options[] = {
+	{"older-than", 0, "TIME", "Also remove the records of runs that ended this long ago"},
+	{0},
+};
 
 /* A reboot takes the leases with it, and leaves the records open. */
 static int sweep_records(const char *state_dir, unsigned *swept, struct error *err)
@@ -27,23 +32,33 @@ static int sweep_records(const char *state_dir, unsigned *swept, struct error *e
 
 static int perform(const struct arguments *arguments)
 {
-	(void)arguments;
 	struct error err;
+	const char *age = options_get(arguments, "older-than");
+	uint64_t age_ms = UINT64_MAX, limit;
+	if (age && !units_parse_time(age, &age_ms)) {
+		say("--older-than: \"%.80s\" is not a time; write it like 12h or 30d", age);
+		return EXIT_REFUSED;
+	}
 	AUTO_FREE char *state_dir = NULL;
 	AUTO(slot_survey_free) struct slot_survey survey = {0};
-	if (record_state_dir(false, &state_dir, &err) < 0)
+	if (prune_read_limit(&limit, &err) < 0 || record_state_dir(false, &state_dir, &err) < 0)
 		return say_error(&err);
 	int status = slot_survey(state_dir, &survey, &err) < 0 ? say_error(&err) : 0;
 	if (sweep_records(state_dir, &survey.swept, &err) < 0)
 		status = say_error(&err);
 	printf("cleared %u crashed run%s\n", survey.swept, survey.swept == 1 ? "" : "s");
+	int removed = prune_records(state_dir, age_ms, limit, &err);
+	if (removed < 0)
+		return say_error(&err);
+	if (removed || age)
+		printf("removed %d record%s\n", removed, removed == 1 ? "" : "s");
 	return status;
 }
 
 const struct command command_gc = {
 	.name = "gc",
-	.usage = "",
-	.summary = "Clear what crashed runs have left",
+	.usage = "[--older-than TIME]",
+	.summary = "Clear what crashed runs have left, and prune records",
 	.options = gc_options,
 	.perform = perform,
 };

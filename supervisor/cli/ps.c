@@ -1,30 +1,64 @@
+#include "base/file.h"
+#include "base/path.h"
 #include "supervisor/cli/command.h"
+#include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
-#include "supervisor/record/record.h"
 #include "supervisor/run/slot.h"
 #include "supervisor/say.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <string.h>
 
+enum { COMMAND_SHOWN = 60 };
+
 static const struct option ps_options[] = {
+	{"all", 'a', NULL, "List finished runs too"},
+	{"label", 0, "KEY=VALUE", "List only the runs with this label"},
 	{"json", 0, NULL, "Print one JSON array"},
 	{0},
 };
 
-static cJSON *describe(const char *state_dir, const cJSON *notes)
+static bool has_labels(const cJSON *result, const struct arguments *arguments)
 {
-	static const char *const copied[] = {"id", "attempt", "profile", "command", "started"};
-	AUTO_JSON cJSON *running = record_read_running(state_dir, json_text(notes, "id", ""));
-	if (!running)
+	for (const struct given *given = arguments->given;
+	     given < arguments->given + arguments->count; given++) {
+		if (strcmp(given->option->name, "label") != 0)
+			continue;
+		const char *equals = strchr(given->value, '=');
+		AUTO_FREE char *key = mem_strndup(given->value, strcspn(given->value, "="));
+		const char *value = cJSON_GetStringValue(
+			cJSON_GetObjectItemCaseSensitive(json_get(result, "labels"), key));
+		if (!value || (equals && strcmp(value, equals + 1) != 0))
+			return false;
+	}
+	return true;
+}
+
+/* Takes over `result`, which may be NULL. Returns the new entry, if there is one. */
+static cJSON *add_run(cJSON *runs, cJSON *result, const struct arguments *arguments)
+{
+	static const char *const copied[] = {"id",      "attempt", "profile", "command",   "labels",
+	                                     "started", "ended",   "reason",  "exit_code", NULL};
+	AUTO_JSON cJSON *owned = result;
+	if (!result || !has_labels(result, arguments))
 		return NULL;
-	cJSON *run = cJSON_CreateObject();
-	for (size_t i = 0; i < COUNT_OF(copied); i++)
-		json_set(run, copied[i], cJSON_Duplicate(json_get(running, copied[i]), true));
-	json_set_text(run, "state", "running");
-	json_set(run, "published", cJSON_Duplicate(json_get(running, "network.published"), true));
-	json_set_count(run, "pid", json_count(notes, "pid"));
+	cJSON *run = json_pick(result, copied);
+	json_set_text(run, "state", json_text(result, "reason", NULL) ? "ended" : "running");
+	json_set(run, "published", cJSON_Duplicate(json_get(result, "network.published"), true));
+	cJSON_AddItemToArray(runs, run);
 	return run;
+}
+
+static void add_finished(cJSON *runs, const char *state_dir, const struct arguments *arguments)
+{
+	struct error ignored;
+	AUTO_FREE char *path = path_join(state_dir, "runs");
+	AUTO_LIST struct list ids = {0};
+	file_list(AT_FDCWD, path, &ids);
+	for (size_t i = 0; i < ids.count; i++) {
+		record_sweep(state_dir, ids.items[i], &ignored);
+		add_run(runs, record_read_result(state_dir, ids.items[i]), arguments);
+	}
 }
 
 static int by_start(const cJSON *one, const cJSON *other)
@@ -34,16 +68,22 @@ static int by_start(const cJSON *one, const cJSON *other)
 
 static void print_table(const cJSON *runs)
 {
-	AUTO_LIST struct list cells = list_split("ID STATE STARTED PROFILE COMMAND", " ");
+	AUTO_LIST struct list cells = list_split("ID STATE STARTED PROFILE LABELS COMMAND", " ");
 	size_t columns = cells.count;
 	JSON_EACH (run, runs) {
-		AUTO_LIST struct list words = json_strings(run, "command");
-		AUTO_FREE char *command = list_join(&words, " ");
+		AUTO_FREE char *command = show_plainly(json_get(run, "command"));
+		AUTO_FREE char *labels = show_plainly(json_get(run, "labels"));
 		list_add(&cells, json_text(run, "id", ""));
-		list_add(&cells, json_text(run, "state", ""));
+		if (cJSON_IsNumber(json_get(run, "exit_code")))
+			list_format(&cells, "%s (%lu)", json_text(run, "reason", ""),
+			            json_count(run, "exit_code"));
+		else
+			list_add(&cells, json_text(run, "reason", json_text(run, "state", "")));
 		list_format(&cells, "%.19sZ", json_text(run, "started", ""));
-		list_add(&cells, json_text(run, "profile", ""));
-		list_format(&cells, "%.60s%s", command, strlen(command) > 60 ? "..." : "");
+		list_add(&cells, path_name(json_text(run, "profile", "")));
+		list_add(&cells, *labels ? labels : "-");
+		list_format(&cells, "%.*s%s", COMMAND_SHOWN, command,
+		            strlen(command) > COMMAND_SHOWN ? "..." : "");
 	}
 	table_print(&cells, columns);
 }
@@ -59,14 +99,17 @@ static int perform(const struct arguments *arguments)
 		say_error(&err);
 	AUTO_JSON cJSON *runs = cJSON_CreateArray();
 	JSON_EACH (notes, survey.live) {
-		cJSON *run = describe(state_dir, notes);
+		cJSON *run =
+			add_run(runs, record_read_running(state_dir, json_text(notes, "id", "")),
+		                arguments);
 		if (run)
-			cJSON_AddItemToArray(runs, run);
+			json_set_count(run, "pid", json_count(notes, "pid"));
 	}
+	if (options_get(arguments, "all"))
+		add_finished(runs, state_dir, arguments);
 	json_sort(runs, by_start);
-	AUTO_FREE char *text = options_get(arguments, "json") ? json_format(runs, true) : NULL;
-	if (text)
-		fputs(text, stdout);
+	if (options_get(arguments, "json"))
+		show_json(runs);
 	else
 		print_table(runs);
 	return 0;
@@ -74,8 +117,8 @@ static int perform(const struct arguments *arguments)
 
 const struct command command_ps = {
 	.name = "ps",
-	.usage = "[--json]",
-	.summary = "List the runs that are under way",
+	.usage = "[-a] [--label KEY=VALUE] [--json]",
+	.summary = "List runs",
 	.options = ps_options,
 	.perform = perform,
 };

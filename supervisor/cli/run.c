@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { LARGEST_LIST_FILE = 4 * MIB };
+enum { LARGEST_LIST_FILE = 4 * MIB, DEBUG_GRACE_S = 15 };
 
 static const struct option run_options[] = {
 	{"profile", 'p', "NAME|FILE|-", "code (default), browser, a file, or standard input"},
@@ -39,6 +39,13 @@ static const struct option run_options[] = {
 	{"publish", 0, "[HOSTPORT:]PORT", "Carry a port of the host's loopback inside",
          "network.publish"},
 	{"max-transfer", 0, "SIZE", "Bytes on the network, both ways", "limits.transfer"},
+	{"secret", 0, "NAME[=@FILE]", "Put a variable or file at /run/secrets/NAME", "secrets"},
+	{"keep", 0, "GLOB", "Require these files, and let them out", "outputs"},
+	{"out", 0, "DIR", "Publish the checked files in DIR/ID"},
+	{"debug", 0, "DIR", "Give the payload /debug, and put its files aside"},
+	{"label", 0, "KEY=VALUE", "Label the run", "labels"},
+	{"again", 0, NULL, "Run a finished id once more"},
+	{"raw", 0, NULL, "Do not filter standard output and error"},
 	{"tty", 't', NULL, "Give the payload a terminal of its own"},
 	{"interactive", 'i', NULL, "No effect: standard input is always passed on"},
 	{"cgroup-parent", 0, "CGROUP", "Make the run's cgroups beneath this one"},
@@ -48,6 +55,21 @@ static const struct option run_options[] = {
 	{"quiet", 'q', NULL, "Print no messages but errors"},
 	{0},
 };
+
+/* A value on the command line would show in every list of processes. */
+static int spell_secret(const char *text, cJSON **out, struct error *err)
+{
+	const char *equals = strchr(text, '=');
+	AUTO_FREE char *name = mem_strndup(text, strcspn(text, "="));
+	if (equals && equals[1] != '@')
+		return error_invalid(err,
+		                     "write %.80s for a variable, or %.80s=@FILE; never the value",
+		                     name, name);
+	*out = cJSON_CreateObject();
+	cJSON_AddStringToObject(cJSON_AddObjectToObject(*out, name), equals ? "file" : "env",
+	                        equals ? equals + 2 : name);
+	return 0;
+}
 
 /* What a profile would say for this key, where the command line says `text`. */
 static int spell_as_json(const struct key *key, const char *text, cJSON **out, struct error *err)
@@ -59,6 +81,8 @@ static int spell_as_json(const struct key *key, const char *text, cJSON **out, s
 		if (!units_parse_number(text, &number))
 			return error_invalid(err, "\"%.80s\" is not a positive number", text);
 		*out = cJSON_CreateNumber(number);
+	} else if (key->fields == key_source_keys) {
+		return spell_secret(text, out, err);
 	} else if (key->shape == KEY_MAP) {
 		const char *equals = strchr(text, '=');
 		if (!equals)
@@ -137,6 +161,10 @@ static int load_profile(const struct arguments *arguments, struct request *reque
 	for (size_t i = 0; i < arguments->count; i++)
 		if (arguments->given[i].option->key)
 			TRY(apply_option(&arguments->given[i], base, request->profile, err));
+	/* A payload needs time to write its trace. */
+	if (request->debug_dir && !options_get(arguments, "grace") &&
+	    json_number(request->profile, "limits.grace") < DEBUG_GRACE_S)
+		json_set_count(json_get(request->profile, "limits"), "grace", DEBUG_GRACE_S);
 	const struct list *command = &arguments->operands;
 	if (command->count)
 		json_set(request->profile, "command",
@@ -154,6 +182,10 @@ static struct request read_request(const struct arguments *arguments)
 		.result_file = options_get(arguments, "result"),
 		.stop_file = options_get(arguments, "stop-file"),
 		.cgroup_parent = options_get(arguments, "cgroup-parent"),
+		.out_dir = options_get(arguments, "out"),
+		.debug_dir = options_get(arguments, "debug"),
+		.again = options_get(arguments, "again"),
+		.raw = options_get(arguments, "raw"),
 		.terminal = options_get(arguments, "tty"),
 		.explain = options_get(arguments, "explain"),
 		.quiet = options_get(arguments, "quiet"),

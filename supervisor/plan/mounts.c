@@ -29,6 +29,7 @@ static const struct {
 	{"/var/empty", true},
 	{"/run/secrets", true},
 	{ROOT_DOWNLOADS, true},
+	{ROOT_DEBUG, true},
 };
 
 static int check_target(const struct root *root, const char *target, struct error *err)

@@ -49,6 +49,8 @@ static void plan_environment(struct plan *plan, const cJSON *profile,
 	plan_set_variable(plan, "TZ", "UTC");
 	if (plan->browser)
 		plan_set_variable(plan, "PADDOCK_BROWSER", plan->browser);
+	if (context->debugs)
+		plan_set_variable(plan, "PADDOCK_DEBUG_DIR", ROOT_DEBUG);
 	if (context->terminal)
 		plan_set_variable(plan, "TERM", "xterm");
 	JSON_EACH (variable, json_get(profile, "env"))
@@ -91,8 +93,9 @@ static int plan_files(struct plan *plan, const cJSON *profile, const char *state
 		TRY(mounts_check_tree(&mounts, err));
 	TRY(system_add(&plan->root, mounts.tree, err));
 	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
-		TRY(plan->scratch[place] =
-		            scratch_add(&plan->root, place, plan->scratch_sizes[place], err));
+		if (plan->scratch_sizes[place])
+			TRY(plan->scratch[place] = scratch_add(&plan->root, place,
+			                                       plan->scratch_sizes[place], err));
 	JSON_EACH (prefix, json_get(profile, "runtimes"))
 		TRY(runtime_add(&mounts, prefix->valuestring, err));
 	JSON_EACH (mount, json_get(profile, "mounts"))
@@ -132,12 +135,22 @@ int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context
 	plan->workdir = json_text(profile, "workdir", ROOT_HOME);
 	plan->root.owner = context->payload_id;
 	plan_limits(plan, profile);
+	if (context->debugs)
+		plan->scratch_sizes[SCRATCH_DEBUG] = json_count(profile, "limits.debug");
 	TRY(plan_filter(plan, json_text(profile, "seccomp", ""), err));
 	TRY(plan_files(plan, profile, context->state_dir, err));
 	TRY(egress_plan(&plan->egress, profile, &plan->root, err));
 	TRY(plan_trust(plan, json_text(profile, "network.ca_file", NULL), err));
+	if (context->secrets)
+		secrets_add_files(context->secrets, &plan->root);
 	plan_environment(plan, profile, context);
 	return 0;
+}
+
+void plan_release_place(struct plan *plan, enum scratch_place place)
+{
+	fd_close(&plan->scratch[place]);
+	root_add(&plan->root, ROOT_DIRECTORY, scratch_path(place), NULL);
 }
 
 void plan_free(struct plan *plan)

@@ -7,6 +7,7 @@
 #include "sandbox/root/scratch.h"
 #include "sandbox/seccomp/filter.h"
 #include "supervisor/plan/egress.h"
+#include "supervisor/plan/secret.h"
 
 struct plan {
 	struct list command;
@@ -16,7 +17,7 @@ struct plan {
 	uint64_t time_ms;
 	uint64_t grace_ms;
 	uint64_t scratch_sizes[SCRATCH_PLACES];
-	/* The top directory of each place. */
+	/* The top directory of each place, or -1 if its size is 0. */
 	int scratch[SCRATCH_PLACES];
 	struct root root;
 	struct filter filter;
@@ -29,13 +30,16 @@ struct plan {
 	struct list notes;
 };
 
-#define PLAN_NONE ((struct plan){.scratch = {-1, -1, -1, -1}})
+#define PLAN_NONE ((struct plan){.scratch = {-1, -1, -1, -1, -1}})
 
 struct plan_context {
 	const char *id;
 	const char *state_dir;
 	uid_t payload_id;
 	bool terminal;
+	bool debugs;
+	/* May be NULL. */
+	const struct secrets *secrets;
 };
 
 /* The plan points into `profile`. */
@@ -44,5 +48,8 @@ int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context
 
 /* Sets a variable of the payload, in place of any with that name. */
 void plan_set_variable(struct plan *plan, const char *name, const char *value);
+
+/* Frees a scratch place once its sandbox is gone. */
+void plan_release_place(struct plan *plan, enum scratch_place place);
 
 void plan_free(struct plan *plan);

@@ -1,31 +1,104 @@
 #include "supervisor/plan/secret.h"
 
 #include "base/file.h"
+#include "base/redact/redact.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-int secret_read(const cJSON *source, char **value, struct error *err)
+enum { MOST_SECRETS = 64, MOST_PATTERNS = 64 };
+
+static int read_whole(const cJSON *source, struct buffer *text, struct error *err)
 {
 	const char *variable = json_text(source, "env", NULL),
 		   *file = json_text(source, "file", NULL);
-	AUTO_BUFFER struct buffer text = {0};
 	if (!variable == !file)
 		return error_invalid(err, "give one of \"env\" and \"file\"");
 	if (file)
-		TRY(file_read_text(file, MIB, &text, err));
-	const char *held = file ? buffer_text(&text) : getenv(variable);
-	if (!held)
+		TRY(file_read_text(file, MIB, text, err));
+	else if (getenv(variable))
+		buffer_add_text(text, getenv(variable));
+	else
 		return error_set(
 			err, ENOENT,
 			"the variable %s is not set; sudo passes it on only with --preserve-env=%s",
 			variable, variable);
-	size_t length = strlen(held);
-	length -= length && held[length - 1] == '\n';
-	length -= length && held[length - 1] == '\r';
-	if (!length)
+	if (!buffer_text(text)[strspn(buffer_text(text), " \t\r\n")])
 		return error_invalid(err, "%s is empty", file ? file : variable);
-	*value = mem_strndup(held, length);
 	return 0;
+}
+
+int secret_read(const cJSON *source, char **value, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	TRY(read_whole(source, &text, err));
+	size_t length = text.length;
+	while (length && strchr("\r\n", text.data[length - 1]))
+		length--;
+	*value = mem_strndup(buffer_text(&text), length);
+	return 0;
+}
+
+void secrets_hide(const struct secrets *secrets, const char *value)
+{
+	AUTO_FREE char *bare = text_trim(value);
+	cJSON_AddItemToArray(json_get(secrets->redaction, "values"), json_new_text(bare));
+}
+
+static int load_one(struct secrets *secrets, const cJSON *source, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	TRY(read_whole(source, &text, err));
+	AUTO_FREE char *bare = text_trim(buffer_text(&text));
+	if (strlen(bare) < REDACT_SHORTEST_VALUE)
+		return error_invalid(err,
+		                     "it has fewer than %d characters, so it cannot be told from "
+		                     "other text; pass it with -e",
+		                     REDACT_SHORTEST_VALUE);
+	cJSON_AddStringToObject(secrets->files, source->string, buffer_text(&text));
+	secrets_hide(secrets, bare);
+	return 0;
+}
+
+int secrets_load(struct secrets *secrets, const cJSON *profile, struct error *err)
+{
+	*secrets = (struct secrets){cJSON_CreateObject(), cJSON_CreateObject()};
+	json_set(secrets->redaction, "values", cJSON_CreateArray());
+	const cJSON *sources = json_get(profile, "secrets"),
+		    *patterns = json_get(profile, "redact");
+	if (json_length(sources) > MOST_SECRETS || json_length(patterns) > MOST_PATTERNS)
+		return error_invalid(err, "a run may have %d secrets and %d patterns", MOST_SECRETS,
+		                     MOST_PATTERNS);
+	if (patterns)
+		json_set(secrets->redaction, "patterns", cJSON_Duplicate(patterns, true));
+	JSON_EACH (source, sources)
+		if (load_one(secrets, source, err) < 0)
+			return error_context(err, "the secret %s", source->string);
+	return 0;
+}
+
+void secrets_add_files(const struct secrets *secrets, struct root *root)
+{
+	JSON_EACH (file, secrets->files) {
+		AUTO_FREE char *path = mem_format(SECRET_DIR "/%s", file->string);
+		root_add(root, ROOT_FILE, path, file->valuestring);
+	}
+}
+
+void secrets_free(struct secrets *secrets)
+{
+	json_release(&secrets->files);
+	json_release(&secrets->redaction);
+}
+
+void secret_mask_variables(cJSON *variables)
+{
+	static const char *const hints[] = {"KEY",        "TOKEN", "SECRET", "PASS",
+	                                    "CREDENTIAL", "AUTH",  "COOKIE"};
+	JSON_EACH (variable, variables)
+		for (size_t i = 0; i < COUNT_OF(hints); i++)
+			if (strcasestr(variable->string, hints[i]))
+				cJSON_SetValuestring(variable, REDACT_MARK);
 }

@@ -1,6 +1,29 @@
+/* Values that must reach no record. */
 #pragma once
 
 #include "base/json.h"
+#include "sandbox/root/root.h"
+
+#define SECRET_DIR "/run/secrets"
+
+struct secrets {
+	/* From a name to what its file holds. */
+	cJSON *files;
+	/* What base/redact takes. */
+	cJSON *redaction;
+};
 
 /* Reads the value that {"env": NAME} or {"file": PATH} names, without a final line ending. */
 int secret_read(const cJSON *source, char **value, struct error *err);
+
+/* Reads the profile's "secrets" and "redact". */
+int secrets_load(struct secrets *secrets, const cJSON *profile, struct error *err);
+
+/* Has one more value redacted. */
+void secrets_hide(const struct secrets *secrets, const char *value);
+
+void secrets_add_files(const struct secrets *secrets, struct root *root);
+void secrets_free(struct secrets *secrets);
+
+/* Blanks the value of each variable whose name suggests a secret. `variables` may be NULL. */
+void secret_mask_variables(cJSON *variables);

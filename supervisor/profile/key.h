@@ -4,6 +4,8 @@
 
 #include "base/json.h"
 
+#define KEY_MOST_BYTES 0x1p50
+
 enum key_shape {
 	KEY_ONE,
 	KEY_LIST,
@@ -54,3 +56,6 @@ int key_wrong_type(const cJSON *value, const char *expected, struct error *err);
 /* Readers. Those of numbers keep to `least` and `most`. */
 key_reader key_text, key_word, key_flag, key_size, key_time, key_number, key_count, key_path,
 	key_inner_path;
+
+/* {"env": NAME} or {"file": PATH}: where a secret value comes from. */
+extern const struct key key_source_keys[];

@@ -4,11 +4,14 @@
 #include "base/units.h"
 #include "supervisor/builtin/builtin.h"
 #include "supervisor/profile/network.h"
+#include "supervisor/profile/outputs.h"
 
+#include <ctype.h>
 #include <string.h>
 
-#define MOST_BYTES 0x1p50
 #define DAY_S 86400.0
+
+enum { LONGEST_NAME = 128 };
 
 const char *keys_builtin_profile(const char *text)
 {
@@ -55,6 +58,20 @@ static int check_variable(const char *name, struct error *err)
 	return error_invalid(err, "\"%.80s\" is not the name of a variable", name);
 }
 
+static int check_plain_name(const char *name, struct error *err)
+{
+	size_t length = 0;
+	while (isalnum((unsigned char)name[length]) ||
+	       (name[length] && strchr(length ? "_.-" : "_", name[length])))
+		length++;
+	if (length && length <= LONGEST_NAME && !name[length])
+		return 0;
+	return error_invalid(err,
+	                     "\"%.80s\" is not a valid name; use up to %d letters, digits, dots, "
+	                     "dashes and underscores",
+	                     name, LONGEST_NAME);
+}
+
 static int read_variable(struct key_input input, cJSON **out, struct error *err)
 {
 	AUTO_JSON cJSON *name = NULL;
@@ -92,15 +109,17 @@ static int read_mount_shorthand(struct key_input input, cJSON **out, struct erro
 }
 
 static const struct key limit_keys[] = {
-	{"memory", key_size, .least = 4 * MIB, .most = MOST_BYTES},
+	{"memory", key_size, .least = 4 * MIB, .most = KEY_MOST_BYTES},
 	{"cpus", key_number, .least = 0.01, .most = 4096},
 	{"pids", key_count, .least = 1, .most = 4194304},
 	{"time", key_time, .least = 0.001, .most = 366 * DAY_S},
 	{"grace", key_time, .most = DAY_S},
-	{"downloads", key_size, .least = 1, .most = MOST_BYTES},
-	{"scratch", key_size, .least = 1, .most = MOST_BYTES},
-	{"shm", key_size, .least = 1, .most = MOST_BYTES},
-	{"transfer", key_size, .least = 1, .most = MOST_BYTES},
+	{"downloads", key_size, .least = 1, .most = KEY_MOST_BYTES},
+	{"scratch", key_size, .least = 1, .most = KEY_MOST_BYTES},
+	{"shm", key_size, .least = 1, .most = KEY_MOST_BYTES},
+	{"log", key_size, .most = KEY_MOST_BYTES},
+	{"debug", key_size, .least = 1, .most = KEY_MOST_BYTES},
+	{"transfer", key_size, .least = 1, .most = KEY_MOST_BYTES},
 	{0},
 };
 
@@ -118,5 +137,10 @@ const struct key profile_keys[] = {
 	{"seccomp", read_policy},
 	{"limits", .fields = limit_keys},
 	{"network", .fields = network_keys},
+	{"require_browser_sandbox", key_flag},
+	{"secrets", .fields = key_source_keys, KEY_MAP, .check_name = check_plain_name},
+	{"redact", key_text, .shape = KEY_LIST},
+	{"labels", key_text, .shape = KEY_MAP, .check_name = check_plain_name},
+	{"outputs", outputs_read_shorthand, outputs_keys, KEY_LIST},
 	{0},
 };

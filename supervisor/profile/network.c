@@ -107,11 +107,9 @@ static int read_proxy_url(struct key_input input, cJSON **out, struct error *err
 	return 0;
 }
 
-const struct key network_source_keys[] = {{"env", key_word}, {"file", key_path}, {0}};
-
 static const struct key proxy_keys[] = {
 	{"url", read_proxy_url, .required = true},
-	{"auth", .fields = network_source_keys},
+	{"auth", .fields = key_source_keys},
 	{0},
 };
 

@@ -4,6 +4,3 @@
 #include "supervisor/profile/key.h"
 
 extern const struct key network_keys[];
-
-/* {"env": NAME} or {"file": PATH}: where a secret value comes from. */
-extern const struct key network_source_keys[];

@@ -131,3 +131,5 @@ int key_inner_path(struct key_input input, cJSON **out, struct error *err)
 	*out = cJSON_CreateString(path);
 	return 0;
 }
+
+const struct key key_source_keys[] = {{"env", key_word}, {"file", key_path}, {0}};

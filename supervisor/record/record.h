@@ -5,10 +5,15 @@
 #include "base/json.h"
 
 #define RECORD_STOP_FILE "STOP"
+#define RECORD_RUNNING "running.json"
+#define RECORD_RESULT "result.json"
+/* A key of running.json: the unfinished folders that a sweep must remove. */
+#define RECORD_STAGING "staging"
 
 struct record {
 	int dir;
 	char *path;
+	bool locked, begun;
 };
 
 #define RECORD_NONE ((struct record){.dir = -1})
@@ -20,8 +25,14 @@ int record_state_dir(bool create, char **path, struct error *err);
 int record_check_id(const char *id, struct error *err);
 char *record_new_id(void);
 
-/* Takes the directory for the run in `result`, and sets its attempt there. */
-int record_begin(struct record *record, const char *state_dir, cJSON *result, struct error *err);
+/* Refuses an id that is running. */
+int record_lock(struct record *record, const char *state_dir, const char *id, struct error *err);
+
+/* The results of the locked record's attempts, oldest first. */
+cJSON *record_read_attempts(const struct record *record);
+
+/* Puts the last attempt aside, and sets the new one's number in `result`. */
+int record_begin(struct record *record, cJSON *result, struct error *err);
 
 int record_end(const struct record *record, const cJSON *result, struct error *err);
 

@@ -1,33 +1,44 @@
 #include "supervisor/record/result.h"
 
 #include "base/clock.h"
+#include "supervisor/record/record.h"
 
 static const char *const reason_names[] = {
-	[REASON_NONE] = "",           [REASON_EXITED] = "exited",   [REASON_SIGNALED] = "signaled",
-	[REASON_TIMEOUT] = "timeout", [REASON_ERROR] = "error",     [REASON_OOM] = "oom",
-	[REASON_STOPPED] = "stopped", [REASON_CRASHED] = "crashed",
+	[REASON_NONE] = "",
+	[REASON_EXITED] = "exited",
+	[REASON_SIGNALED] = "signaled",
+	[REASON_TIMEOUT] = "timeout",
+	[REASON_ERROR] = "error",
+	[REASON_OOM] = "oom",
+	[REASON_STOPPED] = "stopped",
+	[REASON_CRASHED] = "crashed",
+	[REASON_ALREADY_DONE] = "already_done",
+	[REASON_OUTPUTS_REJECTED] = "outputs_rejected",
 };
 
 static const char blank[] =
-	"{\"version\":0,\"id\":\"\",\"attempt\":1,\"profile\":\"\",\"command\":[],"
-	"\"started\":\"\",\"ended\":null,\"duration_ms\":0,\"reason\":null,\"detail\":\"\","
-	"\"exit_code\":null,\"ok\":false,\"payload\":{\"exit_code\":null,\"signal\":null},"
+	"{\"version\":0,\"id\":\"\",\"attempt\":1,\"profile\":\"\",\"profile_hash\":\"\","
+	"\"job_hash\":\"\",\"command\":[],\"labels\":{},\"started\":\"\",\"ended\":null,"
+	"\"duration_ms\":0,\"reason\":null,\"detail\":\"\",\"exit_code\":null,\"ok\":false,"
+	"\"payload\":{\"exit_code\":null,\"signal\":null},\"validation\":\"none\","
+	"\"out_dir\":\"\",\"debug_dir\":\"\",\"summary\":{},\"browser_sandbox\":\"none\","
 	"\"usage\":{\"cpu_ms\":0,\"memory_peak\":0,\"pids_peak\":0},\"limits_hit\":[],"
-	"\"network\":{\"allowed\":[],\"blocked\":[],\"unreachable\":[],\"published\":[]}}";
+	"\"network\":{\"allowed\":[],\"blocked\":[],\"unreachable\":[],\"published\":[]},"
+	"\"outputs\":[],\"redactions\":0,"
+	"\"events\":{\"count\":0,\"last_hash\":\"\",\"dropped\":{}}}";
 
 const char *result_reason_name(enum reason reason)
 {
 	return reason_names[reason];
 }
 
-cJSON *result_new(const char *id, const char *profile, const cJSON *command)
+cJSON *result_new(const char *id, const char *profile)
 {
 	cJSON *result = mem_check(cJSON_Parse(blank));
 	json_set_count(result, "version", RESULT_VERSION);
 	json_set_text(result, "id", id);
 	json_set_text(result, "profile", profile);
-	if (command)
-		json_set(result, "command", cJSON_Duplicate(command, true));
+
 	json_set_text(result, "started", clock_timestamp().text);
 	return result;
 }
@@ -40,6 +51,6 @@ void result_end(cJSON *result, const struct ending *ending, uint64_t duration_ms
 	json_set_text(result, "detail", ending->detail);
 	if (ending->reason != REASON_CRASHED)
 		json_set_count(result, "exit_code", (uint64_t)ending->exit_code);
-	json_set(result, "ok",
-	         cJSON_CreateBool(ending->reason == REASON_EXITED && !ending->exit_code));
+	json_set_flag(result, "ok", ending->reason != REASON_CRASHED && !ending->exit_code);
+	cJSON_DeleteItemFromObjectCaseSensitive(result, RECORD_STAGING);
 }

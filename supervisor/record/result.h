@@ -9,6 +9,8 @@ enum reason {
 	REASON_NONE,
 	REASON_EXITED,
 	REASON_SIGNALED,
+	REASON_ALREADY_DONE,
+	REASON_OUTPUTS_REJECTED,
 	REASON_TIMEOUT,
 	REASON_ERROR,
 	REASON_OOM,
@@ -16,7 +18,12 @@ enum reason {
 	REASON_CRASHED,
 };
 
-enum { EXIT_TIMEOUT = 124, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
+enum {
+	EXIT_OUTPUTS_REJECTED = 122,
+	EXIT_TIMEOUT = 124,
+	EXIT_NOT_FOUND = 127,
+	EXIT_SIGNAL_BASE = 128
+};
 
 struct ending {
 	enum reason reason;
@@ -27,6 +34,6 @@ struct ending {
 const char *result_reason_name(enum reason reason);
 
 /* A result that has every field, for a run that has just started. */
-cJSON *result_new(const char *id, const char *profile, const cJSON *command);
+cJSON *result_new(const char *id, const char *profile);
 
 void result_end(cJSON *result, const struct ending *ending, uint64_t duration_ms);

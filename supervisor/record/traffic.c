@@ -28,16 +28,14 @@ static const char *const background_hosts[] = {
 static bool is_valid(const struct traffic *traffic, const struct message *message)
 {
 	const int64_t *number = message->number;
-	struct host host;
+	AUTO_FREE char *escaped = text_escape(message->text);
 	for (size_t i = 0; i < COUNT_OF(message->number); i++)
 		if (number[i] < 0)
 			return false;
 	return (size_t)number[TRAFFIC_LINE] <= traffic->count &&
 	       number[TRAFFIC_LINE] < MOST_LINES && number[TRAFFIC_PORT] <= UINT16_MAX &&
 	       number[TRAFFIC_OBSTACLE] < OBSTACLES && number[TRAFFIC_SCHEME] <= SCHEME_HTTP &&
-	       (strcmp(message->text, GATE_OTHER_HOSTS) == 0 ||
-	        strcmp(message->text, GATE_UNKNOWN_HOST) == 0 ||
-	        host_parse(message->text, strlen(message->text), &host));
+	       strcmp(escaped, message->text) == 0;
 }
 
 bool traffic_take(struct traffic *traffic, const struct message *message)
@@ -59,25 +57,34 @@ bool traffic_take(struct traffic *traffic, const struct message *message)
 	return true;
 }
 
+const char *traffic_kind(const struct traffic_line *line)
+{
+	return !line->obstacle                     ? "allowed"
+	       : obstacle_is_block(line->obstacle) ? "blocked"
+	                                           : "unreachable";
+}
+
+cJSON *traffic_identify(const struct traffic_line *line)
+{
+	cJSON *entry = cJSON_CreateObject();
+	json_set_text(entry, "host", line->host);
+	json_set_count(entry, "port", line->port);
+	if (line->obstacle)
+		json_set_text(entry, "why", obstacle_name(line->obstacle));
+	return entry;
+}
+
 void traffic_store(const struct traffic *traffic, cJSON *network)
 {
 	for (size_t i = 0; i < traffic->count; i++) {
 		const struct traffic_line *line = &traffic->lines[i];
-		cJSON *entry = cJSON_CreateObject();
-		json_set_text(entry, "host", line->host);
-		json_set_count(entry, "port", line->port);
-		if (line->obstacle) {
-			json_set_text(entry, "why", obstacle_name(line->obstacle));
-			json_set_count(entry, "count", line->count);
-		} else {
-			json_set_count(entry, "connections", line->count);
+		cJSON *entry = traffic_identify(line);
+		json_set_count(entry, line->obstacle ? "count" : "connections", line->count);
+		if (!line->obstacle) {
 			json_set_count(entry, "bytes_in", line->bytes_in);
 			json_set_count(entry, "bytes_out", line->bytes_out);
 		}
-		const char *list = !line->obstacle                     ? "allowed"
-		                   : obstacle_is_block(line->obstacle) ? "blocked"
-		                                                       : "unreachable";
-		cJSON_AddItemToArray(json_get(network, list), entry);
+		cJSON_AddItemToArray(json_get(network, traffic_kind(line)), entry);
 	}
 }
 

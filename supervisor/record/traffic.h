@@ -20,6 +20,12 @@ struct traffic {
 /* Takes a MESSAGE_TRAFFIC. False if it is malformed. */
 bool traffic_take(struct traffic *traffic, const struct message *message);
 
+/* "allowed", "blocked" or "unreachable". */
+const char *traffic_kind(const struct traffic_line *line);
+
+/* Its host, port and, if it has one, why. */
+cJSON *traffic_identify(const struct traffic_line *line);
+
 /* Fills in the result's "network". */
 void traffic_store(const struct traffic *traffic, cJSON *network);
 

@@ -1,40 +1,84 @@
-#include "base/message.h"
-#include "supervisor/recorder/denials.h"
+#include "base/report.h"
+#include "supervisor/recorder/calls.h"
 #include "supervisor/recorder/recorder.h"
 #include "supervisor/recorder/relay.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+/* From Linux 6.6: the asking process and the recorder hand one processor to each other. */
+#define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
+enum { SYNCHRONOUS_WAKE_UP = 1 };
+
 static const struct permit permits[] = {
 	PERMIT_IF(ioctl, 1, SECCOMP_IOCTL_NOTIF_RECV),
 	PERMIT_IF(ioctl, 1, SECCOMP_IOCTL_NOTIF_SEND),
+	PERMIT_IF(ioctl, 1, SET_LISTENER_FLAGS),
+	PERMIT(process_vm_readv),
+	PERMIT(pipe2),
+	PERMIT_IF(fcntl, 1, F_SETFL),
 };
 
 struct recorder {
+	cJSON *settings;
+	/* The second keeps what it removes from events out of the count. */
+	struct redactor of_streams, of_events;
+	struct output_log log;
 	struct relay input;
-	struct relay outputs[2];
-	int output_count;
-	struct denials denials;
+	/* The payload's streams, and the recorder's own notices. */
+	struct relay outputs[3];
+	size_t output_count;
+	struct calls calls;
 };
+
+static int start_output(struct recorder *recorder, int from, int to, struct error *err)
+{
+	const cJSON *settings = recorder->settings;
+	bool terminal = json_flag(settings, "terminal");
+	struct relay *relay = &recorder->outputs[recorder->output_count++];
+	*relay = (struct relay){
+		from,
+		to,
+		terminal,
+		{.redaction = {&recorder->of_streams},
+	         .log = &recorder->log,
+	         .raw = json_flag(settings, "raw"),
+	         .defuses = !terminal && (json_count(settings, "to_terminal") >> to & 1)}};
+	return relay_start_output(relay, err);
+}
+
+/* A notice is dropped if the caller is not reading, so that the payload's calls are still answered.
+ */
+static int start_notices(struct recorder *recorder, struct error *err)
+{
+	int ends[2];
+	if (pipe2(ends, 0) < 0 || fcntl(ends[1], F_SETFL, O_NONBLOCK) < 0)
+		return error_system(err, "the recorder cannot make a pipe");
+	recorder->calls.notices = ends[1];
+	return start_output(recorder, ends[0], STDERR_FILENO, err);
+}
 
 static int start(struct recorder *recorder, struct error *err)
 {
-	AUTO_JSON cJSON *settings = NULL;
-	TRY(confine_read_settings(&settings, err));
+	TRY(confine_read_settings(&recorder->settings, err));
+	const cJSON *settings = recorder->settings;
 	TRY(confine_self(settings, permits, COUNT_OF(permits), err));
+	TRY(redactor_load(&recorder->of_streams, json_get(settings, "redact"), err));
+	TRY(redactor_load(&recorder->of_events, json_get(settings, "redact"), err));
+	recorder->log = (struct output_log){RECORDER_LOG, json_count(settings, "log_size")};
+	recorder->calls =
+		(struct calls){.programs = {settings, &recorder->of_events}, .notices = -1};
+	TRY(calls_read_policy(&recorder->calls, RECORDER_POLICY, err));
+	TRY(start_output(recorder, RECORDER_OUTPUT, STDOUT_FILENO, err));
+	if (json_flag(settings, "separate_errors"))
+		TRY(start_output(recorder, RECORDER_ERRORS, STDERR_FILENO, err));
 	if (json_flag(settings, "explain"))
-		TRY(denials_read_policy(&recorder->denials, RECORDER_POLICY, err));
-	bool terminal = json_flag(settings, "terminal");
-	recorder->output_count = json_flag(settings, "separate_errors") ? 2 : 1;
-	for (int i = 0; i < recorder->output_count; i++) {
-		recorder->outputs[i] =
-			(struct relay){RECORDER_OUTPUT + i, STDOUT_FILENO + i, terminal};
-		TRY(relay_start_output(&recorder->outputs[i], err));
-	}
-	recorder->input = (struct relay){STDIN_FILENO, RECORDER_INPUT, terminal};
+		TRY(start_notices(recorder, err));
+	recorder->input =
+		(struct relay){STDIN_FILENO, RECORDER_INPUT, json_flag(settings, "terminal")};
 	return relay_start_input(&recorder->input, err);
 }
 
@@ -48,15 +92,24 @@ static void serve(struct recorder *recorder)
 		if (poll(sources, COUNT_OF(sources), -1) < 0)
 			continue;
 		if (listener->revents & POLLIN)
-			denials_answer(&recorder->denials, listener->fd);
+			calls_answer(&recorder->calls, listener->fd);
 		else if (listener->revents)
 			listener->fd = -1;
+		if (!sources[0].revents)
+			continue;
 		struct message message;
-		if (sources[0].revents &&
-		    (message_receive(HELPER_CHANNEL, &message, &listener->fd, 0) <= 0 ||
-		     message.type != MESSAGE_STARTING))
+		if (message_receive(HELPER_CHANNEL, &message, &listener->fd, 0) <= 0 ||
+		    message.type != MESSAGE_STARTING)
 			return;
+		ioctl(listener->fd, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
 	}
+}
+
+static void report_count(const struct recorder *recorder)
+{
+	if (recorder->of_streams.count)
+		report_message(
+			&(struct message){MESSAGE_REDACTED, {(int64_t)recorder->of_streams.count}});
 }
 
 int main(void)
@@ -66,7 +119,11 @@ int main(void)
 	if (start(&recorder, &err) < 0)
 		message_fail(HELPER_CHANNEL, &err);
 	serve(&recorder);
-	for (int i = 0; i < recorder.output_count; i++)
+	/* If the caller is not reading, the recorder is killed while it waits below. */
+	report_count(&recorder);
+	close(recorder.calls.notices);
+	for (size_t i = 0; i < recorder.output_count; i++)
 		relay_finish(&recorder.outputs[i]);
+	report_count(&recorder);
 	_exit(0);
 }

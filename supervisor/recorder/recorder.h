@@ -1,5 +1,12 @@
-/* paddock-recorder stands between the payload's streams and the caller's, which are its own 0 to 2.
- * Settings: "uid"; "terminal"; "separate_errors"; "explain". */
+/* paddock-recorder stands between the payload's streams and the caller's, which are its own 0 to 2,
+ * and answers the payload's seccomp listener.
+ *
+ * Settings: "uid"; "redact"; "log_size"; "command" and "browser", from the plan; and the flags
+ * "terminal", "raw", "separate_errors", "explain" and "require_browser_sandbox". "to_terminal" has
+ * a bit for each of the caller's descriptors that is one.
+ *
+ * It sends MESSAGE_PROGRAM with an event's fields as JSON, MESSAGE_BROWSER with whether the
+ * browser's sandbox is on, MESSAGE_LIMIT once the log is full, and MESSAGE_REDACTED. */
 #pragma once
 
 #include "base/confine.h"
@@ -8,7 +15,8 @@ enum {
 	RECORDER_INPUT = HELPER_FIRST_OWN_FD,
 	RECORDER_OUTPUT,
 	RECORDER_ERRORS,
-	/* With "explain": the payload's seccomp filter as the policy has it. */
+	/* The payload's seccomp filter as the policy has it. */
 	RECORDER_POLICY,
+	RECORDER_LOG,
 	RECORDER_FD_END,
 };

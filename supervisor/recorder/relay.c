@@ -48,11 +48,13 @@ static void *carry_input(void *argument)
 
 static void *carry_output(void *argument)
 {
-	const struct relay *relay = argument;
+	struct relay *relay = argument;
 	char chunk[CHUNK];
 	int result = 0;
-	for (ssize_t size; result == 0 && (size = read(relay->from, chunk, sizeof chunk)) > 0;)
-		result = fd_write_all(relay->to, chunk, (size_t)size);
+	for (ssize_t size = 1; result == 0 && size > 0;) {
+		size = read(relay->from, chunk, sizeof chunk);
+		result = output_pass(&relay->output, chunk, size > 0 ? (size_t)size : 0, relay->to);
+	}
 	if (result < 0 && result != -EPIPE && result != -EIO && result != -ECONNRESET) {
 		struct error err;
 		error_fill(&err, 0, "cannot write to standard %s",

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "supervisor/recorder/output.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -11,6 +12,7 @@ struct relay {
 	int from, to;
 	/* The payload's end is a pty. */
 	bool terminal;
+	struct output output;
 	pthread_t thread;
 };
 

@@ -61,7 +61,9 @@ static void store(struct run *run, uint64_t duration_ms)
 {
 	struct error err;
 	result_end(run->result, &run->ending, duration_ms);
-	if (run->record.dir >= 0 && record_end(&run->record, run->result, &err) < 0)
+	if (run->events.fd >= 0 && events_end(&run->events, run->result, &err) < 0)
+		fail_late(run, &err, duration_ms);
+	if (run->record.begun && record_end(&run->record, run->result, &err) < 0)
 		fail_late(run, &err, duration_ms);
 	if (!run->request->result_file)
 		return;
@@ -70,24 +72,61 @@ static void store(struct run *run, uint64_t duration_ms)
 		fail_late(run, &err, duration_ms);
 }
 
+static void add_remarks(struct run *run)
+{
+	uint64_t redactions = run->redactions + run->outputs.redactions;
+	size_t promoted = 0;
+	limits_report(run);
+	traffic_describe(&run->network.traffic, run->plan.browser, &run->remarks);
+	if (strcmp(json_text(run->result, "browser_sandbox", ""), "off") == 0)
+		list_add(&run->remarks, "the browser was started with --no-sandbox (in Playwright, "
+		                        "launch it with chromiumSandbox: true)");
+	json_set_count(run->result, "redactions", redactions);
+	if (redactions)
+		list_format(&run->remarks, "%lu redaction%s", redactions,
+		            redactions == 1 ? "" : "s");
+	JSON_EACH (entry, json_get(run->result, "outputs"))
+		promoted += strcmp(json_text(entry, "status", ""), "promoted") == 0;
+	if (*json_text(run->result, "out_dir", ""))
+		list_format(&run->remarks, "published %zu file%s in %s", promoted,
+		            promoted == 1 ? "" : "s", json_text(run->result, "out_dir", ""));
+	if (*json_text(run->result, "debug_dir", ""))
+		list_format(&run->remarks, "unchecked files are in %s",
+		            json_text(run->result, "debug_dir", ""));
+}
+
+void ending_redact(struct run *run)
+{
+	/* The collector has redacted its verdict, which root does not scan. */
+	if (run->ending.reason == REASON_OUTPUTS_REJECTED || !run->redactor.value_sizes)
+		return;
+	AUTO_FREE char *clean = redact_text(&run->redactor, run->ending.detail);
+	snprintf(run->ending.detail, sizeof run->ending.detail, "%s", clean);
+}
+
 int ending_report(struct run *run)
 {
 	uint64_t duration_ms = clock_monotonic_ms() - run->started_ms;
-	AUTO_LIST struct list remarks = {0};
 	if (run->ending.reason == REASON_NONE)
 		run->ending = ending_of_payload(run);
+	ending_redact(run);
 	describe_payload(run);
-	limits_report(run, &remarks);
-	traffic_store(&run->network.traffic, json_get(run->result, "network"));
-	traffic_describe(&run->network.traffic, run->plan.browser, &remarks);
+	if (run->record.begun)
+		add_remarks(run);
 	store(run, duration_ms);
 
 	const struct ending *ending = &run->ending;
-	AUTO_FREE char *more = list_join(&remarks, "; ");
-	if (run->record.dir < 0)
-		say("%s", ending->detail);
-	else if (!run->request->quiet || ending->reason == REASON_ERROR || run->exec_failure)
+	const char *reason = result_reason_name(ending->reason);
+	AUTO_FREE char *more = list_join(&run->remarks, "; ");
+	if (run->request->quiet && ending->reason != REASON_ERROR &&
+	    ending->reason != REASON_OUTPUTS_REJECTED && !run->exec_failure)
+		return ending->exit_code;
+	if (run->record.begun)
 		say("run %s ended after %s: %s: %s%s%s", run->id, units_time_text(duration_ms).text,
-		    result_reason_name(ending->reason), ending->detail, *more ? "; " : "", more);
+		    reason, ending->detail, *more ? "; " : "", more);
+	else if (ending->reason == REASON_ERROR)
+		say("%s", ending->detail);
+	else
+		say("run %s did not start: %s: %s", run->id, reason, ending->detail);
 	return ending->exit_code;
 }

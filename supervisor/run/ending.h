@@ -2,5 +2,8 @@
 
 #include "supervisor/run/state.h"
 
+/* Removes secrets from the detail of `run->ending`. */
+void ending_redact(struct run *run);
+
 /* Completes the result, stores it, prints the closing line, and returns Paddock's exit status. */
 int ending_report(struct run *run);

@@ -19,6 +19,7 @@ static const struct {
 	[SCRATCH_HOME] = {"scratch", "--scratch"},
 	[SCRATCH_TMP] = {"scratch", "--scratch"},
 	[SCRATCH_SHM] = {"shm", "--shm-size"},
+	[SCRATCH_DEBUG] = {"debug", "limits.debug"},
 };
 
 static bool stop_if_oom(struct run *run)
@@ -72,7 +73,8 @@ int limits_watch(struct run *run, struct error *err)
 	run->limits.oom_timer = watch_timer(run, look_for_oom);
 	run->limits.scratch_timer = watch_timer(run, await_writes);
 	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
-		if (fcntl(run->plan.scratch[place], F_SETSIG, SIGNAL_SCRATCH) < 0)
+		if (run->plan.scratch[place] >= 0 &&
+		    fcntl(run->plan.scratch[place], F_SETSIG, SIGNAL_SCRATCH) < 0)
 			return error_system(err, "cannot watch %s", scratch_path(place));
 	await_writes(run);
 	TRY(cgroup_watch_oom(&run->slot.cgroup, &run->limits.oom, err));
@@ -85,55 +87,69 @@ void limits_measure(struct run *run)
 	stop_if_oom(run);
 }
 
-static void name_limit(struct list *names, struct list *phrases, const char *name, const char *what,
-                       const char *size, const char *option)
+void limits_stop_watching(struct run *run)
 {
-	if (!list_has(names, name))
-		list_add(names, name);
-	list_format(phrases, "%shit the %s limit of %s (%s)", what, name, size, option);
+	uv_timer_stop(run->limits.oom_timer);
+	watch_forget(run, run->limits.oom);
 }
 
-static void name_network_limits(const struct run *run, struct list *names, struct list *phrases)
+/* Takes over `remark`. */
+static void name_limit(struct run *run, const char *name, char *remark)
 {
-	const bool *hit = run->network.limits_hit;
-	if (hit[GATE_LIMIT_TRANSFER])
-		name_limit(
-			names, phrases, "transfer", "",
-			units_size_text(json_count(run->request->profile, "limits.transfer")).text,
-			"--max-transfer");
-	if (hit[GATE_LIMIT_CONNECTIONS])
-		name_limit(names, phrases, "connections", "", "the gate",
-		           "too many were open at once");
-	if (hit[GATE_LIMIT_NAMES])
-		name_limit(names, phrases, "names", "", "the gate", "too many were looked up");
+	AUTO_FREE char *owned = remark;
+	AUTO_LIST struct list names = json_strings(run->result, "limits_hit");
+	if (!list_has(&names, name))
+		cJSON_AddItemToArray(json_get(run->result, "limits_hit"), cJSON_CreateString(name));
+	list_add(&run->remarks, remark);
+	struct error ignored;
+	cJSON *fields = cJSON_CreateObject();
+	json_set_text(fields, "limit", name);
+	json_set_text(fields, "detail", remark);
+	events_add(&run->events, "limit", fields, &ignored);
 }
 
-void limits_report(const struct run *run, struct list *phrases)
+static void name_size_limit(struct run *run, const char *name, const char *option)
+{
+	uint64_t size = json_count(json_get(run->request->profile, "limits"), name);
+	name_limit(run, name,
+	           mem_format("hit the %s limit of %s (%s)", name, units_size_text(size).text,
+	                      option));
+}
+
+void limits_report(struct run *run)
 {
 	const struct cgroup_usage *usage = &run->limits.usage;
 	const struct plan *plan = &run->plan;
+	const bool *in_gate = run->network.limits_hit;
 	cJSON *figures = json_get(run->result, "usage");
 	json_set_count(figures, "cpu_ms", usage->cpu_ms);
 	json_set_count(figures, "memory_peak", usage->memory_peak);
 	json_set_count(figures, "pids_peak", usage->pids_peak);
 
-	AUTO_LIST struct list names = json_strings(run->result, "limits_hit");
-	AUTO_FREE char *pids = mem_format("%lu", plan->limits.pids);
 	if (run->ending.reason == REASON_TIMEOUT)
-		name_limit(&names, phrases, "time", "", units_time_text(plan->time_ms).text,
-		           "--timeout");
+		name_limit(run, "time", mem_strdup("hit the time limit (--timeout)"));
 	if (usage->oom_kills)
-		name_limit(&names, phrases, "memory", "", units_size_text(plan->limits.memory).text,
-		           "--memory");
+		name_size_limit(run, "memory", "--memory");
 	if (usage->refused_forks)
-		name_limit(&names, phrases, "pids", "", pids, "--pids-limit");
-	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++) {
-		AUTO_FREE char *what = mem_format("%s was full: ", scratch_path(place));
+		name_limit(
+			run, "pids",
+			mem_format("hit the pids limit of %lu (--pids-limit)", plan->limits.pids));
+	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
 		if (run->limits.was_full[place])
-			name_limit(&names, phrases, scratch_limits[place].name, what,
-			           units_size_text(plan->scratch_sizes[place]).text,
-			           scratch_limits[place].option);
-	}
-	name_network_limits(run, &names, phrases);
-	json_set(run->result, "limits_hit", json_new_strings(&names));
+			name_limit(run, scratch_limits[place].name,
+			           mem_format("%s was full: hit the %s limit of %s (%s)",
+			                      scratch_path(place), scratch_limits[place].name,
+			                      units_size_text(plan->scratch_sizes[place]).text,
+			                      scratch_limits[place].option));
+	if (in_gate[GATE_LIMIT_TRANSFER])
+		name_size_limit(run, "transfer", "--max-transfer");
+	if (in_gate[GATE_LIMIT_CONNECTIONS])
+		name_limit(run, "connections", mem_strdup("hit the limit on open connections"));
+	if (in_gate[GATE_LIMIT_NAMES])
+		name_limit(run, "names", mem_strdup("hit the limit on names"));
+	if (run->limits.log_was_full)
+		name_size_limit(run, "log",
+		                "limits.log; output.log is cut, and the streams are whole");
+	if (json_first(run->events.dropped))
+		name_limit(run, "events", mem_strdup("hit the limit on events of one kind"));
 }

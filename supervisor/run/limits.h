@@ -9,5 +9,7 @@ void limits_look_at_scratch(struct run *run);
 /* Takes the final figures once the sandbox is gone, and ends the run as `oom` if it was that. */
 void limits_measure(struct run *run);
 
-/* Puts usage and limits_hit into the result, and appends a phrase for each limit to `phrases`. */
-void limits_report(const struct run *run, struct list *phrases);
+void limits_stop_watching(struct run *run);
+
+/* Puts usage and limits_hit into the result, and adds an event and a remark for each limit. */
+void limits_report(struct run *run);

@@ -1,8 +1,10 @@
 #include "supervisor/run/loop.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/message.h"
 #include "base/units.h"
+#include "supervisor/run/ending.h"
 #include "supervisor/run/limits.h"
 #include "supervisor/run/missing.h"
 #include "supervisor/run/network.h"
@@ -10,12 +12,34 @@
 #include "supervisor/run/switches.h"
 #include "supervisor/run/watch.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 
 /* How long a stopped run waits for the caller to read the last of its output. */
 enum { DRAIN_MS = 500 };
+
+/* So that a flood of messages leaves room for the kill switch. */
+enum { LOOP_MESSAGES_PER_TURN = 64 };
+
+void loop_record(struct run *run, const char *type, cJSON *fields)
+{
+	struct error err;
+	if (run->events.fd < 0)
+		cJSON_Delete(fields);
+	else if (events_add(&run->events, type, fields, &err) < 0)
+		loop_fail(run, err.text);
+}
+
+static void record_stop(struct run *run)
+{
+	ending_redact(run);
+	cJSON *fields = cJSON_CreateObject();
+	json_set_text(fields, "reason", result_reason_name(run->ending.reason));
+	json_set_text(fields, "detail", run->ending.detail);
+	loop_record(run, "stop", fields);
+}
 
 void loop_stop(struct run *run, int signal, enum reason reason, int exit_code, const char *format,
                ...)
@@ -27,7 +51,9 @@ void loop_stop(struct run *run, int signal, enum reason reason, int exit_code, c
 		run->ending = (struct ending){reason, exit_code};
 		vsnprintf(run->ending.detail, sizeof run->ending.detail, format, args);
 		va_end(args);
+		record_stop(run);
 	}
+	run->stops += first || signal == SIGKILL;
 	network_end(run, true);
 	if (!run->init.pid) {
 		watch_arm(run->drain_timer, DRAIN_MS);
@@ -85,6 +111,9 @@ static void on_init_message(struct run *run)
 		} else if (message.type == MESSAGE_EXEC_FAILED && !run->exec_failure) {
 			run->exec_failure = missing_explain(run->plan.command.items[0],
 			                                    (int)message.number[0], message.text);
+		} else if (message.type == MESSAGE_DOWNLOADS) {
+			fd_close(&run->outputs.downloads);
+			run->outputs.downloads = fd_take(&fd);
 		} else if (message.type == MESSAGE_EXITED) {
 			run->payload_status = (int)message.number[0];
 		} else if (message.type == MESSAGE_BACKSTOP) {
@@ -93,12 +122,37 @@ static void on_init_message(struct run *run)
 	}
 }
 
+static void on_browser(struct run *run, bool sandboxed)
+{
+	if (sandboxed && strcmp(json_text(run->result, "browser_sandbox", ""), "off") == 0)
+		return;
+	json_set_text(run->result, "browser_sandbox", sandboxed ? "on" : "off");
+	if (!sandboxed && json_flag(run->request->profile, "require_browser_sandbox"))
+		loop_fail(run, "the profile has require_browser_sandbox");
+}
+
 static void on_recorder_message(struct run *run)
 {
 	struct message message;
-	while (loop_next_message(run, &run->recorder, &message, NULL))
+	struct error ignored;
+	for (int taken = 0; (taken < LOOP_MESSAGES_PER_TURN || !run->recorder.pid) &&
+	                    loop_next_message(run, &run->recorder, &message, NULL);
+	     taken++) {
+		cJSON *fields = NULL;
 		if (message.type == MESSAGE_UNREAD)
 			helper_signal(&run->init, SIGPIPE);
+		else if (message.type == MESSAGE_BROWSER)
+			on_browser(run, message.number[0]);
+		else if (message.type == MESSAGE_LIMIT)
+			run->limits.log_was_full = true;
+		else if (message.type == MESSAGE_REDACTED)
+			run->redactions = (uint64_t)message.number[0];
+		else if (message.type == MESSAGE_PROGRAM &&
+		         json_parse(message.text, &fields, &ignored) == 0)
+			loop_record(run, "exec", fields);
+		else
+			loop_fail(run, "the recorder sent a malformed message");
+	}
 }
 
 void loop_fail_by_death(struct run *run, const char *name, int status)
@@ -119,8 +173,6 @@ void loop_advance(struct run *run)
 		watch_arm(run->grace_timer, run->plan.grace_ms);
 		run->pending_signal = 0;
 	}
-	if (!run->init.pid && !run->recorder.pid)
-		uv_stop(run->loop);
 }
 
 /* The kernel reports the end of a PID 1 only when every other process inside is gone. */
@@ -141,34 +193,66 @@ static void on_init_end(struct run *run)
 
 static void on_recorder_end(struct run *run)
 {
-	on_recorder_message(run);
 	watch_forget(run, run->recorder.pidfd);
 	int status = helper_reap(&run->recorder);
+	on_recorder_message(run);
 	if (status || run->init.pid)
 		loop_fail_by_death(run, "the recorder", status);
 	loop_advance(run);
 }
 
-int loop_supervise(struct run *run, struct error *err)
+int loop_open(struct run *run, struct error *err)
 {
 	TRY(watch_open(run, err));
+	run->deadline_timer = watch_timer(run, on_deadline);
 	run->grace_timer = watch_timer(run, on_grace_over);
 	run->drain_timer = watch_timer(run, on_drain_over);
+	TRY(signals_watch(run, err));
+	return switches_watch(run, err);
+}
+
+int loop_supervise(struct run *run, struct error *err)
+{
 	TRY(watch_fd(run, run->init.channel, on_init_message, err));
 	TRY(watch_fd(run, run->init.pidfd, on_init_end, err));
 	TRY(watch_fd(run, run->recorder.channel, on_recorder_message, err));
 	TRY(watch_fd(run, run->recorder.pidfd, on_recorder_end, err));
-	TRY(signals_watch(run, err));
-	TRY(switches_watch(run, err));
 	TRY(limits_watch(run, err));
 	TRY(network_watch(run, err));
 	/* A stop that came during set-up keeps the payload from starting. */
 	signals_take(run);
 	if (run->ending.reason == REASON_NONE)
 		message_post(run->init.channel, MESSAGE_GO, 0, "");
-	watch_arm(watch_timer(run, on_deadline), run->plan.time_ms);
-	uv_run(run->loop, UV_RUN_DEFAULT);
+	else
+		helper_signal(&run->init, SIGKILL);
+	watch_arm(run->deadline_timer, run->plan.time_ms);
+	while (run->init.pid || run->recorder.pid || run->network.gate.pid)
+		uv_run(run->loop, UV_RUN_ONCE);
+	uv_timer_stop(run->deadline_timer);
+	limits_stop_watching(run);
 	/* A scheduler that signals a whole job may reach the payload a moment before us. */
 	signals_take(run);
 	return 0;
+}
+
+void loop_catch_up(struct run *run)
+{
+	uv_run(run->loop, UV_RUN_NOWAIT);
+}
+
+int loop_await(struct run *run, int fd, uint64_t deadline_ms, struct error *err)
+{
+	struct pollfd sources[] = {{fd, POLLIN}, {uv_backend_fd(run->loop), POLLIN}};
+	for (unsigned stops = run->stops;;) {
+		loop_catch_up(run);
+		uint64_t now = clock_monotonic_ms();
+		if (run->stops != stops)
+			return error_set(err, ECANCELED, "the run was stopped");
+		if (now >= deadline_ms)
+			return error_set(err, ETIMEDOUT, "it took too long");
+		if (poll(sources, COUNT_OF(sources),
+		         deadline_ms - now > INT_MAX ? INT_MAX : (int)(deadline_ms - now)) > 0 &&
+		    sources[0].revents)
+			return 0;
+	}
 }

@@ -3,6 +3,9 @@
 
 #include "supervisor/run/state.h"
 
+/* From here on, the kill switch works whenever the run waits. */
+int loop_open(struct run *run, struct error *err);
+
 /* Lets the payload start, and returns when the run is over. */
 int loop_supervise(struct run *run, struct error *err);
 
@@ -22,3 +25,12 @@ bool loop_next_message(struct run *run, const struct child *child, struct messag
 
 /* Does whatever was waiting for a child to end. */
 void loop_advance(struct run *run);
+
+/* Adds an event, and takes over `fields`. A run that cannot be recorded ends. */
+void loop_record(struct run *run, const char *type, cJSON *fields);
+
+/* Before or after supervision: waits for `fd` to be readable, unless the run is stopped first. */
+int loop_await(struct run *run, int fd, uint64_t deadline_ms, struct error *err);
+
+/* Handles whatever is waiting. */
+void loop_catch_up(struct run *run);

@@ -54,11 +54,15 @@ static void on_gate_message(struct run *run)
 	struct network *network = &run->network;
 	struct message message;
 	while (loop_next_message(run, &network->gate, &message, NULL)) {
+		size_t known = network->traffic.count;
 		if (message.type == MESSAGE_LIMIT && (uint64_t)message.number[0] < GATE_LIMITS)
 			network->limits_hit[message.number[0]] = true;
 		else if (message.type != MESSAGE_TRAFFIC ||
 		         !traffic_take(&network->traffic, &message))
 			loop_fail(run, "the gate sent a malformed message");
+		if (network->traffic.count > known)
+			loop_record(run, traffic_kind(&network->traffic.lines[known]),
+			            traffic_identify(&network->traffic.lines[known]));
 	}
 }
 
@@ -102,6 +106,7 @@ static int spawn_gate(struct run *run, struct error *err)
 	fds[0] = theirs;
 	cJSON *settings = run->plan.egress.settings;
 	json_set_count(settings, "uid", slot_id(&run->slot, LEASE_GATE));
+	cJSON_AddItemReferenceToObject(settings, "redact", run->secrets.redaction);
 	cJSON *described = json_set(settings, "listeners", cJSON_CreateArray());
 	for (size_t i = 0; i < listeners->count; i++) {
 		cJSON *entry = cJSON_CreateObject();

@@ -12,6 +12,10 @@ struct request {
 	const char *result_file;
 	const char *stop_file;
 	const char *cgroup_parent;
+	const char *out_dir;
+	const char *debug_dir;
+	bool again;
+	bool raw;
 	bool terminal;
 	bool explain;
 	bool quiet;

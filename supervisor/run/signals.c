@@ -13,34 +13,39 @@
 /* timeout(1) and sudo can deliver one signal twice: to the process and to its group. */
 enum { ECHO_MS = 20 };
 
-static void on_stop(struct run *run, int number)
+static void on_stop(struct run *run, const struct signalfd_siginfo *info)
 {
 	struct signals *signals = &run->signals;
+	int number = (int)info->ssi_signo;
 	uint64_t now = clock_monotonic_ms();
 	if (number == signals->first && now - signals->first_ms < ECHO_MS)
 		return;
 	bool emergency = number == SIGQUIT || run->ending.reason != REASON_NONE;
 	if (!signals->first)
 		*signals = (struct signals){signals->fd, number, now};
+	AUTO_FREE char *sender =
+		info->ssi_code == SI_KERNEL
+			? mem_strdup("the terminal")
+			: mem_format("pid %u, uid %u", info->ssi_pid, info->ssi_uid);
 	loop_stop(run, emergency ? SIGKILL : number, REASON_STOPPED, EXIT_SIGNAL_BASE + number,
-	          "stopped by SIG%s", sigabbrev_np(number));
+	          "stopped by SIG%s from %s", sigabbrev_np(number), sender);
 }
 
-static void pass_on(struct run *run, int number)
+static void pass_on(struct run *run, const struct signalfd_siginfo *info)
 {
 	if (run->payload_started)
-		helper_signal(&run->init, number);
+		helper_signal(&run->init, (int)info->ssi_signo);
 }
 
-static void on_resize(struct run *run, int number)
+static void on_resize(struct run *run, const struct signalfd_siginfo *info)
 {
-	(void)number;
+	(void)info;
 	streams_resize(&run->streams);
 }
 
-static void on_directory_change(struct run *run, int number)
+static void on_directory_change(struct run *run, const struct signalfd_siginfo *info)
 {
-	if (number == SIGNAL_STOP_FILE)
+	if (info->ssi_signo == SIGNAL_STOP_FILE)
 		switches_look_for_files(run);
 	else
 		limits_look_at_scratch(run);
@@ -49,7 +54,7 @@ static void on_directory_change(struct run *run, int number)
 /* A suspended supervisor could not stop its run, so the job-control signals do nothing. */
 static const struct {
 	int number;
-	void (*handle)(struct run *run, int number);
+	void (*handle)(struct run *run, const struct signalfd_siginfo *info);
 } handlers[] = {
 	{SIGTERM, on_stop},
 	{SIGINT, on_stop},
@@ -96,5 +101,5 @@ void signals_take(struct run *run)
 	for (ssize_t at = 0; at < size / (ssize_t)sizeof *waiting; at++)
 		for (size_t i = 0; i < COUNT_OF(handlers); i++)
 			if (handlers[i].number == (int)waiting[at].ssi_signo && handlers[i].handle)
-				handlers[i].handle(run, handlers[i].number);
+				handlers[i].handle(run, &waiting[at]);
 }

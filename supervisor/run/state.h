@@ -1,9 +1,14 @@
 /* What the parts of a run share. run.c sets it up and tears it down; between the two, loop.c
- * supervises, with signals.c, switches.c, network.c and limits.c; ending.c reports. */
+ * supervises, with signals.c, switches.c, network.c and limits.c; outputs.c collects, and ending.c
+ * reports. */
 #pragma once
 
+#include "base/redact/redact.h"
 #include "netns/netns.h"
+#include "supervisor/collector/contract.h"
+#include "supervisor/outputs/delivery.h"
 #include "supervisor/plan/plan.h"
+#include "supervisor/record/events.h"
 #include "supervisor/record/record.h"
 #include "supervisor/record/result.h"
 #include "supervisor/record/traffic.h"
@@ -29,6 +34,7 @@ struct limits {
 	uv_timer_t *oom_timer;
 	uv_timer_t *scratch_timer;
 	bool was_full[SCRATCH_PLACES];
+	bool log_was_full;
 	struct cgroup_usage usage;
 };
 
@@ -51,6 +57,15 @@ struct network {
 	struct traffic traffic;
 };
 
+struct outputs {
+	/* A detached, read-only clone of /downloads, for the next check's sandbox. */
+	int downloads;
+	/* The text of each rule's schema, or an empty one. */
+	struct list schemas;
+	struct delivery deliveries[DESTINATIONS];
+	uint64_t redactions;
+};
+
 struct run {
 	const struct request *request;
 	char *id;
@@ -60,13 +75,24 @@ struct run {
 	struct slot slot;
 	struct plan plan;
 	struct record record;
+	uint64_t state_limit;
+	struct events events;
+	struct secrets secrets;
+	struct redactor redactor;
+	/* The profile without its secrets, until the first event has it. */
+	cJSON *shown_profile;
 	struct streams streams;
 	struct child init;
 	struct child recorder;
 	struct network network;
+	struct outputs outputs;
 
 	uv_loop_t *loop;
+	uv_timer_t *deadline_timer;
 	uv_timer_t *grace_timer;
+	/* How often the run has been told to stop or, after that, to be killed. */
+	unsigned stops;
+
 	uv_timer_t *drain_timer;
 	struct signals signals;
 	struct switches switches;
@@ -81,4 +107,7 @@ struct run {
 	int payload_status;
 	/* Why the command could not be run, or NULL. */
 	char *exec_failure;
+	uint64_t redactions;
+	/* Phrases for the closing line. */
+	struct list remarks;
 };

@@ -48,7 +48,7 @@ def test_the_result_describes_the_run(paddock):
     assert (result["profile"], result["command"][0], result["ok"]) == ("code", "sh", False)
     assert result["payload"] == {"exit_code": 3, "signal": None}
     assert datetime.fromisoformat(result["started"]) < datetime.fromisoformat(result["ended"])
-    assert paddock.sh("exit 0", "--id", "job-1").result["attempt"] == 2
+    assert paddock.sh("exit 0", "--id", "job-1", "--again").result["attempt"] == 2
     assert (paddock.state / "runs/job-1/attempts/1/result.json").exists()
 
 

@@ -14,6 +14,14 @@ function* blocks(megabytes) {
   for (let index = 0; index < megabytes; index++) yield Buffer.alloc(1 << 20, `${index},`);
 }
 
+const MESSY = '\ufeffDaily prices\r\n\r\n Symbol ;Price\r\nabc ;"1.234,50"\r\n;\r\nXYZ;7,25 €\r\n';
+const PRICES = {
+  messy: () => MESSY,
+  negative: () => `${MESSY}BAD;-1\r\n`,
+  login: () => "<!DOCTYPE html><html><head><title>Log in</title></head></html>",
+  huge: () => MESSY + "ABC;1,00\r\n".repeat(2200000),
+};
+
 const routes = {
   "/big": (response, { query }) => Readable.from(blocks(query.get("mb"))).pipe(response),
   "/redirect": (response, { query }) => response.writeHead(302, { location: query.get("to") }).end(),
@@ -24,6 +32,12 @@ const routes = {
       .writeHead(200, { "content-type": "text/javascript" })
       .end("onmessage = (e) => fetch(e.data).catch(() => {}).then(() => e.source.postMessage(1))"),
   "/cut": (response) => response.write("partial", () => response.socket.destroy()),
+  "/market": (response, { query }) =>
+    response
+      .writeHead(200, { "content-type": "text/html" })
+      .end(`<a href="/prices.csv?kind=${query.get("kind")}">Download prices</a>`),
+  "/prices.csv": (response, { query }) =>
+    response.writeHead(200, { "content-disposition": "attachment" }).end(PRICES[query.get("kind")]()),
   "/empty": (response) => response.writeHead(204).end(),
 };
 

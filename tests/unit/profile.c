@@ -44,7 +44,8 @@ TEST(built_in_profiles_have_their_documented_limits)
 	assert_int_equal(profile_load("browser", &profile, &err), 0);
 	assert_made(json_format(json_get(profile, "limits"), false),
 	            "{\"memory\":2147483648,\"cpus\":1.5,\"pids\":1024,\"time\":300,\"grace\":2,"
-	            "\"downloads\":20971520,\"shm\":536870912,\"transfer\":10737418240}\n");
+	            "\"downloads\":20971520,\"shm\":536870912,\"transfer\":10737418240,\"log\":"
+	            "10485760,\"debug\":268435456}\n");
 }
 
 TEST(private_places_are_told_from_their_neighbours)

@@ -1,4 +1,4 @@
-#include "base/base64.h"
+
 #include "netns/gate/rules/ruleset.h"
 #include "tests/unit/unit.h"
 
@@ -86,13 +86,6 @@ TEST(a_denial_wins_on_the_ports_that_it_names)
 	assert_int_equal(schemes(&rules, "intranet:443"), 0);
 }
 
-TEST(credentials_are_padded)
-{
-	assert_made(base64_encode("a:b", 3), "YTpi");
-	assert_made(base64_encode("a:bc", 4), "YTpiYw==");
-	assert_made(base64_encode("a:bcd", 5), "YTpiY2Q=");
-}
-
 RUN_TESTS(CASE(special_addresses_are_told_from_their_neighbours), CASE(a_host_has_one_spelling),
           CASE(a_rule_reads_back_from_its_shortest_spelling),
-          CASE(a_denial_wins_on_the_ports_that_it_names), CASE(credentials_are_padded))
+          CASE(a_denial_wins_on_the_ports_that_it_names))

@@ -1,0 +1,18 @@
+/* SHA-256 and base64, from Nettle, which loads in a tenth of OpenSSL's time. */
+#pragma once
+
+#include "base/json.h"
+
+#include <nettle/sha2.h>
+
+struct digest {
+	char hex[2 * SHA256_DIGEST_SIZE + 1];
+};
+
+struct digest digest_finish(struct sha256_ctx *context);
+struct digest digest_of(const void *data, size_t size);
+
+/* Of the value on one line, with the keys of each object sorted and a final newline. */
+struct digest digest_of_json(const cJSON *value);
+
+char *digest_base64(const void *data, size_t size);

@@ -1,0 +1,10 @@
+/* A helper's messages to the supervisor. These wait for room in the channel. */
+#pragma once
+
+#include "base/json.h"
+#include "base/message.h"
+
+int report_message(const struct message *message);
+
+/* Sends `value` as the text; -EMSGSIZE if it does not fit. */
+int report_json(enum message_type type, int64_t number, const cJSON *value);

@@ -1,0 +1,123 @@
+#include "base/units.h"
+#include "supervisor/cli/command.h"
+#include "supervisor/cli/show.h"
+#include "supervisor/cli/table.h"
+#include "supervisor/record/events.h"
+#include "supervisor/say.h"
+
+#include <stdio.h>
+
+enum { EXIT_ALTERED = 1 };
+
+static const struct option inspect_options[] = {
+	{"json", 0, NULL, "Print the result"},
+	{"verify", 0, NULL, "Check the chain of events; the status is 1 if it is broken"},
+	{0},
+};
+
+static const struct {
+	const char *heading;
+	const char *path;
+	/* One row for each item. */
+	bool each;
+} rows[] = {
+	{"Run", "id"},
+	{"Attempt", "attempt"},
+	{"Profile", "profile"},
+	{"Command", "command"},
+	{"Labels", "labels"},
+	{"Started", "started"},
+	{"Ended", "ended"},
+	{"Reason", "reason"},
+	{"Detail", "detail"},
+	{"Exit code", "exit_code"},
+	{"Limits hit", "limits_hit"},
+	{"Browser sandbox", "browser_sandbox"},
+	{"Reached", "network.allowed", true},
+	{"Blocked", "network.blocked", true},
+	{"Unreachable", "network.unreachable", true},
+	{"Port", "network.published", true},
+	{"Validation", "validation"},
+	{"File", "outputs", true},
+	{"Published in", "out_dir"},
+	{"Debug files in", "debug_dir"},
+	{"Summary", "summary"},
+	{"Redactions", "redactions"},
+};
+
+static void add_row(struct list *cells, const char *heading, const cJSON *value)
+{
+	AUTO_FREE char *text = show_plainly(value);
+	if (!*text)
+		return;
+	list_add(cells, heading);
+	list_add(cells, text);
+}
+
+static void print_result(const cJSON *result, bool running)
+{
+	AUTO_LIST struct list cells = {0};
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		if (!rows[i].each)
+			add_row(&cells, rows[i].heading, json_get(result, rows[i].path));
+		else
+			JSON_EACH (item, json_get(result, rows[i].path))
+				add_row(&cells, rows[i].heading, item);
+	}
+	list_add(&cells, running ? "State" : "Used");
+	if (running)
+		list_add(&cells, "running");
+	else
+		list_format(&cells, "%s, %s of CPU, %s of memory",
+		            units_time_text(json_count(result, "duration_ms")).text,
+		            units_time_text(json_count(result, "usage.cpu_ms")).text,
+		            units_size_text(json_count(result, "usage.memory_peak")).text);
+	table_print(&cells, 2);
+}
+
+static int verify(const struct record *record, const cJSON *result, bool json)
+{
+	struct error err = {0};
+	int count =
+		events_verify(record->dir, json_text(result, "reason", NULL) ? result : NULL, &err);
+	AUTO_JSON cJSON *report = cJSON_CreateObject();
+	json_set_flag(report, "intact", count >= 0);
+	json_set_text(report, "detail", err.text);
+	if (json)
+		show_json(report);
+	else if (count >= 0)
+		printf("the chain of %d events is intact\n", count);
+	else
+		say_error(&err);
+	return count < 0 ? EXIT_ALTERED : 0;
+}
+
+static int perform(const struct arguments *arguments)
+{
+	struct error err;
+	AUTO_RECORD struct record record = RECORD_NONE;
+	if (show_open(arguments->operands.items[0], &record, &err) < 0)
+		return say_error(&err);
+	AUTO_JSON cJSON *result = show_read(&record);
+	if (!result) {
+		say("%s/" RECORD_RESULT " is damaged", record.path);
+		return EXIT_REFUSED;
+	}
+	if (options_get(arguments, "verify"))
+		return verify(&record, result, options_get(arguments, "json"));
+	if (options_get(arguments, "json"))
+		show_json(result);
+	else
+		print_result(result, !json_text(result, "reason", NULL));
+	return 0;
+}
+
+const struct command command_inspect = {
+	.name = "inspect",
+	.usage = "[--json] [--verify] ID",
+	.summary = "Describe a run",
+	.options = inspect_options,
+	.perform = perform,
+	.least_operands = 1,
+	.most_operands = 1,
+};

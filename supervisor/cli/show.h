@@ -1,0 +1,19 @@
+/* What the commands that read records share. */
+#pragma once
+
+#include "base/json.h"
+#include "supervisor/record/record.h"
+
+/* Opens the record of the run `id`, without locking it. */
+int show_open(const char *id, struct record *record, struct error *err);
+
+/* Its result; for a run that is under way, what it wrote when it began. */
+cJSON *show_read(const struct record *record);
+
+bool show_is_running(const struct record *record);
+
+/* Prints a value as JSON. */
+void show_json(const cJSON *value);
+
+/* A value on one line, for a person: a list's items, or KEY=VALUE pairs. */
+char *show_plainly(const cJSON *value);

@@ -1,0 +1,31 @@
+/* paddock-collector looks at what the payload has left, once no process of it remains. It runs as
+ * the payload's uid, and is the only part of Paddock that walks those trees.
+ *
+ * Settings: "uid"; "redact"; "rules", the profile's outputs; "succeeded"; "publishes"; "debugs";
+ * and "downloads_size" and "debug_size". With "debugs" it only copies what was not published.
+ *
+ * It asks, and waits for the answer:
+ *   MESSAGE_CHECK (a rule's index, an enum check_kind; a path) gets a pipe with the check's output,
+ *     and then MESSAGE_EXITED with its wait status.
+ *   MESSAGE_CREATE (an enum destination; a path) gets a new file.
+ * It tells:
+ *   MESSAGE_OUTPUT, with one entry of the result's "outputs" as JSON.
+ *   MESSAGE_SUMMARY, with the next piece of the summary's JSON.
+ *   MESSAGE_VERDICT, with why the outputs are rejected, or no text. What it has copied for
+ *     publication is then complete.
+ *   MESSAGE_REDACTED. */
+#pragma once
+
+#include "base/confine.h"
+
+enum { COLLECTOR_DOWNLOADS = HELPER_FIRST_OWN_FD, COLLECTOR_DEBUG };
+
+enum check_kind { CHECK_SCHEMA, CHECK_COMMAND };
+
+enum destination { DESTINATION_OUT, DESTINATION_DEBUG, DESTINATIONS };
+
+enum {
+	COLLECTOR_MOST_MATCHED = 10000,
+	COLLECTOR_MOST_IGNORED = 1000,
+	COLLECTOR_LARGEST_SUMMARY = 65536,
+};

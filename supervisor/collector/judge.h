@@ -1,0 +1,17 @@
+/* Holds the files of a survey against the output rules. */
+#pragma once
+
+#include "base/redact/redact.h"
+#include "supervisor/collector/content.h"
+#include "supervisor/collector/survey.h"
+
+struct judge {
+	const cJSON *rules;
+	uint64_t most_bytes;
+	magic_t magic;
+	struct redactor *redactor;
+};
+
+/* Marks each item that is matched, and each that fails. Returns why the outputs as a whole are
+ * rejected, or NULL. */
+char *judge_survey(const struct judge *judge, struct survey *survey);

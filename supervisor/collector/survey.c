@@ -1,0 +1,77 @@
+#include "supervisor/collector/survey.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void add_item(struct survey *survey, const char *path, const struct stat *status)
+{
+	if (survey->count < SURVEY_MOST)
+		survey->items[survey->count++] = (struct item){
+			mem_strndup(path, SURVEY_LONGEST_PATH + 1), status->st_mode,
+			status->st_nlink, S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0};
+}
+
+static void walk(struct survey *survey, int dir, const char *prefix, unsigned depth)
+{
+	AUTO_LIST struct list names = {0};
+	file_list(dir, ".", &names);
+	for (size_t i = 0; i < names.count && survey->count < SURVEY_MOST; i++) {
+		struct stat status;
+		const char *name = names.items[i];
+		if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+			continue;
+		bool is_folder = S_ISDIR(status.st_mode);
+		mode_t needed = is_folder ? 0500 : 0400;
+		if ((is_folder || S_ISREG(status.st_mode)) && (status.st_mode & needed) != needed &&
+		    fchmodat(dir, name, needed, 0) < 0)
+			continue;
+		AUTO_FREE char *path = mem_format("%s%s%s", prefix, name, is_folder ? "/" : "");
+		AUTO_CLOSE int inner =
+			is_folder && depth < SURVEY_DEEPEST && strlen(path) < SURVEY_LONGEST_PATH
+				? openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)
+				: -1;
+		if (inner >= 0)
+			walk(survey, inner, path, depth + 1);
+		else
+			add_item(survey, path, &status);
+	}
+}
+
+static int by_path(const void *one, const void *other)
+{
+	return strcmp(((const struct item *)one)->path, ((const struct item *)other)->path);
+}
+
+struct survey survey_take(int top)
+{
+	struct survey survey = {top, mem_resize(NULL, SURVEY_MOST, sizeof(struct item))};
+	fchmod(top, 0700);
+	walk(&survey, top, "", 0);
+	qsort(survey.items, survey.count, sizeof *survey.items, by_path);
+	return survey;
+}
+
+int survey_open(const struct survey *survey, const struct item *item)
+{
+	return fd_open_resolving(survey->top, item->path, O_RDONLY | O_NONBLOCK,
+	                         RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+}
+
+const char *survey_irregularity(const struct item *item)
+{
+	AUTO_FREE char *escaped = text_escape(item->path);
+	return S_ISDIR(item->mode)    ? "it lies more than 16 folders deep, or its path is too long"
+	       : S_ISLNK(item->mode)  ? "it is a symbolic link"
+	       : !S_ISREG(item->mode) ? "it is not a regular file"
+	       : item->links != 1     ? "it is a hard link"
+	       : strlen(item->path) > SURVEY_LONGEST_PATH ? "its path is longer than 1024 bytes"
+	       : strcmp(escaped, item->path) != 0
+	               ? "its name has control characters or is not UTF-8"
+	               : NULL;
+}

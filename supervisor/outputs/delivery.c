@@ -1,0 +1,151 @@
+#include "supervisor/outputs/delivery.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "supervisor/caller.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_NUMBERED = 100000 };
+
+static mode_t folder_mode(const struct delivery *delivery)
+{
+	return delivery->mode | (delivery->mode & 0444) >> 2;
+}
+
+/* Filesystems without owners refuse; the file is still usable. */
+static int give_to_caller(int fd)
+{
+	struct owner owner = caller_owner();
+	return fchown(fd, owner.uid, owner.gid) < 0 && errno != EPERM ? -errno : 0;
+}
+
+static int make_parent(const char *path, mode_t mode)
+{
+	AUTO_FREE char *above = path_parent(path);
+	if (file_exists(AT_FDCWD, path))
+		return 0;
+	TRY(make_parent(above, mode));
+	if (mkdir(path, mode) < 0)
+		return errno == EEXIST ? 0 : -errno;
+	AUTO_CLOSE int dir = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	return dir < 0 ? -errno : give_to_caller(dir);
+}
+
+int delivery_prepare(struct delivery *delivery, const char *parent, mode_t mode, struct error *err)
+{
+	uint64_t unique;
+	arc4random_buf(&unique, sizeof unique);
+	delivery->mode = mode;
+	AUTO_FREE char *inside = mem_format("%s/.", parent);
+	if (make_parent(parent, folder_mode(delivery)) < 0 || access(inside, W_OK) < 0 ||
+	    !(delivery->parent = realpath(parent, NULL)))
+		return error_system(err, "cannot write to %s", parent);
+	delivery->staging = mem_format("%s/.paddock-%016lx", delivery->parent, unique);
+	return 0;
+}
+
+static int open_staging(struct delivery *delivery)
+{
+	if (delivery->dir < 0 && mkdir(delivery->staging, 0700) == 0)
+		delivery->dir =
+			open(delivery->staging, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	return delivery->dir < 0 ? -errno : 0;
+}
+
+static int open_beneath(const struct delivery *delivery, const char *path, int flags)
+{
+	return fd_open_resolving(delivery->dir, path, flags, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+}
+
+static int make_folders(struct delivery *delivery, const char *path)
+{
+	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		AUTO_FREE char *folder = mem_strndup(path, (size_t)(slash - path));
+		if (mkdirat(delivery->dir, folder, folder_mode(delivery)) == 0)
+			list_add(&delivery->folders, folder);
+		else if (errno != EEXIST)
+			return -errno;
+	}
+	return 0;
+}
+
+int delivery_create(struct delivery *delivery, const char *path, struct error *err)
+{
+	AUTO_FREE char *plain = path_normalise("/", path);
+	if (!delivery->parent || !*path || strcmp(plain + 1, path) != 0)
+		return error_invalid(err, "the collector asked for a path that is not allowed");
+	AUTO_CLOSE int fd = -1;
+	if (open_staging(delivery) < 0 || make_folders(delivery, path) < 0 ||
+	    (fd = openat(delivery->dir, path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC,
+	                 delivery->mode)) < 0 ||
+	    give_to_caller(fd) < 0)
+		return error_system(err, "cannot write a file in %s", delivery->parent);
+	return fd_take(&fd);
+}
+
+int delivery_write(struct delivery *delivery, const char *path, const char *text, struct error *err)
+{
+	AUTO_CLOSE int fd = delivery_create(delivery, path, err);
+	TRY(fd);
+	if (fd_write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0)
+		return error_system(err, "cannot write %s in %s", path, delivery->parent);
+	return 0;
+}
+
+static int seal(const struct delivery *delivery)
+{
+	for (size_t i = 0; i < delivery->folders.count; i++) {
+		AUTO_CLOSE int dir =
+			open_beneath(delivery, delivery->folders.items[i], O_RDONLY | O_DIRECTORY);
+		if (dir < 0 || give_to_caller(dir) < 0 || fsync(dir) < 0)
+			return -errno;
+	}
+	if ((fchmod(delivery->dir, folder_mode(delivery)) < 0 && errno != EPERM) ||
+	    give_to_caller(delivery->dir) < 0 || fsync(delivery->dir) < 0)
+		return -errno;
+	return 0;
+}
+
+/* NFS knows no RENAME_NOREPLACE, but no rename replaces a folder that has anything in it. */
+static int move_into_place(const char *from, const char *to)
+{
+	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0 ||
+	    (errno == EINVAL && rename(from, to) == 0))
+		return 0;
+	return -(errno = errno == ENOTEMPTY ? EEXIST : errno);
+}
+
+int delivery_commit(struct delivery *delivery, const char *name, bool numbered, char **path,
+                    struct error *err)
+{
+	AUTO_CLOSE int parent = open(delivery->parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int result = parent < 0 ? -errno : seal(delivery);
+	*path = path_join(delivery->parent, name);
+	if (result == 0)
+		result = move_into_place(delivery->staging, *path);
+	for (int number = 2; numbered && result == -EEXIST && number < MOST_NUMBERED; number++) {
+		free(*path);
+		*path = mem_format("%s/%s+%d", delivery->parent, name, number);
+		result = move_into_place(delivery->staging, *path);
+	}
+	if (result < 0 || fsync(parent) < 0)
+		return error_system(err, "cannot publish %s", *path);
+	return 0;
+}
+
+void delivery_close(struct delivery *delivery)
+{
+	if (delivery->dir >= 0)
+		file_remove_tree(AT_FDCWD, delivery->staging);
+	fd_close(&delivery->dir);
+	list_free(&delivery->folders);
+	mem_release(&delivery->parent);
+	mem_release(&delivery->staging);
+}

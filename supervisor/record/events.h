@@ -1,0 +1,38 @@
+/* events.jsonl. Only the supervisor writes it. Each line has the hash of the one before, and the
+ * result has the hash of the last. */
+#pragma once
+
+#include "base/digest.h"
+#include "base/table.h"
+
+#define EVENTS_FILE "events.jsonl"
+#define EVENTS_OUTPUT_FILE "output.log"
+
+struct events {
+	int fd;
+	char *run_id;
+	struct digest last;
+	uint64_t count;
+	/* From a type to how much of it there has been. */
+	struct table kinds;
+	/* From a type to the number that passed its cap. */
+	cJSON *dropped;
+};
+
+#define EVENTS_NONE ((struct events){.fd = -1})
+#define AUTO_EVENTS AUTO(events_close)
+
+/* Starts the file, or goes on from the last whole line that a crashed run left. */
+int events_open(struct events *events, int dir, const char *run_id, struct error *err);
+
+/* Takes over `fields`, which must be redacted already. */
+int events_add(struct events *events, const char *type, cJSON *fields, struct error *err);
+
+/* Adds the last event, and puts the chain's end into the result. */
+int events_end(struct events *events, cJSON *result, struct error *err);
+
+/* Checks the file against a finished run's result, or with NULL against itself alone. Returns the
+ * number of events. */
+int events_verify(int dir, const cJSON *result, struct error *err);
+
+void events_close(struct events *events);

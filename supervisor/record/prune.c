@@ -1,0 +1,117 @@
+#include "supervisor/record/prune.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/units.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* This file grows by one byte for each unit of records since the last pruning. */
+#define TALLY "unpruned"
+#define DEFAULT_LIMIT (2 * GIB)
+
+enum { UNIT = 4 * KIB, DEEPEST = 2 };
+
+struct stored {
+	const char *id;
+	uint64_t size;
+	uint64_t ended_ms;
+};
+
+int prune_read_limit(uint64_t *limit, struct error *err)
+{
+	const char *text = getenv("PADDOCK_STATE_LIMIT");
+	*limit = DEFAULT_LIMIT;
+	if (text && *text && (!units_parse_size(text, limit) || *limit < MIB))
+		return error_invalid(
+			err, "PADDOCK_STATE_LIMIT must be a size of 1m or more, such as 10g");
+	return 0;
+}
+
+static uint64_t size_of(int dir, const char *name, unsigned depth)
+{
+	struct stat status;
+	AUTO_LIST struct list names = {0};
+	if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return 0;
+	uint64_t size = (uint64_t)status.st_size / UNIT * UNIT + UNIT;
+	if (S_ISDIR(status.st_mode) && depth <= DEEPEST)
+		file_list(dir, name, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *inner = path_join(name, names.items[i]);
+		size += size_of(dir, inner, depth + 1);
+	}
+	return size;
+}
+
+static uint64_t milliseconds(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_nsec / 1000000;
+}
+
+static int newest_first(const void *one, const void *other)
+{
+	uint64_t a = ((const struct stored *)one)->ended_ms,
+		 b = ((const struct stored *)other)->ended_ms;
+	return (a < b) - (a > b);
+}
+
+static bool remove_if_idle(int runs, const char *id)
+{
+	AUTO_CLOSE int dir = openat(runs, id, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	return dir >= 0 && flock(dir, LOCK_EX | LOCK_NB) == 0 && file_remove_tree(runs, id) == 0;
+}
+
+int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct error *err)
+{
+	AUTO_FREE char *path = path_join(state_dir, "runs");
+	AUTO_CLOSE int runs = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_LIST struct list ids = {0};
+	if (runs < 0 || file_list(runs, ".", &ids) < 0)
+		return errno == ENOENT ? 0 : error_system(err, "cannot read %s", path);
+	AUTO_FREE struct stored *records = mem_resize(NULL, ids.count + 1, sizeof *records);
+	for (size_t i = 0; i < ids.count; i++) {
+		struct stat status = {0};
+		AUTO_FREE char *result = path_join(ids.items[i], "result.json");
+		if (fstatat(runs, result, &status, 0) < 0)
+			fstatat(runs, ids.items[i], &status, 0);
+		records[i] = (struct stored){ids.items[i], size_of(runs, ids.items[i], 0),
+		                             milliseconds(status.st_mtim)};
+	}
+	qsort(records, ids.count, sizeof *records, newest_first);
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
+	uint64_t total = 0;
+	int removed = 0;
+	for (size_t i = 0; i < ids.count; i++) {
+		total += records[i].size;
+		bool old = records[i].ended_ms <= milliseconds(now) &&
+		           milliseconds(now) - records[i].ended_ms >= age_ms;
+		/* The newest stays, however large, so that its caller can read it. */
+		if (old || (i && total > limit))
+			removed += remove_if_idle(runs, records[i].id);
+	}
+	return removed;
+}
+
+void prune_after_run(const char *state_dir, const char *id, uint64_t limit)
+{
+	struct error ignored;
+	AUTO_FREE char *record = mem_format("%s/runs/%s", state_dir, id);
+	AUTO_FREE char *path = path_join(state_dir, TALLY);
+	AUTO_CLOSE int tally = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	size_t units = size_of(AT_FDCWD, record, DEEPEST) / UNIT;
+	AUTO_FREE char *marks = mem_alloc(units + 1);
+	if (tally < 0 || (write(tally, marks, units) >= 0 &&
+	                  (uint64_t)lseek(tally, 0, SEEK_CUR) * UNIT < limit / 10))
+		return;
+	if (flock(tally, LOCK_EX | LOCK_NB) == 0 && ftruncate(tally, 0) == 0)
+		prune_records(state_dir, UINT64_MAX, limit - limit / 10, &ignored);
+}

@@ -1,0 +1,53 @@
+#include "supervisor/recorder/calls.h"
+
+#include "base/fd.h"
+#include "base/units.h"
+
+#include <seccomp.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+int calls_read_policy(struct calls *calls, int fd, struct error *err)
+{
+	struct buffer code = {0};
+	int result = fd_read_all(fd, MIB, &code);
+	calls->policy.length = code.length / sizeof *calls->policy.code;
+	calls->policy.code = (struct sock_filter *)buffer_take(&code);
+	return result < 0 ? error_system(err, "the recorder cannot read the seccomp filter") : 0;
+}
+
+static void name_once(struct calls *calls, const struct seccomp_data *call, int refusal)
+{
+	unsigned number = (unsigned)call->nr;
+	bool *named = &calls->named[number < CALLS_REMEMBERED ? number : CALLS_REMEMBERED - 1];
+	if (*named || calls->notices < 0)
+		return;
+
+	AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call->nr);
+	const char *code = strerrorname_np(refusal);
+	AUTO_FREE char *line =
+		mem_format("paddock: denied the system call %s (%u) with %s\n",
+	                   name ? name : "unknown", number, code ? code : "an errno");
+	*named = write(calls->notices, line, strlen(line)) > 0;
+}
+
+void calls_answer(struct calls *calls, int listener)
+{
+	struct seccomp_notif call = {0};
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+		return;
+	uint32_t verdict = filter_verdict(&calls->policy, &call.data);
+	struct seccomp_notif_resp answer = {.id = call.id, .error = -EPERM};
+	struct program_call program = {0};
+	if ((verdict & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
+		answer.error = -(int)(verdict & SECCOMP_RET_DATA);
+	if (!filter_allows(verdict))
+		name_once(calls, &call.data, -answer.error);
+	else if (programs_read(&calls->programs, &call, &program))
+		answer = (struct seccomp_notif_resp){.id = call.id,
+		                                     .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+	ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+	if (program.path)
+		programs_report(&calls->programs, &program);
+}

@@ -1,0 +1,27 @@
+/* A rule's schema and check command. Each runs in a fresh sandbox with no network and no secrets,
+ * in which /downloads is read-only. */
+#pragma once
+
+#include "supervisor/collector/contract.h"
+#include "supervisor/run/state.h"
+
+struct check {
+	struct child init;
+	/* What it prints. */
+	int output;
+};
+
+#define CHECK_NONE ((struct check){CHILD_NONE, -1})
+#define AUTO_CHECK AUTO(check_close)
+
+/* Reads the rules' schemas, and has the validator look at each. */
+int check_prepare_schemas(struct run *run, struct error *err);
+
+/* `path` lies under /downloads. */
+int check_start(struct run *run, size_t rule, enum check_kind kind, const char *path,
+                struct check *check, struct error *err);
+
+/* Returns its wait status. */
+int check_finish(struct run *run, struct check *check, uint64_t deadline, struct error *err);
+
+void check_close(struct check *check);

@@ -1,0 +1,101 @@
+#include "supervisor/run/launch.h"
+
+#include "base/fd.h"
+#include "supervisor/recorder/recorder.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* How far init's own deadline lies beyond the supervisor's. */
+enum { BACKSTOP_MARGIN_MS = 1000 };
+
+static bool has_checks(const cJSON *profile)
+{
+	JSON_EACH (rule, json_get(profile, "outputs"))
+		if (json_get(rule, "schema") || json_get(rule, "check"))
+			return true;
+	return false;
+}
+
+int launch_sandbox(const struct run *run, const struct plan *plan, const struct cgroup_group *group,
+                   struct payload payload, struct child *init, struct error *err)
+{
+	AUTO_DOOR struct cgroup_door payload_door = CGROUP_DOOR_NONE;
+	AUTO_DOOR struct cgroup_door helpers_door = CGROUP_DOOR_NONE;
+	TRY(cgroup_open_door(group, &payload_door, err));
+	TRY(cgroup_open_door(&run->slot.cgroup.helpers, &helpers_door, err));
+	AUTO_CLOSE int program = helper_open("paddock-init", err);
+	TRY(program);
+	payload.command = plan->command.items;
+	payload.environment = plan->environment.items;
+	payload.workdir = plan->workdir;
+	payload.door = &payload_door;
+	struct sandbox_spec spec = {
+		.payload = payload,
+		.root = &plan->root,
+		.init_program = program,
+		.init_id = slot_id(&run->slot, LEASE_INIT),
+		.init_door = &helpers_door,
+		.backstop_ms = plan->time_ms + plan->grace_ms + BACKSTOP_MARGIN_MS,
+		.clones_downloads = has_checks(run->request->profile),
+	};
+	return sandbox_start(&spec, init, err);
+}
+
+/* Init's uid owns the payload's user namespace, which is what allows reading its memory. */
+static cJSON *recorder_settings(const struct run *run)
+{
+	static const char *const copied[] = {"command", "require_browser_sandbox", NULL};
+	const struct request *request = run->request;
+	cJSON *settings = json_pick(request->profile, copied);
+	json_set_count(settings, "uid", slot_id(&run->slot, LEASE_INIT));
+	cJSON_AddItemReferenceToObject(settings, "redact", run->secrets.redaction);
+	json_set_count(settings, "log_size", json_count(request->profile, "limits.log"));
+	json_set_text(settings, "browser", run->plan.browser ? run->plan.browser : "");
+	json_set_flag(settings, "terminal", request->terminal);
+	json_set_flag(settings, "raw", request->raw);
+	json_set_flag(settings, "explain", request->explain);
+	json_set_flag(settings, "separate_errors", run->streams.recorder[STDERR_FILENO] >= 0);
+	json_set_count(settings, "to_terminal",
+	               (unsigned)(isatty(STDOUT_FILENO) << STDOUT_FILENO |
+	                          isatty(STDERR_FILENO) << STDERR_FILENO));
+	return settings;
+}
+
+static int start_recorder(struct run *run, struct error *err)
+{
+	const struct filter *filter = &run->plan.filter;
+	AUTO_CLOSE int policy = fd_from_memory(filter->code, filter->length * sizeof *filter->code);
+	if (policy < 0)
+		return error_system(err, "cannot pass the seccomp filter to the recorder");
+	AUTO_CLOSE int log = openat(run->record.dir, EVENTS_OUTPUT_FILE,
+	                            O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	if (log < 0)
+		return error_system(err, "cannot make %s/" EVENTS_OUTPUT_FILE, run->record.path);
+	AUTO_JSON cJSON *settings = recorder_settings(run);
+	const int *ends = run->streams.recorder;
+	const int fds[RECORDER_FD_END - HELPER_FIRST_OWN_FD] = {ends[0], ends[1], ends[2], policy,
+	                                                        log};
+	struct helper_spec spec = {.name = "paddock-recorder",
+	                           .cgroup = &run->slot.cgroup.helpers,
+	                           .settings = settings,
+	                           .streams = true,
+	                           .fds = fds,
+	                           .fd_count = COUNT_OF(fds)};
+	return helper_start(&spec, &run->recorder, err);
+}
+
+int launch_payload(struct run *run, struct error *err)
+{
+	TRY(streams_open(&run->streams, &run->plan.root, run->request->terminal, err));
+	AUTO_FILTER struct filter asking = filter_asking(&run->plan.filter, run->request->explain);
+	const int *streams = run->streams.payload;
+	struct payload payload = {.streams = {streams[0], streams[1], streams[2]},
+	                          .terminal = run->request->terminal,
+	                          .filter = &asking,
+	                          .listens = true};
+	TRY(launch_sandbox(run, &run->plan, &run->slot.cgroup.payload, payload, &run->init, err));
+	TRY(start_recorder(run, err));
+	streams_hand_over(&run->streams);
+	return 0;
+}

@@ -1,0 +1,11 @@
+/* Starts a run's sandboxes and its recorder. */
+#pragma once
+
+#include "supervisor/run/state.h"
+
+/* The payload's sandbox, which waits for MESSAGE_GO, and the recorder. */
+int launch_payload(struct run *run, struct error *err);
+
+/* A sandbox for `plan`, under the run's ids, in `group`. `payload` has its streams and filter. */
+int launch_sandbox(const struct run *run, const struct plan *plan, const struct cgroup_group *group,
+                   struct payload payload, struct child *init, struct error *err);

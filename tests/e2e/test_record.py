@@ -1,0 +1,273 @@
+"""Events, redaction, and the commands that read and prune records."""
+
+import hashlib
+import json
+import os
+import pty
+import random
+import time
+
+import pytest
+
+from harness import BROWSER, PROBE, PYTHON, REPO, conforming, wait_until
+
+KEY, CARD = "sk-proj-0123456789abcdefABCDEF", "4242 4242 4242 4242"
+
+
+def test_a_runs_story_is_in_its_events(paddock, net):
+    script = "/bin/echo 'a b' >/downloads/f; curl -s ok.test evil.test; /probe forks 99; sleep 99"
+    flags = ["--id", "r", "--allow", "http://ok.test", "--pids-limit", "9", "--timeout", "1s"]
+    result = paddock.sh(script, *PROBE, *flags, "--label", "job=a").result
+    events = paddock.events("r")
+    assert {event["run_id"] for event in events} == {"r"}
+    assert (events[0]["type"], events[-1]["type"], events[-1]["reason"]) == (
+        "start",
+        "end",
+        "timeout",
+    )
+    profile = conforming("profile", events[0]["profile"])
+    text = json.dumps(profile, sort_keys=True, separators=(",", ":")) + "\n"
+    assert hashlib.sha256(text.encode()).hexdigest() == result["profile_hash"]
+    assert profile["limits"]["pids"] == 9 and profile["labels"] == result["labels"] == {"job": "a"}
+
+    def of(kind, field):
+        return [event[field] for event in events if event["type"] == kind]
+
+    assert of("exec", "arguments")[:2] == [["sh", "-c", script], ["/bin/echo", "a b"]]
+    assert of("exec", "path")[2:] == ["/usr/bin/curl", "/probe", "/usr/bin/sleep"]
+    assert (of("allowed", "host"), of("blocked", "why")) == (["ok.test"], ["not_allowed"])
+    assert (of("limit", "limit"), of("file", "size")) == (["time", "pids"], [4])
+    assert "deadline" in of("stop", "detail")[0]
+    assert (paddock.state / "runs/r").stat().st_mode & 0o077 == 0
+
+
+def test_the_stop_event_says_who(paddock):
+    running = paddock.start("--id", "r", *PROBE, "/probe", "await", "ready").ready()
+    running.process.terminate()
+    running.finish()
+    assert f"SIGTERM from pid {os.getpid()}" in paddock.events("r", "stop")[0]["detail"]
+
+
+def test_programs_are_recorded_however_they_start(paddock):
+    script = """
+import ctypes, os, subprocess
+ctypes.CDLL(None).prctl(4, 0)
+subprocess.run(["/bin/true", "\\x1b[2J", b"\\xff", "y" * 100000, "z"])
+os.execve(os.open("/bin/true", os.O_RDONLY), ["by descriptor"], {})"""
+    paddock.python(script, "--id", "r")
+    _, long, by_descriptor = paddock.events("r", "exec")
+    assert long["arguments"][1:3] == ["\x1b[2J", "\ufffd"] and long["truncated"]
+    assert by_descriptor["arguments"] == ["by descriptor"] and not by_descriptor["truncated"]
+
+
+def test_past_its_cap_one_kind_is_counted_and_the_others_go_on(paddock):
+    script = """
+import os
+for _ in range(10100):
+    try:
+        os.execv("/absent", ["x"])
+    except OSError:
+        pass
+open("/downloads/f", "w")"""
+    result = paddock.run("--id", "r", PYTHON, "-c", script).result
+    assert result["events"]["dropped"] == {"exec": 101} and result["limits_hit"] == ["events"]
+    assert result["events"]["count"] == 10004
+    assert paddock.command("logs", "--events", "r").out.splitlines()[-3].split()[1] == "file"
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        lambda lines: [lines[0], lines[1].replace("true", "rm"), *lines[2:]],
+        lambda lines: [lines[0], *lines[2:]],
+        lambda lines: lines[:-1],
+        lambda lines: [*lines[:-1], lines[-1].replace("exited", "oom")],
+        lambda lines: [*lines, "{}"],
+    ],
+)
+def test_an_altered_chain_is_found(paddock, alter):
+    paddock.output("--id", "r", "true")
+    assert paddock.command("inspect", "--verify", "r").code == 0
+    path = paddock.state / "runs/r/events.jsonl"
+    path.write_text("".join(alter(path.read_text().splitlines(True))))
+    assert paddock.command("inspect", "--verify", "r").code == 1
+
+
+def test_a_crashed_runs_chain_is_closed(paddock):
+    running = paddock.start("--id", "r", *PROBE, "/probe", "await", "ready").ready()
+    running.process.kill()
+    running.finish()
+    wait_until(lambda: paddock.command("gc").code == 0 and not paddock.left_behind())
+    assert paddock.command("inspect", "--verify", "r").code == 0
+    assert paddock.events("r")[-1]["reason"] == paddock.stored("r")["reason"] == "crashed"
+
+
+def test_a_browser_without_its_sandbox_is_named_or_refused(paddock):
+    def launch(sandboxed, **keys):
+        script = (
+            f"require('/app/browser').launch({{chromiumSandbox: {sandboxed}}}).then(b => b.close())"
+        )
+        return paddock.run(
+            *BROWSER, *paddock.profile(extends="browser", **keys), "node", "-e", script
+        )
+
+    outcome = launch("false")
+    assert (outcome.code, outcome.result["browser_sandbox"]) == (0, "off")
+    assert "chromiumSandbox: true" in outcome.err
+    outcome = launch("false", require_browser_sandbox=True)
+    assert outcome.code == 125 and "chromiumSandbox: true" in outcome.err
+    outcome = launch("true", require_browser_sandbox=True)
+    assert (outcome.code, outcome.result["browser_sandbox"]) == (0, "on")
+    assert paddock.run("echo", "--no-sandbox").result["browser_sandbox"] == "none"
+
+
+SPLIT = """
+import json, os, socket, subprocess, sys, time
+texts = json.load(sys.stdin) + [open("/run/secrets/GIVEN").read()]
+for text in texts:
+    for at in range(len(text)):
+        for piece in (text[:at], text[at:] + "\\n"):
+            os.write(1, piece.encode()), os.write(2, piece.encode()), time.sleep(0.002)
+    subprocess.run(["/bin/true", text]), open("/downloads/" + text, "w").close()
+json.dump({"texts": texts}, open("/downloads/summary.json", "w"))
+socket.getaddrinfo(texts[-1] + ".test", 1)
+"""
+
+
+def test_no_secret_reaches_a_stream_or_record_wherever_it_is_split(paddock, tmp_path):
+    seeded = random.Random(7)
+    secrets = ["%020x" % seeded.getrandbits(80) for _ in range(5)]
+    texts = [
+        f"sk-{secrets[0]}",
+        f"Bearer {secrets[1]}",
+        f"password={secrets[2]}",
+        f"own:{secrets[3]}",
+        CARD,
+    ]
+    flags = [*paddock.profile(redact=[r"own:\K\w+"]), "--secret", "GIVEN", "--allow", "ok.test"]
+    outcome = paddock.run(
+        *flags, PYTHON, "-c", SPLIT, input=json.dumps(texts), env={"GIVEN": secrets[4]}
+    )
+    everything = outcome.out + outcome.err + paddock.records() + json.dumps(outcome.result)
+    assert not [
+        secret
+        for secret in [*secrets, CARD]
+        if secret[:9] in everything or secret[-9:] in everything
+    ]
+    lines = sum(map(len, texts)) + 20
+    assert outcome.out.count("[REDACTED]") == outcome.out.count("\n") == lines
+    assert outcome.result["redactions"] >= 2 * lines
+    assert f"{outcome.result['redactions']} redactions" in outcome.err
+    assert len(outcome.result["summary"]["texts"]) == 6 and outcome.result["network"]["blocked"]
+
+
+def test_the_callers_own_secrets_are_not_recorded(paddock, tmp_path):
+    (tmp_path / "pem").write_text("first line\nsecond line\n")
+    flags = [
+        "--secret",
+        f"PEM=@{tmp_path}/pem",
+        "-e",
+        "MY_TOKEN=plain-value",
+        "--label",
+        f"a={KEY}",
+    ]
+    script = "wc -c </run/secrets/PEM; cat /run/secrets/PEM; echo ready; read x"
+    running = paddock.start(*flags, "sh", "-c", script, KEY, "--password", "hunter2")
+    assert [running.line() for _ in range(3)] == ["23", "[REDACTED]", "ready"]
+    shown = paddock.records() + paddock.command("ps").out
+    running.finish("\n")
+    assert not [
+        s for s in [KEY, "hunter2", "plain-value", "second line"] if s in shown + paddock.records()
+    ]
+
+
+def test_a_wrong_secret_or_pattern_is_refused(paddock):
+    assert "preserve-env" in paddock.refusal("--secret", "ABSENT")
+    assert "hunter2" not in paddock.refusal("--secret", "A=hunter2")
+    assert "4 characters" in paddock.refusal("--secret", "A", env={"A": "ab"})
+    assert "valid name" in paddock.refusal("--secret", "../A")
+    assert "character 2" in paddock.refusal(*paddock.profile(redact=["(a"]))
+
+
+def test_images_and_json_pass_byte_for_byte(paddock):
+    stamps = json.dumps([{"at": 1798200000000000 + step, "p": "5%"} for step in range(2000)])
+    with open("/usr/share/debian-reference/images/note.png", "rb") as image:
+        for data in [image.read(), stamps.encode()]:
+            assert paddock.output("cat", input=data, text=False) == data
+
+
+def test_a_prompt_appears_at_once(paddock):
+    running = paddock.start("sh", "-c", "printf 'Password: '; read x")
+    assert running.process.stdout.read(10) == "Password: "
+    assert running.finish("\n").code == 0
+
+
+def test_raw_unfilters_the_streams_and_never_the_record(paddock):
+    assert paddock.output("--raw", "--id", "r", "cat", input=KEY) == KEY
+    assert KEY not in paddock.records() and paddock.command("logs", "r").out == "[REDACTED]"
+
+
+def test_escapes_are_harmless_on_a_terminal(paddock):
+    def on_terminal(*command):
+        master, slave = pty.openpty()
+        assert paddock.command(*command, stdout=slave).code == 0
+        return os.read(master, 99)
+
+    printing = ["printf", r"\033]0;x\a\302\233é"]
+    assert on_terminal("run", "--id", "r", *printing) == r"\x1b]0;x\x07\u009bé".encode()
+    assert on_terminal("logs", "r").startswith(rb"\x1b")
+    assert on_terminal("run", "-t", *printing).startswith(b"\x1b")
+    assert paddock.output(*printing).startswith("\x1b")
+
+
+def test_the_log_has_a_cap_and_the_streams_do_not(paddock):
+    outcome = paddock.run(*paddock.profile(limits={"log": "1k"}), "--id", "r", "seq", "9999")
+    assert outcome.out.endswith("9999\n") and outcome.result["limits_hit"] == ["log"]
+    log = paddock.command("logs", "r").out
+    assert log[:1024] == outcome.out[:1024] and log[1024:].startswith("\n[paddock: ")
+
+
+def test_logs_follows_a_run_to_its_end(paddock):
+    running = paddock.start("--id", "r", "sh", "-c", "echo ready; read x; echo $x").ready()
+    follower = paddock.spawn("logs", "-f", "r")
+    assert follower.stdout.readline() == "ready\n"
+    assert "running" in paddock.command("inspect", "r").out
+    running.finish("more\n")
+    assert follower.communicate(timeout=30)[0] == "more\n"
+    assert [
+        *map(json.loads, paddock.command("logs", "--json", "r").out.splitlines())
+    ] == paddock.events("r")
+    assert paddock.json("inspect", "r") == paddock.stored("r")
+    assert paddock.command("logs", "absent").code == paddock.command("inspect", "..").code == 125
+
+
+def test_ps_lists_finished_runs_by_label(paddock):
+    for name, job in ["ax", "by", "cx"]:
+        paddock.run("--id", name, "--label", f"job={job}", "false")
+    assert paddock.json("ps") == []
+    assert [run["id"] for run in paddock.json("ps", "-a", "--label", "job=x")] == ["a", "c"]
+    assert "exited (1)" in paddock.command("ps", "-a").out.splitlines()[1]
+
+
+def test_gc_prunes_old_records_and_spares_live_ones(paddock):
+    running = paddock.start("--id", "live", *PROBE, "/probe", "await", "ready").ready()
+    for name in ["old", "new"]:
+        paddock.output("--id", name, "true")
+    for path in ["old/result.json", "live"]:
+        os.utime(paddock.state / "runs" / path, (0, time.time() - 3 * 86400))
+    assert "removed 1 record" in paddock.command("gc", "--older-than", "2d").out
+    assert sorted(os.listdir(paddock.state / "runs")) == ["live", "new"]
+    assert running.finish("\n").code == 0
+
+
+def test_records_stay_within_their_bound(paddock):
+    for index in range(12):
+        paddock.output("--id", f"r{index}", "seq", "40000", env={"PADDOCK_STATE_LIMIT": "1m"})
+    assert sum(path.stat().st_size for path in paddock.state.rglob("*")) < 1.1 * (1 << 20)
+    assert {"r10", "r11"} < {*os.listdir(paddock.state / "runs")}
+
+
+def test_the_shipped_profiles_fit_the_schema():
+    paths = [*REPO.glob("profiles/*.json"), *REPO.glob("examples/*/*.json")]
+    profiles = [json.loads(path.read_text()) for path in paths]
+    assert len([conforming("profile", one) for one in profiles if one.get("version") == 1]) >= 5
