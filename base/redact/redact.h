@@ -12,8 +12,9 @@
 enum { REDACT_SHORTEST_VALUE = 4 };
 
 struct redactor {
-	/* For each byte and each of a secret's first four positions, the kinds that it could be. */
-	uint32_t starts[256];
+	/* For each byte and each of a secret's first eight positions, the kinds that it could be.
+	 */
+	uint64_t starts[256];
 	struct list values;
 	size_t *value_sizes;
 	struct pcre2_real_code_8 **patterns;

@@ -5,39 +5,45 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { START_SIZE = 4, FIRST_VALUE_KIND = 4, VALUE_KINDS = 4, LONG_MATCH = 256 };
+enum { START_SIZE = 8, FIRST_VALUE_KIND = 4, VALUE_KINDS = 4, LONG_MATCH = 256 };
 
 #define DIGITS "0123456789"
 
-/* The bytes that may stand at each of a shape's first four positions; NULL for any. */
+/* The bytes that may stand at each of a shape's first eight positions; NULL for any. */
 static const struct {
 	shape_matcher *match;
 	const char *start[START_SIZE];
 } shapes[FIRST_VALUE_KIND] = {
 	{shape_api_key, {"s", "k", "-"}},
-	{shape_bearer_token, {"bB", "eE", "aA", "rR"}},
-	{shape_password, {"pP", "aA", "sS", "sS"}},
-	{shape_card_number, {"23456", DIGITS, DIGITS, DIGITS}},
+	{shape_bearer_token, {"bB", "eE", "aA", "rR", "eE", "rR"}},
+	{shape_password, {"pP", "aA", "sS", "sS", "wWpP"}},
+	{shape_card_number, {"23456", DIGITS, DIGITS, DIGITS, DIGITS " -", DIGITS, DIGITS, DIGITS}},
 };
 
-static uint32_t bit_of(size_t kind, size_t position)
+static uint64_t bit_of(size_t kind, size_t position)
 {
-	return UINT32_C(1) << (8 * position + kind);
+	return UINT64_C(1) << (8 * position + kind);
+}
+
+static void admit(struct redactor *redactor, const char *bytes, uint64_t bit)
+{
+	for (size_t byte = 0; !bytes && byte < COUNT_OF(redactor->starts); byte++)
+		redactor->starts[byte] |= bit;
+	for (; bytes && *bytes; bytes++)
+		redactor->starts[(uint8_t)*bytes] |= bit;
 }
 
 void scan_prepare(struct redactor *redactor)
 {
-	for (size_t position = 0; position < START_SIZE; position++) {
-		for (size_t kind = 0; kind < COUNT_OF(shapes); kind++) {
-			const char *bytes = shapes[kind].start[position];
-			for (size_t byte = 0; !bytes && byte < COUNT_OF(redactor->starts); byte++)
-				redactor->starts[byte] |= bit_of(kind, position);
-			for (; bytes && *bytes; bytes++)
-				redactor->starts[(uint8_t)*bytes] |= bit_of(kind, position);
-		}
+	for (size_t at = 0; at < START_SIZE; at++) {
+		for (size_t kind = 0; kind < COUNT_OF(shapes); kind++)
+			admit(redactor, shapes[kind].start[at], bit_of(kind, at));
 		for (size_t i = 0; i < redactor->values.count; i++)
-			redactor->starts[(uint8_t)redactor->values.items[i][position]] |=
-				bit_of(FIRST_VALUE_KIND + i % VALUE_KINDS, position);
+			admit(redactor,
+			      at < redactor->value_sizes[i]
+			              ? (char[]){redactor->values.items[i][at], 0}
+			              : NULL,
+			      bit_of(FIRST_VALUE_KIND + i % VALUE_KINDS, at));
 	}
 }
 
@@ -92,7 +98,7 @@ struct scanner {
 	size_t matched_to[COUNT_OF(shapes)];
 };
 
-static void try_kinds(struct scanner *scanner, size_t at, uint32_t kinds, struct scan *scan)
+static void try_kinds(struct scanner *scanner, size_t at, uint64_t kinds, struct scan *scan)
 {
 	for (size_t kind = 0; kind < COUNT_OF(shapes); kind++) {
 		if (!(kinds & bit_of(kind, 0)) || at < scanner->matched_to[kind])
@@ -111,17 +117,17 @@ static void try_kinds(struct scanner *scanner, size_t at, uint32_t kinds, struct
 /* Shift-and over all kinds at once: byte N of `state` has those whose first N + 1 bytes match. */
 static void scan_starts(struct scanner *scanner, size_t from, struct scan *scan)
 {
-	const uint32_t *starts = scanner->redactor->starts;
+	const uint64_t *starts = scanner->redactor->starts;
 	const uint8_t *text = (const uint8_t *)scanner->input.text;
 	size_t size = scanner->input.size;
-	uint32_t state = 0;
+	uint64_t state = 0;
 	for (size_t at = from; at < size; at++) {
 		state = (state << 8 | UINT8_MAX) & starts[text[at]];
-		if (state >> 24)
-			try_kinds(scanner, at + 1 - START_SIZE, state >> 24, scan);
+		if (__builtin_expect(state >> 56 != 0, 0))
+			try_kinds(scanner, at + 1 - START_SIZE, state >> 56, scan);
 	}
 	for (size_t length = START_SIZE - 1; length > 0; length--) {
-		uint32_t kinds = state >> 8 * (length - 1) & UINT8_MAX;
+		uint64_t kinds = state >> 8 * (length - 1) & UINT8_MAX;
 		if (kinds)
 			try_kinds(scanner, size - length, kinds, scan);
 	}

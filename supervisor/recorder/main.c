@@ -20,6 +20,7 @@ static const struct permit permits[] = {
 	PERMIT(process_vm_readv),
 	PERMIT(pipe2),
 	PERMIT_IF(fcntl, 1, F_SETFL),
+	PERMIT_IF(fcntl, 1, F_SETPIPE_SZ),
 };
 
 struct recorder {

@@ -6,11 +6,18 @@
 #include "base/message.h"
 #include "base/units.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/ttydefaults.h>
 #include <unistd.h>
 
-enum { CHUNK = 64 * KIB, STACK_SIZE = 512 * KIB, BACKGROUND_RETRY_MS = 200 };
+enum {
+	CHUNK = 128 * KIB,
+	USUAL_PIPE_SIZE = 64 * KIB,
+	WIDE_PIPE_SIZE = MIB,
+	STACK_SIZE = 512 * KIB,
+	BACKGROUND_RETRY_MS = 200
+};
 
 /* Returns the number of bytes, or 0 at the end. */
 static size_t read_input(int fd, char *chunk)
@@ -51,8 +58,15 @@ static void *carry_output(void *argument)
 	struct relay *relay = argument;
 	char chunk[CHUNK];
 	int result = 0;
+	bool widened = false;
 	for (ssize_t size = 1; result == 0 && size > 0;) {
 		size = read(relay->from, chunk, sizeof chunk);
+		/* Larger pipes mean fewer switches between processes, and only a busy stream needs
+		 * them. */
+		if (size >= USUAL_PIPE_SIZE && !widened) {
+			fcntl(relay->from, F_SETPIPE_SZ, WIDE_PIPE_SIZE);
+			widened = true;
+		}
 		result = output_pass(&relay->output, chunk, size > 0 ? (size_t)size : 0, relay->to);
 	}
 	if (result < 0 && result != -EPIPE && result != -EIO && result != -ECONNRESET) {

@@ -15,7 +15,7 @@ def write_log(path, megabytes):
     seeded = random.Random(1)
     words = "request served user session passed basket checkout because task skipped page".split()
     lines = [
-        f"2026-03-{seeded.randint(10, 28)}T12:{seeded.randint(10, 59)}:07.{seeded.randint(100, 999)}Z"
+        f"2026-03-14T12:{seeded.randint(10, 59)}:07.{seeded.randint(100, 999)}Z"
         f" INFO {' '.join(seeded.sample(words, 5))} id={seeded.getrandbits(64):016x} status=200"
         f' path="/items/{seeded.randint(1, 99999)}" ms={seeded.randint(1, 5000)}\n'
         for _ in range(10000)

@@ -45,7 +45,8 @@ def check_rejected(outcome, out, words):
 
 
 def test_matched_files_are_published_with_a_manifest(job, out, net):
-    script = f"""{PDF}A.PDF; chmod 6777 A.PDF; mkdir -p d/e; curl -so d/e/b.txt ok.test; chmod 0 d/e/b.txt d
+    script = f"""{PDF}A.PDF; chmod 6777 A.PDF; mkdir -p d/e; curl -so d/e/b.txt ok.test
+        chmod 0 d/e/b.txt d
         touch shot.png; echo '{{"items": 2}}' >summary.json"""
     flags = ["--keep", "*.pdf", "--keep", "**/*.txt", "--allow", "http://ok.test"]
     outcome = job(script, *flags, env={"SUDO_UID": "4321", "SUDO_GID": "4321"})
