@@ -10,7 +10,7 @@ WARNINGS = -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers $(WERROR)
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv libcares libpcre2-8 nettle libmagic
+PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv libcares libpcre2-8 nettle libmagic libssl libcrypto
 
 # Debian 12 has llhttp only as sources.
 LLHTTP_SOURCES := $(if $(shell $(PKG_CONFIG) --exists libllhttp && echo found),,/usr/share/llhttp)

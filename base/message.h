@@ -18,7 +18,7 @@ enum message_type {
 	MESSAGE_EXEC_FAILED,
 	/* From init. number[0]: the payload's wait status. */
 	MESSAGE_EXITED,
-	/* From init: its own deadline has passed. */
+	/* From init: its own deadline has passed. To init: number[0] ms from now is the new one. */
 	MESSAGE_BACKSTOP,
 	/* To a helper: finish the work in hand and exit. */
 	MESSAGE_FINISH,
@@ -26,10 +26,19 @@ enum message_type {
 	MESSAGE_CUT,
 	/* From the recorder: nobody reads the payload's terminal any more. */
 	MESSAGE_UNREAD,
-	/* From the gate; see netns/gate/contract.h. */
+	/* With the gate; see netns/gate/contract.h. */
 	MESSAGE_TRAFFIC,
 	MESSAGE_LIMIT,
 	MESSAGE_SOCKET,
+	MESSAGE_LISTENER,
+	MESSAGE_AUTHORITY,
+	MESSAGE_CALL,
+	MESSAGE_SPENT,
+	MESSAGE_HOLD,
+	MESSAGE_QUESTION,
+	MESSAGE_WITHDRAW,
+	/* To the gate, and on the control socket with "ID WHO" as the text. number[1]: approved. */
+	MESSAGE_ANSWER,
 	/* From the recorder; see supervisor/recorder/recorder.h. */
 	MESSAGE_PROGRAM,
 	MESSAGE_BROWSER,

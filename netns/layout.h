@@ -14,6 +14,8 @@
 #define LAYOUT_RANGE_MASK UINT32_C(0xfffe0000)
 
 #define LAYOUT_PROXY_NAME "agent-proxy"
+#define LAYOUT_ASK_PATH "/ask"
+#define LAYOUT_ASK_URL "http://" LAYOUT_PROXY_NAME ":3128" LAYOUT_ASK_PATH
 
 enum { LAYOUT_DNS_PORT = 53, LAYOUT_PROXY_PORT = 3128 };
 

@@ -3,7 +3,7 @@
 
 build_packages=(gcc libc6-dev make pkg-config libcap-dev libseccomp-dev libnl-3-dev libcjson-dev
 	libuv1-dev libc-ares-dev node-llhttp libidn2-dev libpsl-dev libpcre2-dev nettle-dev
-	libmagic-dev python3-jsonschema)
+	libssl-dev libmagic-dev libnss3-tools python3-jsonschema)
 demo_packages=(ca-certificates fonts-dejavu-core debian-reference-en)
 
 # Installs those of the named packages that are missing.

@@ -37,6 +37,13 @@ struct owner caller_owner(void)
 	return owner;
 }
 
+char *caller_describe(const char *command)
+{
+	struct owner owner = caller_owner();
+	return mem_format("`paddock %s` from uid %u", command,
+	                  owner.uid == OWNER_UNCHANGED.uid ? 0 : owner.uid);
+}
+
 char *caller_home(void)
 {
 	struct owner owner = caller_owner();

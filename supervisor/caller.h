@@ -8,6 +8,9 @@ int caller_require_root(struct error *err);
 /* The user who called sudo, or OWNER_UNCHANGED. */
 struct owner caller_owner(void);
 
+/* Such as "`paddock stop` from uid 1000". */
+char *caller_describe(const char *command);
+
 /* The home of the user who called sudo, else $HOME, else "/root". */
 char *caller_home(void);
 

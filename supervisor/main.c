@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 static const struct command *const commands[] = {
-	&command_run,  &command_ps,   &command_logs, &command_inspect,
-	&command_stop, &command_kill, &command_gc,
+	&command_run,  &command_ps,        &command_logs,    &command_inspect, &command_stop,
+	&command_kill, &command_approvals, &command_approve, &command_deny,    &command_gc,
 };
 
 static int print_overview(FILE *out)

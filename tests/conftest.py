@@ -1,5 +1,6 @@
 """Fixtures for every test, and the closing count."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 from harness import Paddock, enter_own_namespaces
 from internet import Internet
+from terminal import Terminal
 
 
 def pytest_configure(config):
@@ -42,3 +44,11 @@ def net(mocks):
     """The mock sites, which have seen nothing yet."""
     mocks.forget()
     return mocks
+
+
+@pytest.fixture
+def terminal():
+    made = Terminal()
+    yield made
+    os.close(made.master)
+    os.close(made.slave)

@@ -134,7 +134,12 @@ class Paddock:
         process = subprocess.Popen(
             [*launcher, self.program, *map(str, args)],
             env={**self.env, **env},
-            **{**pipes, "text": True, **options},
+            **{
+                **pipes,
+                "text": True,
+                "start_new_session": not launcher and "process_group" not in options,
+                **options,
+            },
         )
         self.started.append(process)
         return process

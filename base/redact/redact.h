@@ -25,7 +25,7 @@ struct redactor {
 
 #define AUTO_REDACTOR AUTO(redactor_free)
 
-/* `settings` has the lists "values" and "patterns"; it may be NULL. */
+/* `settings` has the lists "values" and "patterns", and the flag "values_only"; it may be NULL. */
 int redactor_load(struct redactor *redactor, const cJSON *settings, struct error *err);
 void redactor_free(struct redactor *redactor);
 

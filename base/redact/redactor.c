@@ -84,7 +84,7 @@ int redactor_load(struct redactor *redactor, const cJSON *settings, struct error
 		mem_resize(NULL, json_length(patterns) + 1, sizeof *redactor->patterns);
 	JSON_EACH (pattern, patterns)
 		TRY(add_pattern(redactor, pattern->valuestring, err));
-	scan_prepare(redactor);
+	scan_prepare(redactor, !json_flag(settings, "values_only"));
 	return 0;
 }
 

@@ -33,10 +33,10 @@ static void admit(struct redactor *redactor, const char *bytes, uint64_t bit)
 		redactor->starts[(uint8_t)*bytes] |= bit;
 }
 
-void scan_prepare(struct redactor *redactor)
+void scan_prepare(struct redactor *redactor, bool with_shapes)
 {
 	for (size_t at = 0; at < START_SIZE; at++) {
-		for (size_t kind = 0; kind < COUNT_OF(shapes); kind++)
+		for (size_t kind = 0; with_shapes && kind < COUNT_OF(shapes); kind++)
 			admit(redactor, shapes[kind].start[at], bit_of(kind, at));
 		for (size_t i = 0; i < redactor->values.count; i++)
 			admit(redactor,

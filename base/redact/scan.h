@@ -21,7 +21,7 @@ struct scan {
 	size_t undecided, resume;
 };
 
-void scan_prepare(struct redactor *redactor);
+void scan_prepare(struct redactor *redactor, bool with_shapes);
 
 struct scan scan_text(const struct redact_stream *stream, bool final);
 

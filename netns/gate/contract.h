@@ -1,17 +1,38 @@
 /* What the supervisor and paddock-gate say to each other.
  *
- * Settings: "uid"; "redact"; "network", as in the profile; "transfer", in bytes;
- * "proxy_credentials"; and "listeners", a list of {"kind", "port"} for the descriptors from
- * GATE_FIRST_LISTENER on.
+ * Settings: "uid"; "redact"; "network" and "budget", as in the profile; "transfer", in bytes;
+ * "proxy_credentials"; "apis", whose entries also have "name", "port", "tls", "secret", "stand_in"
+ * and "variable"; and "inspected", with the "domains" and "ports" whose TLS ends at the gate, the
+ * "api_hosts" among them, and the "roots" to trust.
  *
- * MESSAGE_TRAFFIC has a host as its text and the numbers of enum traffic_field. It comes when a
- * line of the ledger is new, and with the totals at the end. MESSAGE_LIMIT has an enum gate_limit.
- * On GATE_SOCKETS, MESSAGE_SOCKET asks for a TCP socket of a family in the payload's namespace. */
+ * To the gate:
+ *   MESSAGE_LISTENER (an enum listener_kind, a port) with a descriptor.
+ *   MESSAGE_ANSWER (a question's number, whether it is approved).
+ *   MESSAGE_HOLD (whether calls to APIs must wait).
+ * From the gate:
+ *   MESSAGE_AUTHORITY (an enum gate_authority; PEM, or nothing), first, for each, if it inspects.
+ *   MESSAGE_TRAFFIC (the numbers of enum traffic_field; a host), when a line of the ledger is new,
+ *     and with the totals at the end.
+ *   MESSAGE_LIMIT (an enum gate_limit).
+ *   MESSAGE_CALL (whether it was a turn; an event's fields as JSON).
+ *   MESSAGE_SPENT (whether the admitted calls have ended; the first time, which ceiling).
+ *   MESSAGE_QUESTION (its number, an enum question_kind; escaped text), and MESSAGE_WITHDRAW.
+ *   On GATE_SOCKETS, MESSAGE_SOCKET (a family) asks for a TCP socket in the payload's namespace. */
 #pragma once
 
 #include "base/confine.h"
 
-enum { GATE_SOCKETS = HELPER_FIRST_OWN_FD, GATE_FIRST_LISTENER };
+enum { GATE_SOCKETS = HELPER_FIRST_OWN_FD };
+
+enum gate_authority { GATE_FOR_SITES, GATE_FOR_APIS, GATE_AUTHORITIES };
+
+enum question_kind {
+	QUESTION_SAFETY_CHECK,
+	QUESTION_REQUEST,
+	QUESTION_OWN_WORDS,
+	QUESTION_HAND_OVER,
+	QUESTION_KINDS
+};
 
 enum traffic_field {
 	TRAFFIC_LINE,
@@ -46,10 +67,14 @@ enum obstacle {
 	OBSTACLE_MISMATCH,
 	OBSTACLE_MALFORMED,
 	OBSTACLE_LIMIT,
+	OBSTACLE_REQUEST,
+	OBSTACLE_UNAPPROVED,
+	OBSTACLE_UNTRUSTED,
 	/* From here on, the site was allowed and could not be reached. */
 	OBSTACLE_UNRESOLVED,
 	OBSTACLE_UNCONNECTED,
 	OBSTACLE_UPSTREAM_PROXY,
+	OBSTACLE_CERTIFICATE,
 	OBSTACLES,
 };
 

@@ -160,7 +160,8 @@ static enum obstacle dial_directly(struct connection *connection)
 enum obstacle dial_site(struct connection *connection, bool *via_proxy)
 {
 	struct gate *gate = connection->gate;
-	if (!meter_permit(&(struct meter){&gate->ledger.allowance}, 1))
+	if (!meter_permit(&(struct meter){&gate->ledger.allowance}, 1) ||
+	    (gate->apis.spent && !apis_has_host(&gate->apis, connection->target.host.text)))
 		return OBSTACLE_LIMIT;
 	if (via_proxy)
 		*via_proxy = false;

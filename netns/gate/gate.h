@@ -2,12 +2,15 @@
  * host's network namespace, and serves listeners that the supervisor made in the run's. */
 #pragma once
 
+#include "netns/gate/api/apis.h"
 #include "netns/gate/io/stream.h"
 #include "netns/gate/io/tunnel.h"
 #include "netns/gate/ledger.h"
 #include "netns/gate/names.h"
+#include "netns/gate/questions.h"
 #include "netns/gate/resolver.h"
 #include "netns/gate/rules/ruleset.h"
+#include "netns/gate/tls/tls.h"
 
 /* For a first message to arrive, and for a site to answer a dial. */
 enum { GATE_HANDSHAKE_MS = 10000 };
@@ -20,6 +23,11 @@ struct gate {
 	struct ledger ledger;
 	struct resolver resolver;
 	int routes;
+	struct tls tls;
+	struct apis apis;
+	struct questions questions;
+	/* The bytes of the bodies that are held whole. */
+	size_t buffered;
 	/* The company's proxy, if its port is not 0, and the header line that it needs. */
 	struct target upstream_proxy;
 	char *proxy_authorization;

@@ -146,17 +146,9 @@ static void on_ready(struct socket *socket, int events)
 		               : accept_one(listener, socket->fd);
 }
 
-int listen_start(struct gate *gate, struct error *err)
+void listen_add(struct gate *gate, int fd, enum listener_kind kind, uint16_t port)
 {
-	int fd = GATE_FIRST_LISTENER;
-	JSON_EACH (entry, json_get(gate->settings, "listeners")) {
-		struct socket *socket = socket_adopt(&gate->loop, fd++);
-		if (!socket)
-			return error_system(err, "the gate cannot watch a listener");
-		struct served *listener = mem_alloc(sizeof *listener);
-		*listener = (struct served){gate, (enum listener_kind)json_count(entry, "kind"),
-		                            (uint16_t)json_count(entry, "port")};
-		socket_want(socket, UV_READABLE, on_ready, listener);
-	}
-	return 0;
+	struct served *listener = mem_alloc(sizeof *listener);
+	*listener = (struct served){gate, kind, port};
+	socket_want(mem_check(socket_adopt(&gate->loop, fd)), UV_READABLE, on_ready, listener);
 }

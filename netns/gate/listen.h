@@ -2,6 +2,7 @@
 #pragma once
 
 #include "netns/gate/gate.h"
+#include "netns/layout.h"
 
-/* Starts serving the listeners that the settings list. */
-int listen_start(struct gate *gate, struct error *err);
+/* Starts serving the listener that came with a MESSAGE_LISTENER. */
+void listen_add(struct gate *gate, int fd, enum listener_kind kind, uint16_t port);

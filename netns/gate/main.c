@@ -40,7 +40,6 @@ struct program {
 	struct gate gate;
 	uv_timer_t flush_timer;
 	uv_check_t after_turn;
-	bool finishing;
 };
 
 static unsigned raise_descriptor_limit(void)
@@ -83,13 +82,15 @@ static int start(struct gate *gate, struct error *err)
 	TRY(ruleset_load(&gate->rules, json_get(gate->settings, "network"), err));
 	TRY(redactor_load(&gate->ledger.redactor, json_get(gate->settings, "redact"), err));
 	read_upstream_proxy(gate);
-	return listen_start(gate, err);
+	TRY(apis_open(&gate->apis, gate->settings, err));
+	return tls_open(&gate->tls, gate->settings, err);
 }
 
 static _Noreturn void leave(struct gate *gate, bool cut)
 {
 	if (cut)
 		socket_spoil_all(&gate->loop);
+	apis_close(&gate->apis);
 	ledger_close(&gate->ledger);
 	_exit(0);
 }
@@ -105,7 +106,8 @@ static void after_turn(uv_check_t *check)
 	struct gate *gate = &program->gate;
 	if (gate->ledger.allowance.exceeded)
 		ledger_hit_limit(&gate->ledger, GATE_LIMIT_TRANSFER);
-	if (program->finishing && !gate->handled && !gate->tunnels.sending)
+	if (uv_is_active((uv_handle_t *)&program->flush_timer) && !gate->handled &&
+	    !gate->tunnels.sending)
 		leave(gate, false);
 }
 
@@ -115,11 +117,19 @@ static void on_message(struct socket *channel, int events)
 	(void)events;
 	struct program *program = channel->owner;
 	struct message message;
-	if (message_receive(HELPER_CHANNEL, &message, NULL, 0) <= 0 ||
-	    message.type != MESSAGE_FINISH)
-		leave(&program->gate, true);
-	program->finishing = true;
-	uv_timer_start(&program->flush_timer, on_flush_over, FLUSH_MS, 0);
+	struct gate *gate = &program->gate;
+	int fd = -1;
+	if (message_receive(HELPER_CHANNEL, &message, &fd, 0) <= 0 || message.type == MESSAGE_CUT)
+		leave(gate, true);
+	if (message.type == MESSAGE_LISTENER)
+		listen_add(gate, fd, (enum listener_kind)message.number[0],
+		           (uint16_t)message.number[1]);
+	else if (message.type == MESSAGE_ANSWER)
+		questions_answer(&gate->questions, message.number[0], message.number[1]);
+	else if (message.type == MESSAGE_HOLD)
+		apis_hold(&gate->apis, message.number[0]);
+	else if (message.type == MESSAGE_FINISH)
+		uv_timer_start(&program->flush_timer, on_flush_over, FLUSH_MS, 0);
 }
 
 int main(void)

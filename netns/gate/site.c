@@ -14,6 +14,21 @@ enum obstacle site_judge(const struct gate *gate, const struct target *target, u
 	return verdict.denied ? OBSTACLE_DENIED : verdict.known ? OBSTACLE_PORT : OBSTACLE_HOST;
 }
 
+/* A sibling may share the guarded host's server, and could carry its Host. A database on another
+ * port of a sibling cannot. */
+bool site_is_inspected(const struct gate *gate, const struct target *target, unsigned schemes)
+{
+	bool sibling = false, on_web_port = false;
+	JSON_EACH (domain, json_get(gate->settings, "inspected.domains"))
+		sibling |= host_is_within(target->host.text, domain->valuestring);
+	JSON_EACH (port, json_get(gate->settings, "inspected.ports"))
+		on_web_port |= port->valueint == target->port;
+	AUTO_LIST struct list rules = {0};
+	return sibling && (!(schemes & SCHEME_TCP) || on_web_port ||
+	                   apis_has_host(&gate->apis, target->host.text) ||
+	                   ruleset_requests(&gate->rules, &target->host, &rules));
+}
+
 void site_splice(struct connection *connection)
 {
 	struct stream *client = &connection->client, *site = &connection->site;
@@ -58,16 +73,25 @@ static enum obstacle check_hello(struct connection *connection, uint64_t deadlin
 	return agrees ? OBSTACLE_NONE : OBSTACLE_MISMATCH;
 }
 
-static void serve_tls(struct connection *connection, uint64_t deadline)
+static void serve_tls(struct connection *connection, bool inspected, uint64_t deadline)
 {
+	struct gate *gate = connection->gate;
+	const char *host = connection->target.host.text;
 	enum obstacle obstacle = check_hello(connection, deadline);
+	if (!obstacle && inspected &&
+	    !tls_accept(connection->task, &gate->tls,
+	                apis_has_host(&gate->apis, host) ? GATE_FOR_APIS : GATE_FOR_SITES, host,
+	                &connection->client, deadline))
+		obstacle = OBSTACLE_UNTRUSTED;
 	if (obstacle)
 		refuse(connection, obstacle, 0);
+	else if (inspected)
+		serve_site(connection);
 	else
 		pass(connection);
 }
 
-static void serve_by_first_byte(struct connection *connection, unsigned schemes)
+static void serve_by_first_byte(struct connection *connection, unsigned schemes, bool inspected)
 {
 	struct stream *client = &connection->client;
 	uint64_t deadline = task_deadline(connection->task, GATE_HANDSHAKE_MS);
@@ -80,7 +104,7 @@ static void serve_by_first_byte(struct connection *connection, unsigned schemes)
 	if (!(scheme & schemes))
 		refuse(connection, scheme ? OBSTACLE_PORT : OBSTACLE_MALFORMED, scheme);
 	else if (scheme == SCHEME_TLS)
-		serve_tls(connection, deadline);
+		serve_tls(connection, inspected, deadline);
 	else
 		serve_site(connection);
 }
@@ -89,10 +113,12 @@ void site_serve(struct connection *connection)
 {
 	unsigned schemes = SCHEME_ANY;
 	enum obstacle obstacle = site_judge(connection->gate, &connection->target, &schemes);
+	bool inspected = site_is_inspected(connection->gate, &connection->target, schemes);
 	if (obstacle)
 		refuse(connection, obstacle, 0);
-	else if (schemes & SCHEME_TCP)
+	else if ((schemes & SCHEME_TCP) && !inspected)
 		pass(connection);
 	else
-		serve_by_first_byte(connection, schemes);
+		serve_by_first_byte(connection, schemes & SCHEME_TCP ? SCHEME_ANY : schemes,
+		                    inspected);
 }

@@ -6,6 +6,10 @@
 /* What the rules say of a target, for any of `schemes`. Stores the schemes that they allow. */
 enum obstacle site_judge(const struct gate *gate, const struct target *target, unsigned *schemes);
 
+/* Whether the gate must see each request, whatever the scheme of the rule that allows the target.
+ */
+bool site_is_inspected(const struct gate *gate, const struct target *target, unsigned schemes);
+
 /* Checks what the payload sends against the target, and carries it. */
 void site_serve(struct connection *connection);
 

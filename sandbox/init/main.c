@@ -59,13 +59,15 @@ static void take_signal(struct init *init, int signals)
 		forward(init, (int)info.ssi_signo);
 }
 
-static void take_message(void)
+static void take_message(struct init *init)
 {
 	struct message message;
-	if (message_receive(INIT_CHANNEL, &message, NULL, 0) <= 0 || message.type != MESSAGE_GO)
+	if (message_receive(INIT_CHANNEL, &message, NULL, 0) <= 0)
 		_exit(EXIT_REFUSED);
+	if (message.type == MESSAGE_BACKSTOP)
+		init->backstop = clock_monotonic_ms() + (uint64_t)message.number[0];
 	/* If this fails, the payload's process has died, and is about to be reaped. */
-	if (write(INIT_RELEASE, "", 1) == 1)
+	if (message.type == MESSAGE_GO && write(INIT_RELEASE, "", 1) == 1)
 		close(INIT_RELEASE);
 }
 
@@ -89,7 +91,7 @@ int main(int argc, char **argv)
 		if (sources[0].revents)
 			take_signal(&init, sources[0].fd);
 		if (sources[1].revents)
-			take_message();
+			take_message(&init);
 	}
 	finish(MESSAGE_BACKSTOP, 0);
 }

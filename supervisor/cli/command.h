@@ -17,5 +17,5 @@ struct command {
 	bool takes_command;
 };
 
-extern const struct command command_run, command_ps, command_logs, command_inspect, command_stop,
-	command_kill, command_gc;
+extern const struct command command_run, command_ps, command_logs, command_inspect,
+	command_approvals, command_approve, command_deny, command_stop, command_kill, command_gc;

@@ -37,6 +37,8 @@ static const struct {
 	{"Blocked", "network.blocked", true},
 	{"Unreachable", "network.unreachable", true},
 	{"Port", "network.published", true},
+	{"API", "api"},
+	{"Approvals", "approvals"},
 	{"Validation", "validation"},
 	{"File", "outputs", true},
 	{"Published in", "out_dir"},

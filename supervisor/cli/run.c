@@ -161,6 +161,7 @@ static int load_profile(const struct arguments *arguments, struct request *reque
 	for (size_t i = 0; i < arguments->count; i++)
 		if (arguments->given[i].option->key)
 			TRY(apply_option(&arguments->given[i], base, request->profile, err));
+	profile_complete(request->profile);
 	/* A payload needs time to write its trace. */
 	if (request->debug_dir && !options_get(arguments, "grace") &&
 	    json_number(request->profile, "limits.grace") < DEBUG_GRACE_S)

@@ -40,10 +40,7 @@ static int ask(const cJSON *notes, enum message_type type, struct target *target
 		fd_close(&target->connection);
 		return 0;
 	}
-	struct owner caller = caller_owner();
-	AUTO_FREE char *who =
-		mem_format("`paddock %s` from uid %u", type == MESSAGE_KILL ? "kill" : "stop",
-	                   caller.uid == OWNER_UNCHANGED.uid ? 0 : caller.uid);
+	AUTO_FREE char *who = caller_describe(type == MESSAGE_KILL ? "kill" : "stop");
 	message_post(target->connection, type, 0, who);
 	/* In case somebody has suspended it. */
 	target->supervisor = pidfd_open(peer.pid, 0);

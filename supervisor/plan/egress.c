@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { MOST_RULES = 100000, MOST_PUBLISHED = 64 };
+enum { MOST_RULES = 100000, MOST_PUBLISHED = 64, MOST_INSPECTED = 64 };
 
 static int open_port(struct openings *openings, uint16_t port, struct error *err)
 {
@@ -41,7 +41,7 @@ static int plan_openings(struct openings *openings, const cJSON *network, struct
 	    MOST_RULES)
 		return error_invalid(err, "there are too many rules: the limit is %d", MOST_RULES);
 	JSON_EACH (rule, json_get(network, "allow"))
-		TRY(open_for_rule(openings, rule->valuestring, err));
+		TRY(open_for_rule(openings, json_text(rule, "host", rule->valuestring), err));
 	return json_flag(network, "allow_public") ? open_port(openings, PORT_TLS, err) : 0;
 }
 
@@ -55,6 +55,51 @@ static int add_proxy_credentials(cJSON *settings, const cJSON *source, struct er
 	return 0;
 }
 
+static int inspect(cJSON *inspected, const char *text, struct error *err)
+{
+	struct rule rule;
+	const char *domain = NULL;
+	TRY(rule_parse(text, &rule, err));
+	if (rule.host.is_address)
+		return error_invalid(err,
+		                     "request rules need a host name, not %s; network.resolve "
+		                     "gives an address one",
+		                     rule.host.text);
+	TRY(host_registrable(&rule.host, &domain, err));
+	AUTO_LIST struct list known = json_strings(inspected, "domains");
+	if (known.count == MOST_INSPECTED)
+		return error_invalid(err,
+		                     "too many domains have request rules or APIs: the limit is %d",
+		                     MOST_INSPECTED);
+	if (!list_has(&known, domain))
+		cJSON_AddItemToArray(json_get(inspected, "domains"), cJSON_CreateString(domain));
+	cJSON_AddItemToArray(json_get(inspected, "ports"), cJSON_CreateNumber(rule_port(&rule)));
+	return 0;
+}
+
+/* An API's host needs no allow rule of its own. */
+static int plan_inspection(struct egress *egress, const cJSON *profile, const cJSON *apis,
+                           struct error *err)
+{
+	cJSON *settings = egress->settings, *allow = json_get(settings, "network.allow");
+	cJSON *inspected =
+		json_set(settings, "inspected",
+	                 cJSON_Parse("{\"domains\":[],\"ports\":[80,443],\"api_hosts\":[]}"));
+	JSON_EACH (rule, allow)
+		if (json_get(rule, "requests"))
+			TRY(inspect(inspected, json_text(rule, "host", ""), err));
+	JSON_EACH (entry, apis) {
+		TRY(inspect(inspected, json_text(entry, "host", ""), err));
+		cJSON_AddItemToArray(allow, cJSON_Duplicate(json_get(entry, "host"), false));
+		cJSON_AddItemToArray(json_get(inspected, "api_hosts"),
+		                     cJSON_Duplicate(json_get(entry, "name"), false));
+	}
+	json_set(settings, "apis", cJSON_Duplicate(apis, true));
+	json_set(settings, "budget", cJSON_Duplicate(json_get(profile, "budget"), true));
+	egress->inspects = json_first(json_get(inspected, "domains"));
+	return 0;
+}
+
 static void extend_file(struct root *root, const char *path, const char *more)
 {
 	const struct root_step *step = root_find(root, path);
@@ -64,19 +109,22 @@ static void extend_file(struct root *root, const char *path, const char *more)
 	root_add(root, ROOT_FILE, path, text);
 }
 
-int egress_plan(struct egress *egress, const cJSON *profile, struct root *root, struct error *err)
+int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, struct root *root,
+                struct error *err)
 {
-	cJSON *network = json_get(profile, "network");
+	cJSON *network = cJSON_Duplicate(json_get(profile, "network"), true);
+	egress->settings = cJSON_CreateObject();
+	json_set(egress->settings, "network", network);
 	const cJSON *published = json_get(network, "publish");
 	if (json_length(published) > MOST_PUBLISHED)
 		return error_invalid(err, "too many ports are published: the limit is %d",
 		                     MOST_PUBLISHED);
-	egress->settings = cJSON_CreateObject();
-	cJSON_AddItemReferenceToObject(egress->settings, "network", network);
+
 	json_set_count(egress->settings, "transfer", json_count(profile, "limits.transfer"));
 	egress->gated = json_length(network) > (published != NULL);
 	if (!egress->gated)
 		return 0;
+	TRY(plan_inspection(egress, profile, apis, err));
 	TRY(plan_openings(&egress->openings, network, err));
 	const cJSON *auth = json_get(network, "upstream_proxy.auth");
 	if (auth)

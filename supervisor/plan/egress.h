@@ -8,10 +8,13 @@
 struct egress {
 	/* The run has a way out, through the gate. */
 	bool gated;
+	/* The gate ends TLS for some hosts, so it must start before the payload. */
+	bool inspects;
 	struct openings openings;
-	/* What the gate is told, but for its uid and listeners. */
+	/* What the gate is told, but for its uid and the roots. */
 	cJSON *settings;
 };
 
 /* Also points the root's /etc at the gate. */
-int egress_plan(struct egress *egress, const cJSON *profile, struct root *root, struct error *err);
+int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, struct root *root,
+                struct error *err);

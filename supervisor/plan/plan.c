@@ -2,10 +2,12 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "netns/layout.h"
 #include "sandbox/root/system.h"
 #include "sandbox/seccomp/compile.h"
 #include "supervisor/builtin/builtin.h"
 #include "supervisor/plan/browser.h"
+#include "supervisor/plan/keys.h"
 #include "supervisor/plan/mounts.h"
 #include "supervisor/plan/runtime.h"
 #include "supervisor/plan/trust.h"
@@ -29,6 +31,16 @@ void plan_set_variable(struct plan *plan, const char *name, const char *value)
 			return;
 		}
 	list_format(environment, "%s%s", prefix, value);
+}
+
+const char *plan_variable(const struct plan *plan, const char *name)
+{
+	for (size_t i = 0; i < plan->environment.count; i++) {
+		const char *entry = plan->environment.items[i];
+		if (text_starts_with(entry, name) && entry[strlen(name)] == '=')
+			return entry + strlen(name) + 1;
+	}
+	return NULL;
 }
 
 static void pass_variable(struct plan *plan, const char *name)
@@ -105,12 +117,17 @@ static int plan_files(struct plan *plan, const cJSON *profile, const char *state
 	return chosen || json_flag(profile, "browser") ? browser_add(&mounts, chosen, err) : 0;
 }
 
-static int plan_trust(struct plan *plan, const char *path, struct error *err)
+static int plan_network(struct plan *plan, const cJSON *profile, const cJSON *apis,
+                        struct error *err)
 {
-	AUTO_FREE char *certificates = NULL;
-	if (path && trust_read(path, &certificates, err) < 0)
+	const char *path = json_text(profile, "network.ca_file", NULL);
+	if (!path)
+		plan->certificates = mem_strdup("");
+	else if (trust_read(path, &plan->certificates, err) < 0)
 		return error_context(err, "network.ca_file");
-	trust_add(plan, certificates ? certificates : "", "");
+	TRY(egress_plan(&plan->egress, profile, apis, &plan->root, err));
+	if (plan->egress.gated)
+		plan_set_variable(plan, "PADDOCK_ASK_URL", LAYOUT_ASK_URL);
 	return 0;
 }
 
@@ -139,11 +156,12 @@ int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context
 		plan->scratch_sizes[SCRATCH_DEBUG] = json_count(profile, "limits.debug");
 	TRY(plan_filter(plan, json_text(profile, "seccomp", ""), err));
 	TRY(plan_files(plan, profile, context->state_dir, err));
-	TRY(egress_plan(&plan->egress, profile, &plan->root, err));
-	TRY(plan_trust(plan, json_text(profile, "network.ca_file", NULL), err));
+	TRY(plan_network(plan, profile, context->apis, err));
 	if (context->secrets)
 		secrets_add_files(context->secrets, &plan->root);
 	plan_environment(plan, profile, context);
+	if (context->secrets)
+		keys_plan(plan, context->apis, context->secrets);
 	return 0;
 }
 
@@ -165,4 +183,5 @@ void plan_free(struct plan *plan)
 	filter_free(&plan->filter);
 	json_release(&plan->egress.settings);
 	mem_release(&plan->browser);
+	mem_release(&plan->certificates);
 }

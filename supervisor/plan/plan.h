@@ -24,6 +24,8 @@ struct plan {
 	struct egress egress;
 	/* The browser's path inside, or NULL. */
 	char *browser;
+	/* The PEM of network.ca_file, or nothing. */
+	char *certificates;
 	/* Directories that come first in PATH. */
 	struct list search_path;
 	/* What the caller should be told before the run starts. */
@@ -38,8 +40,9 @@ struct plan_context {
 	uid_t payload_id;
 	bool terminal;
 	bool debugs;
-	/* May be NULL. */
+	/* These may be NULL. */
 	const struct secrets *secrets;
+	const cJSON *apis;
 };
 
 /* The plan points into `profile`. */
@@ -48,6 +51,9 @@ int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context
 
 /* Sets a variable of the payload, in place of any with that name. */
 void plan_set_variable(struct plan *plan, const char *name, const char *value);
+
+/* The value of one, or NULL. */
+const char *plan_variable(const struct plan *plan, const char *name);
 
 /* Frees a scratch place once its sandbox is gone. */
 void plan_release_place(struct plan *plan, enum scratch_place place);

@@ -14,8 +14,17 @@ static int read_whole(const cJSON *source, struct buffer *text, struct error *er
 {
 	const char *variable = json_text(source, "env", NULL),
 		   *file = json_text(source, "file", NULL);
-	if (!variable == !file)
-		return error_invalid(err, "give one of \"env\" and \"file\"");
+	const char *credential = json_text(source, "credential", NULL),
+		   *folder = getenv("CREDENTIALS_DIRECTORY");
+	if (!!variable + !!file + !!credential != 1)
+		return error_invalid(err, "give one of \"env\", \"file\" and \"credential\"");
+	if (credential && !folder)
+		return error_set(
+			err, ENOENT,
+			"there are no credentials; the systemd unit needs LoadCredential=%s",
+			credential);
+	AUTO_FREE char *loaded = credential ? mem_format("%s/%s", folder, credential) : NULL;
+	file = loaded ? loaded : file;
 	if (file)
 		TRY(file_read_text(file, MIB, text, err));
 	else if (getenv(variable))

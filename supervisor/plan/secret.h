@@ -13,7 +13,7 @@ struct secrets {
 	cJSON *redaction;
 };
 
-/* Reads the value that {"env": NAME} or {"file": PATH} names, without a final line ending. */
+/* Reads the value that key_source_keys names, without a final line ending. */
 int secret_read(const cJSON *source, char **value, struct error *err);
 
 /* Reads the profile's "secrets" and "redact". */

@@ -61,18 +61,26 @@ int trust_read(const char *path, char **certificates, struct error *err)
 	return 0;
 }
 
-static void add_to_bundle(struct plan *plan, const char *added)
+char *trust_bundle(const char *added, const char **path)
 {
-	AUTO_BUFFER struct buffer bundle = {0};
+	struct buffer bundle = {0};
 	size_t found = 0;
 	while (found < COUNT_OF(bundles) &&
 	       file_read(AT_FDCWD, bundles[found], 16 * MIB, &bundle) < 0)
 		found++;
-	const char *path = found < COUNT_OF(bundles) ? bundles[found] : BUNDLE;
+	*path = found < COUNT_OF(bundles) ? bundles[found] : BUNDLE;
 	buffer_format(&bundle, "\n%s", added);
-	root_add(&plan->root, ROOT_FILE, path, bundle.data);
+	return buffer_take(&bundle);
+}
+
+static void add_to_bundle(struct plan *plan, const char *added)
+{
+	const char *path;
+	AUTO_FREE char *bundle = trust_bundle(added, &path);
+	root_add(&plan->root, ROOT_FILE, path, bundle);
 	for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
-		plan_set_variable(plan, bundle_variables[i], path);
+		if (!plan_variable(plan, bundle_variables[i]))
+			plan_set_variable(plan, bundle_variables[i], path);
 }
 
 static void add_to_browsers(struct plan *plan, const char *added)

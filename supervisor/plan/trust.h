@@ -7,5 +7,8 @@
 /* Reads a PEM file, and gives its certificates alone: a key in the file must not get inside. */
 int trust_read(const char *path, char **certificates, struct error *err);
 
+/* The host's own bundle, and `added` after it. Stores the bundle's path. */
+char *trust_bundle(const char *added, const char **path);
+
 /* Both are PEM. Browsers trust only `for_all`. */
 void trust_add(struct plan *plan, const char *for_all, const char *not_for_browsers);

@@ -5,6 +5,7 @@
 #include "base/json.h"
 
 #define KEY_MOST_BYTES 0x1p50
+#define KEY_MOST_SECONDS (366 * 86400.0)
 
 enum key_shape {
 	KEY_ONE,
@@ -31,6 +32,8 @@ struct key {
 	const struct key *fields;
 	enum key_shape shape;
 	double least, most;
+	/* For key_choice: words with spaces between. */
+	const char *choices;
 	/* Checks each name of a map. */
 	int (*check_name)(const char *name, struct error *err);
 	bool required;
@@ -55,7 +58,7 @@ int key_wrong_type(const cJSON *value, const char *expected, struct error *err);
 
 /* Readers. Those of numbers keep to `least` and `most`. */
 key_reader key_text, key_word, key_flag, key_size, key_time, key_number, key_count, key_path,
-	key_inner_path;
+	key_inner_path, key_choice, key_command;
 
-/* {"env": NAME} or {"file": PATH}: where a secret value comes from. */
+/* Where a secret value comes from: "env", "file", or systemd's "credential". */
 extern const struct key key_source_keys[];

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "supervisor/builtin/builtin.h"
+#include "supervisor/profile/apis.h"
 #include "supervisor/profile/network.h"
 #include "supervisor/profile/outputs.h"
 
@@ -112,7 +113,7 @@ static const struct key limit_keys[] = {
 	{"memory", key_size, .least = 4 * MIB, .most = KEY_MOST_BYTES},
 	{"cpus", key_number, .least = 0.01, .most = 4096},
 	{"pids", key_count, .least = 1, .most = 4194304},
-	{"time", key_time, .least = 0.001, .most = 366 * DAY_S},
+	{"time", key_time, .least = 0.001, .most = KEY_MOST_SECONDS},
 	{"grace", key_time, .most = DAY_S},
 	{"downloads", key_size, .least = 1, .most = KEY_MOST_BYTES},
 	{"scratch", key_size, .least = 1, .most = KEY_MOST_BYTES},
@@ -137,6 +138,9 @@ const struct key profile_keys[] = {
 	{"seccomp", read_policy},
 	{"limits", .fields = limit_keys},
 	{"network", .fields = network_keys},
+	{"apis", .fields = apis_entry_keys, KEY_LIST},
+	{"budget", .fields = apis_budget_keys},
+	{"approval", .fields = apis_approval_keys},
 	{"require_browser_sandbox", key_flag},
 	{"secrets", .fields = key_source_keys, KEY_MAP, .check_name = check_plain_name},
 	{"redact", key_text, .shape = KEY_LIST},

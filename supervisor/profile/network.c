@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "netns/gate/rules/address.h"
+#include "netns/gate/rules/requests.h"
 #include "netns/gate/wire/url.h"
 
 #include <stdlib.h>
@@ -29,6 +30,22 @@ static int read_deny(struct key_input input, cJSON **out, struct error *err)
 {
 	return read_rule(input, false, out, err);
 }
+
+int network_read_request(struct key_input input, cJSON **out, struct error *err)
+{
+	AUTO_FREE char *rule = NULL;
+	if (!cJSON_IsString(input.value))
+		return key_wrong_type(input.value, "a rule such as \"allow GET /*\"", err);
+	TRY(requests_parse(input.value->valuestring, &rule, err));
+	*out = cJSON_CreateString(rule);
+	return 0;
+}
+
+static const struct key site_keys[] = {
+	{"host", read_allow, .required = true},
+	{"requests", network_read_request, .shape = KEY_LIST},
+	{0},
+};
 
 static int check_pinned_name(const char *name, struct error *err)
 {
@@ -123,7 +140,7 @@ static int read_proxy_shorthand(struct key_input input, cJSON **out, struct erro
 }
 
 const struct key network_keys[] = {
-	{"allow", read_allow, .shape = KEY_LIST},
+	{"allow", read_allow, site_keys, KEY_LIST},
 	{"allow_public", key_flag},
 	{"deny", read_deny, .shape = KEY_LIST},
 	{"resolve", read_address, .shape = KEY_MAP, .check_name = check_pinned_name},

@@ -42,14 +42,6 @@ static int read_types(struct key_input input, cJSON **out, struct error *err)
 	return key_read((struct key_input){&types, list}, "", out, err);
 }
 
-static int read_check(struct key_input input, cJSON **out, struct error *err)
-{
-	static const struct key words = {.read = key_text, .shape = KEY_LIST};
-	if (cJSON_IsArray(input.value) && !json_first(input.value))
-		return error_invalid(err, "the command is empty");
-	return key_read((struct key_input){&words, input.value}, "", out, err);
-}
-
 const struct key outputs_keys[] = {
 	{"match", read_glob, .required = true},
 	{"required", key_flag},
@@ -58,7 +50,7 @@ const struct key outputs_keys[] = {
 	{"max_size", key_size, .least = 1, .most = KEY_MOST_BYTES},
 	{"type", read_types},
 	{"schema", key_path},
-	{"check", read_check},
+	{"check", key_command},
 	{0},
 };
 

@@ -13,6 +13,7 @@
 #include <string.h>
 
 enum { MOST_BYTES = MIB, LONGEST_CHAIN = 8 };
+enum { USUAL_TURNS = 50, USUAL_APPROVAL_S = 300, USUAL_WAITING_S = 1800 };
 
 /* One profile of a chain. */
 struct link {
@@ -129,6 +130,28 @@ void profile_override(cJSON *profile, const cJSON *over)
 			cJSON_Delete(cJSON_DetachItemViaPointer(passed, name));
 	}
 	key_merge(profile_keys, profile, over);
+}
+
+static void set_default(cJSON *profile, const char *object, const char *key, uint64_t value)
+{
+	cJSON *holder = json_get(profile, object) ? json_get(profile, object)
+	                                          : json_set(profile, object, cJSON_CreateObject());
+	if (!json_get(holder, key))
+		json_set_count(holder, key, value);
+}
+
+void profile_complete(cJSON *profile)
+{
+	bool has_apis = json_first(json_get(profile, "apis"));
+	/* Questions and calls go through the gate, which a run has if it has an allowlist. */
+	if ((has_apis || json_get(profile, "approval")) && !json_get(profile, "network.allow")) {
+		AUTO_JSON cJSON *gated = cJSON_Parse("{\"network\":{\"allow\":[]}}");
+		profile_override(profile, gated);
+	}
+	if (has_apis)
+		set_default(profile, "budget", "turns", USUAL_TURNS);
+	set_default(profile, "approval", "timeout", USUAL_APPROVAL_S);
+	set_default(profile, "approval", "total", USUAL_WAITING_S);
 }
 
 uint64_t profile_time(const cJSON *profile, const char *path)

@@ -11,5 +11,8 @@ int profile_load(const char *name, cJSON **profile, struct error *err);
 /* Lays the canonical object `over` on top of `profile`. */
 void profile_override(cJSON *profile, const cJSON *over);
 
+/* Fills in the defaults that depend on other keys. */
+void profile_complete(cJSON *profile);
+
 /* A time in the profile, in milliseconds. */
 uint64_t profile_time(const cJSON *profile, const char *path);

@@ -27,6 +27,28 @@ int key_word(struct key_input input, cJSON **out, struct error *err)
 	return 0;
 }
 
+int key_choice(struct key_input input, cJSON **out, struct error *err)
+{
+	AUTO_JSON cJSON *word = NULL;
+	TRY(key_word(input, &word, err));
+	AUTO_LIST struct list choices = list_split(input.key->choices, " ");
+	for (size_t i = 0; i < choices.count; i++)
+		if (strcasecmp(choices.items[i], cJSON_GetStringValue(word)) == 0) {
+			*out = cJSON_CreateString(choices.items[i]);
+			return 0;
+		}
+	AUTO_FREE char *all = list_join(&choices, ", ");
+	return error_invalid(err, "\"%.80s\" is not one of %s", cJSON_GetStringValue(word), all);
+}
+
+int key_command(struct key_input input, cJSON **out, struct error *err)
+{
+	static const struct key words = {.read = key_text, .shape = KEY_LIST};
+	if (cJSON_IsArray(input.value) && !json_first(input.value))
+		return error_invalid(err, "the command is empty");
+	return key_read((struct key_input){&words, input.value}, "", out, err);
+}
+
 int key_flag(struct key_input input, cJSON **out, struct error *err)
 {
 	if (!cJSON_IsBool(input.value))
@@ -132,4 +154,5 @@ int key_inner_path(struct key_input input, cJSON **out, struct error *err)
 	return 0;
 }
 
-const struct key key_source_keys[] = {{"env", key_word}, {"file", key_path}, {0}};
+const struct key key_source_keys[] = {
+	{"env", key_word}, {"file", key_path}, {"credential", key_word}, {0}};

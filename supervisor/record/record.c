@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define DEFAULT_STATE_DIR "/var/lib/paddock"
+#define APPROVALS "approvals.json"
 
 enum { LONGEST_ID = 128 };
 
@@ -76,6 +77,23 @@ static int write_file(const struct record *record, const char *name, const cJSON
 	return 0;
 }
 
+int record_update(const struct record *record, const cJSON *result, struct error *err)
+{
+	TRY(write_file(record, RECORD_RUNNING, result, err));
+	AUTO_CLOSE int file = openat(record->dir, RECORD_RUNNING, O_RDONLY | O_CLOEXEC);
+	if (file < 0 || fsync(file) < 0 || fsync(record->dir) < 0)
+		return error_system(err, "cannot sync %s", record->path);
+	return 0;
+}
+
+int record_write_approvals(const struct record *record, const cJSON *list, struct error *err)
+{
+	if (json_first(list))
+		return write_file(record, APPROVALS, list, err);
+	unlinkat(record->dir, APPROVALS, 0);
+	return 0;
+}
+
 int record_end(const struct record *record, const cJSON *result, struct error *err)
 {
 	TRY(write_file(record, RECORD_RESULT, result, err));
@@ -95,6 +113,7 @@ static int close_crashed(const struct record *record, struct error *err)
 		if (cJSON_IsString(staging))
 			file_remove_tree(AT_FDCWD, staging->valuestring);
 	result_end(result, &(struct ending){REASON_CRASHED, .detail = "the supervisor died"}, 0);
+	unlinkat(record->dir, APPROVALS, 0);
 	AUTO_EVENTS struct events events = EVENTS_NONE;
 	if (events_open(&events, record->dir, json_text(result, "id", ""), err) == 0)
 		events_end(&events, result, err);
@@ -185,6 +204,11 @@ static cJSON *read_of_run(const char *state_dir, const char *id, const char *nam
 cJSON *record_read_running(const char *state_dir, const char *id)
 {
 	return read_of_run(state_dir, id, RECORD_RUNNING);
+}
+
+cJSON *record_read_approvals(const char *state_dir, const char *id)
+{
+	return read_of_run(state_dir, id, APPROVALS);
 }
 
 cJSON *record_read_result(const char *state_dir, const char *id)

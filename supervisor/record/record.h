@@ -34,6 +34,13 @@ cJSON *record_read_attempts(const struct record *record);
 /* Puts the last attempt aside, and sets the new one's number in `result`. */
 int record_begin(struct record *record, cJSON *result, struct error *err);
 
+/* Replaces running.json, and makes sure that it would outlast a power cut. */
+int record_update(const struct record *record, const cJSON *result, struct error *err);
+
+/* The list of open questions, which is there only while it is not empty. */
+int record_write_approvals(const struct record *record, const cJSON *list, struct error *err);
+cJSON *record_read_approvals(const char *state_dir, const char *id);
+
 int record_end(const struct record *record, const cJSON *result, struct error *err);
 
 /* What a run wrote when it began, if it has not ended; else NULL. */

@@ -12,6 +12,8 @@ static const char *const reason_names[] = {
 	[REASON_OOM] = "oom",
 	[REASON_STOPPED] = "stopped",
 	[REASON_CRASHED] = "crashed",
+	[REASON_DENIED] = "denied",
+	[REASON_BUDGET] = "budget",
 	[REASON_ALREADY_DONE] = "already_done",
 	[REASON_OUTPUTS_REJECTED] = "outputs_rejected",
 };
@@ -24,6 +26,8 @@ static const char blank[] =
 	"\"out_dir\":\"\",\"debug_dir\":\"\",\"summary\":{},\"browser_sandbox\":\"none\","
 	"\"usage\":{\"cpu_ms\":0,\"memory_peak\":0,\"pids_peak\":0},\"limits_hit\":[],"
 	"\"network\":{\"allowed\":[],\"blocked\":[],\"unreachable\":[],\"published\":[]},"
+	"\"api\":{\"turns\":0,\"input_tokens\":0,\"output_tokens\":0,\"usd\":0},"
+	"\"approvals\":{\"approved\":0,\"refused\":0,\"requests_sent\":0},"
 	"\"outputs\":[],\"redactions\":0,"
 	"\"events\":{\"count\":0,\"last_hash\":\"\",\"dropped\":{}}}";
 

@@ -10,7 +10,8 @@
 
 struct digest retry_job_hash(const cJSON *profile)
 {
-	static const char *const whole[] = {"command", "workdir", "limits", "outputs", "env", NULL};
+	static const char *const whole[] = {"command", "workdir", "limits", "outputs", "env",
+	                                    "apis",    "budget",  "agent",  NULL};
 	static const char *const rules[] = {"allow", "allow_public", "deny", "private", NULL};
 	AUTO_JSON cJSON *job = json_pick(profile, whole);
 	json_set(job, "network", json_pick(json_get(profile, "network"), rules));
@@ -18,6 +19,8 @@ struct digest retry_job_hash(const cJSON *profile)
 	JSON_EACH (rule, json_get(job, "outputs"))
 		if (json_get(rule, "schema"))
 			json_set(rule, "schema", cJSON_CreateTrue());
+	JSON_EACH (entry, json_get(job, "apis"))
+		cJSON_DeleteItemFromObjectCaseSensitive(entry, "key");
 	AUTO_LIST struct list targets = {0};
 	JSON_EACH (mount, json_get(profile, "mounts"))
 		list_add(&targets, json_text(mount, "to", json_text(mount, "from", "")));
@@ -78,5 +81,12 @@ int retry_check(const struct record *record, const char *out, cJSON *result, str
 			last = attempt;
 	if (json_flag(last, "ok"))
 		return adopt(last, json_text(last, "out_dir", ""), result, err);
+	JSON_EACH (attempt, attempts)
+		if (json_count(attempt, "approvals.requests_sent"))
+			return error_set(
+				err, EEXIST,
+				"attempt %lu of %s sent a request that a person approved, and a "
+				"retry could repeat it; check what it did, and then give --again",
+				json_count(attempt, "attempt"), json_text(result, "id", ""));
 	return last ? check_same_job(last, result, err) : 0;
 }

@@ -40,8 +40,8 @@ static int make_profile(const struct run *run, const cJSON *rule, enum check_kin
 	return 0;
 }
 
-static int launch(struct run *run, const struct plan *plan, enum check_kind kind, const char *input,
-                  struct check *check, struct error *err)
+int check_launch(struct run *run, const struct plan *plan, const struct cgroup_group *group,
+                 const char *input, struct check *check, struct error *err)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -52,10 +52,8 @@ static int launch(struct run *run, const struct plan *plan, enum check_kind kind
 		return error_system(err, "cannot make a pipe for a check");
 	struct payload payload = {
 		.streams = {-1, writer, writer}, .input = input, .filter = &plan->filter};
-	/* The validator's needs do not depend on the limits that suit the payload. */
-	const struct cgroup *cgroup = &run->slot.cgroup;
-	TRY(launch_sandbox(run, plan, kind == CHECK_SCHEMA ? &cgroup->helpers : &cgroup->payload,
-	                   payload, &check->init, err));
+
+	TRY(launch_sandbox(run, plan, group, payload, &check->init, err));
 	message_post(check->init.channel, MESSAGE_GO, 0, "");
 	return 0;
 }
@@ -83,7 +81,10 @@ int check_start(struct run *run, size_t index, enum check_kind kind, const char 
 	}
 	if (kind == CHECK_SCHEMA)
 		root_add(&plan.root, ROOT_FILE, SCHEMA_INSIDE, run->outputs.schemas.items[index]);
-	return launch(run, &plan, kind, file, check, err);
+	/* The validator's needs do not depend on the limits that suit the payload. */
+	const struct cgroup *cgroup = &run->slot.cgroup;
+	return check_launch(run, &plan, kind == CHECK_SCHEMA ? &cgroup->helpers : &cgroup->payload,
+	                    file, check, err);
 }
 
 int check_finish(struct run *run, struct check *check, uint64_t deadline, struct error *err)

@@ -21,6 +21,10 @@ int check_prepare_schemas(struct run *run, struct error *err);
 int check_start(struct run *run, size_t rule, enum check_kind kind, const char *path,
                 struct check *check, struct error *err);
 
+/* For any other short task in a sandbox. `input` is a path inside. */
+int check_launch(struct run *run, const struct plan *plan, const struct cgroup_group *group,
+                 const char *input, struct check *check, struct error *err);
+
 /* Returns its wait status. */
 int check_finish(struct run *run, struct check *check, uint64_t deadline, struct error *err);
 

@@ -9,7 +9,7 @@
 #include <sys/un.h>
 
 /* A client sends its request as soon as it has connected. */
-enum { REQUEST_PATIENCE_MS = 200, BACKLOG = 64 };
+enum { REQUEST_PATIENCE_MS = 200, REPLY_PATIENCE_MS = 30000, BACKLOG = 64 };
 
 static int open_socket(unsigned slot, struct sockaddr_un *address)
 {
@@ -46,4 +46,17 @@ int control_accept(int listener, struct message *request)
 	    message_receive(fd, request, NULL, 0) <= 0)
 		return -1;
 	return fd_take(&fd);
+}
+
+int control_ask(unsigned slot, const struct message *request, struct message *reply, int *fd,
+                struct error *err)
+{
+	AUTO_CLOSE int connection = control_connect(slot, err);
+	TRY(connection);
+	if (message_send(connection, request, -1) < 0 ||
+	    fd_wait(connection, POLLIN, REPLY_PATIENCE_MS) < 0 ||
+	    message_receive(connection, reply, fd, 0) <= 0)
+		return error_set(err, EPIPE,
+		                 "the run has ended, or its supervisor does not answer");
+	return reply->type == MESSAGE_FAILED ? error_set(err, EIO, "%s", reply->text) : 0;
 }

@@ -9,3 +9,7 @@ int control_connect(unsigned slot, struct error *err);
 
 /* Accepts one connection and reads its request. Returns the connection, or -1. */
 int control_accept(int listener, struct message *request);
+
+/* Sends a request, and waits for its reply. `fd` may be NULL. */
+int control_ask(unsigned slot, const struct message *request, struct message *reply, int *fd,
+                struct error *err);

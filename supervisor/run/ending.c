@@ -81,6 +81,12 @@ static void add_remarks(struct run *run)
 	if (strcmp(json_text(run->result, "browser_sandbox", ""), "off") == 0)
 		list_add(&run->remarks, "the browser was started with --no-sandbox (in Playwright, "
 		                        "launch it with chromiumSandbox: true)");
+	if (json_count(run->result, "api.turns"))
+		list_format(&run->remarks, "%lu turns, %lu tokens, $%.4f",
+		            json_count(run->result, "api.turns"),
+		            json_count(run->result, "api.input_tokens") +
+		                    json_count(run->result, "api.output_tokens"),
+		            json_number(run->result, "api.usd"));
 	json_set_count(run->result, "redactions", redactions);
 	if (redactions)
 		list_format(&run->remarks, "%lu redaction%s", redactions,

@@ -6,9 +6,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* How far init's own deadline lies beyond the supervisor's. */
-enum { BACKSTOP_MARGIN_MS = 1000 };
-
 static bool has_checks(const cJSON *profile)
 {
 	JSON_EACH (rule, json_get(profile, "outputs"))
@@ -36,7 +33,7 @@ int launch_sandbox(const struct run *run, const struct plan *plan, const struct 
 		.init_program = program,
 		.init_id = slot_id(&run->slot, LEASE_INIT),
 		.init_door = &helpers_door,
-		.backstop_ms = plan->time_ms + plan->grace_ms + BACKSTOP_MARGIN_MS,
+		.backstop_ms = plan->time_ms + plan->grace_ms + RUN_BACKSTOP_MARGIN_MS,
 		.clones_downloads = has_checks(run->request->profile),
 	};
 	return sandbox_start(&spec, init, err);

@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/message.h"
-#include "base/units.h"
+#include "supervisor/run/approvals.h"
+#include "supervisor/run/deadline.h"
 #include "supervisor/run/ending.h"
 #include "supervisor/run/limits.h"
 #include "supervisor/run/missing.h"
@@ -20,9 +21,6 @@
 /* How long a stopped run waits for the caller to read the last of its output. */
 enum { DRAIN_MS = 500 };
 
-/* So that a flood of messages leaves room for the kill switch. */
-enum { LOOP_MESSAGES_PER_TURN = 64 };
-
 void loop_record(struct run *run, const char *type, cJSON *fields)
 {
 	struct error err;
@@ -32,11 +30,15 @@ void loop_record(struct run *run, const char *type, cJSON *fields)
 		loop_fail(run, err.text);
 }
 
-static void record_stop(struct run *run)
+void loop_decide(struct run *run, enum reason reason, int exit_code, const char *detail)
 {
+	if (run->ending.reason != REASON_NONE)
+		return;
+	run->ending = (struct ending){reason, exit_code};
+	snprintf(run->ending.detail, sizeof run->ending.detail, "%s", detail);
 	ending_redact(run);
 	cJSON *fields = cJSON_CreateObject();
-	json_set_text(fields, "reason", result_reason_name(run->ending.reason));
+	json_set_text(fields, "reason", result_reason_name(reason));
 	json_set_text(fields, "detail", run->ending.detail);
 	loop_record(run, "stop", fields);
 }
@@ -44,16 +46,13 @@ static void record_stop(struct run *run)
 void loop_stop(struct run *run, int signal, enum reason reason, int exit_code, const char *format,
                ...)
 {
-	bool first = run->ending.reason == REASON_NONE;
-	if (first) {
-		va_list args;
-		va_start(args, format);
-		run->ending = (struct ending){reason, exit_code};
-		vsnprintf(run->ending.detail, sizeof run->ending.detail, format, args);
-		va_end(args);
-		record_stop(run);
-	}
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *detail = mem_vformat(format, args);
+	va_end(args);
+	bool first = !run->stops;
 	run->stops += first || signal == SIGKILL;
+	loop_decide(run, reason, exit_code, detail);
 	network_end(run, true);
 	if (!run->init.pid) {
 		watch_arm(run->drain_timer, DRAIN_MS);
@@ -68,13 +67,6 @@ void loop_stop(struct run *run, int signal, enum reason reason, int exit_code, c
 void loop_fail(struct run *run, const char *detail)
 {
 	loop_stop(run, SIGKILL, REASON_ERROR, EXIT_REFUSED, "%s", detail);
-}
-
-static void on_deadline(struct run *run)
-{
-	loop_stop(run, SIGTERM, REASON_TIMEOUT, EXIT_TIMEOUT, "the deadline of %s passed%s",
-	          units_time_text(run->plan.time_ms).text,
-	          run->init.pid ? "" : " before the caller had read all output");
 }
 
 static void on_grace_over(struct run *run)
@@ -117,7 +109,7 @@ static void on_init_message(struct run *run)
 		} else if (message.type == MESSAGE_EXITED) {
 			run->payload_status = (int)message.number[0];
 		} else if (message.type == MESSAGE_BACKSTOP) {
-			on_deadline(run);
+			deadline_pass(run);
 		}
 	}
 }
@@ -204,9 +196,10 @@ static void on_recorder_end(struct run *run)
 int loop_open(struct run *run, struct error *err)
 {
 	TRY(watch_open(run, err));
-	run->deadline_timer = watch_timer(run, on_deadline);
+	deadline_open(run);
 	run->grace_timer = watch_timer(run, on_grace_over);
 	run->drain_timer = watch_timer(run, on_drain_over);
+	TRY(approvals_open(run, err));
 	TRY(signals_watch(run, err));
 	return switches_watch(run, err);
 }
@@ -225,10 +218,10 @@ int loop_supervise(struct run *run, struct error *err)
 		message_post(run->init.channel, MESSAGE_GO, 0, "");
 	else
 		helper_signal(&run->init, SIGKILL);
-	watch_arm(run->deadline_timer, run->plan.time_ms);
+	deadline_start(run);
 	while (run->init.pid || run->recorder.pid || run->network.gate.pid)
 		uv_run(run->loop, UV_RUN_ONCE);
-	uv_timer_stop(run->deadline_timer);
+	deadline_cancel(run);
 	limits_stop_watching(run);
 	/* A scheduler that signals a whole job may reach the payload a moment before us. */
 	signals_take(run);

@@ -3,6 +3,9 @@
 
 #include "supervisor/run/state.h"
 
+/* So that a flood of messages leaves room for the kill switch. */
+enum { LOOP_MESSAGES_PER_TURN = 64 };
+
 /* From here on, the kill switch works whenever the run waits. */
 int loop_open(struct run *run, struct error *err);
 
@@ -14,6 +17,9 @@ int loop_supervise(struct run *run, struct error *err);
 PRINTF_LIKE(5, 6)
 void loop_stop(struct run *run, int signal, enum reason reason, int exit_code, const char *format,
                ...);
+
+/* Settles why the run will end, unless that is settled, and lets it go on for now. */
+void loop_decide(struct run *run, enum reason reason, int exit_code, const char *detail);
 
 /* Ends the run at once as an error. */
 void loop_fail(struct run *run, const char *detail);

@@ -1,14 +1,19 @@
 #include "supervisor/run/network.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
+#include "supervisor/plan/trust.h"
+#include "supervisor/run/approvals.h"
 #include "supervisor/run/loop.h"
+#include "supervisor/run/nssdb.h"
+#include "supervisor/run/spending.h"
 #include "supervisor/run/watch.h"
 
 #include <poll.h>
 #include <sys/socket.h>
 
 /* A gate that has not gone by then is killed. */
-enum { CUT_PATIENCE_MS = 500, FLUSH_PATIENCE_MS = 3000 };
+enum { CUT_PATIENCE_MS = 500, FLUSH_PATIENCE_MS = 3000, START_PATIENCE_MS = 60000 };
 
 int network_publish(struct run *run, struct error *err)
 {
@@ -49,20 +54,46 @@ static void drop_listeners(struct run *run)
 	netns_close_listeners(&run->network.listeners);
 }
 
+static bool take_traffic(struct run *run, const struct message *message)
+{
+	struct traffic *traffic = &run->network.traffic;
+	size_t known = traffic->count;
+	if (!traffic_take(traffic, message))
+		return false;
+	if (traffic->count > known)
+		loop_record(run, traffic_kind(&traffic->lines[known]),
+		            traffic_identify(&traffic->lines[known]));
+	return true;
+}
+
+static bool take_limit(struct run *run, const struct message *message)
+{
+	return (uint64_t)message->number[0] < GATE_LIMITS &&
+	       (run->network.limits_hit[message->number[0]] = true);
+}
+
+/* What the gate may send once it is serving. */
+static const struct {
+	enum message_type type;
+	bool (*take)(struct run *run, const struct message *message);
+} takers[] = {
+	{MESSAGE_TRAFFIC, take_traffic},    {MESSAGE_LIMIT, take_limit},
+	{MESSAGE_CALL, spending_take},      {MESSAGE_SPENT, spending_take},
+	{MESSAGE_QUESTION, approvals_take}, {MESSAGE_WITHDRAW, approvals_take},
+};
+
 static void on_gate_message(struct run *run)
 {
-	struct network *network = &run->network;
+	const struct child *gate = &run->network.gate;
 	struct message message;
-	while (loop_next_message(run, &network->gate, &message, NULL)) {
-		size_t known = network->traffic.count;
-		if (message.type == MESSAGE_LIMIT && (uint64_t)message.number[0] < GATE_LIMITS)
-			network->limits_hit[message.number[0]] = true;
-		else if (message.type != MESSAGE_TRAFFIC ||
-		         !traffic_take(&network->traffic, &message))
+	for (int taken = 0; (taken < LOOP_MESSAGES_PER_TURN || !gate->pid) &&
+	                    loop_next_message(run, gate, &message, NULL);
+	     taken++) {
+		size_t i = 0;
+		while (i < COUNT_OF(takers) && takers[i].type != message.type)
+			i++;
+		if (i == COUNT_OF(takers) || !takers[i].take(run, &message))
 			loop_fail(run, "the gate sent a malformed message");
-		if (network->traffic.count > known)
-			loop_record(run, traffic_kind(&network->traffic.lines[known]),
-			            traffic_identify(&network->traffic.lines[known]));
 	}
 }
 
@@ -86,9 +117,9 @@ static void on_socket_wanted(struct run *run)
 static void on_gate_end(struct run *run)
 {
 	struct network *network = &run->network;
-	on_gate_message(run);
 	watch_forget(run, network->gate.pidfd);
 	int status = helper_reap(&network->gate);
+	on_gate_message(run);
 	if (!network->ending || (status && !network->overdue))
 		loop_fail_by_death(run, "the gate", status);
 	loop_advance(run);
@@ -97,30 +128,61 @@ static void on_gate_end(struct run *run)
 static int spawn_gate(struct run *run, struct error *err)
 {
 	struct network *network = &run->network;
-	const struct netns_listeners *listeners = &network->listeners;
 	int pair[2];
 	TRY(message_pair(pair, err));
 	network->sockets = pair[0];
 	AUTO_CLOSE int theirs = pair[1];
-	AUTO_FREE int *fds = mem_resize(NULL, listeners->count + 1, sizeof *fds);
-	fds[0] = theirs;
 	cJSON *settings = run->plan.egress.settings;
 	json_set_count(settings, "uid", slot_id(&run->slot, LEASE_GATE));
 	cJSON_AddItemReferenceToObject(settings, "redact", run->secrets.redaction);
-	cJSON *described = json_set(settings, "listeners", cJSON_CreateArray());
-	for (size_t i = 0; i < listeners->count; i++) {
-		cJSON *entry = cJSON_CreateObject();
-		json_set_count(entry, "kind", listeners->items[i].kind);
-		json_set_count(entry, "port", listeners->items[i].port);
-		cJSON_AddItemToArray(described, entry);
-		fds[i + 1] = listeners->items[i].fd;
+	struct helper_spec spec = {"paddock-gate", &run->slot.cgroup.helpers, settings,
+	                           .fds = &theirs, 1};
+	return helper_start(&spec, &network->gate, err);
+}
+
+static int read_authority(struct run *run, enum gate_authority which, char **pem, struct error *err)
+{
+	struct message message = {0};
+	TRY(loop_await(run, run->network.gate.channel, clock_monotonic_ms() + START_PATIENCE_MS,
+	               err));
+	if (message_receive(run->network.gate.channel, &message, NULL, 0) <= 0 ||
+	    message.type != MESSAGE_AUTHORITY || message.number[0] != which)
+		return error_set(err, EIO, "the gate could not start: %s",
+		                 message.type == MESSAGE_FAILED ? message.text : "it died");
+	*pem = mem_strdup(message.text);
+	return 0;
+}
+
+int network_establish_trust(struct run *run, struct error *err)
+{
+	struct plan *plan = &run->plan;
+	AUTO_FREE char *for_sites = NULL;
+	AUTO_FREE char *for_apis = NULL;
+	if (plan->egress.inspects) {
+		AUTO_FREE char *roots = trust_bundle(plan->certificates, &(const char *){NULL});
+		json_set_text(json_get(plan->egress.settings, "inspected"), "roots", roots);
+		TRY(spawn_gate(run, err));
+		TRY(read_authority(run, GATE_FOR_SITES, &for_sites, err));
+		TRY(read_authority(run, GATE_FOR_APIS, &for_apis, err));
 	}
-	struct helper_spec spec = {.name = "paddock-gate",
-	                           .cgroup = &run->slot.cgroup.helpers,
-	                           .settings = settings,
-	                           .fds = fds,
-	                           .fd_count = listeners->count + 1};
-	TRY(helper_start(&spec, &network->gate, err));
+	AUTO_FREE char *for_all =
+		mem_format("%s%s", plan->certificates, for_sites ? for_sites : "");
+	trust_add(plan, for_all, for_apis ? for_apis : "");
+	return nssdb_provide(run, for_all, err);
+}
+
+static int hand_over_listeners(struct run *run, struct error *err)
+{
+	struct network *network = &run->network;
+	if (!network->gate.pid)
+		TRY(spawn_gate(run, err));
+	for (const struct listener *listener = network->listeners.items;
+	     listener < network->listeners.items + network->listeners.count; listener++)
+		if (message_send(
+			    network->gate.channel,
+			    &(struct message){MESSAGE_LISTENER, {listener->kind, listener->port}},
+			    listener->fd) < 0)
+			return error_system(err, "cannot pass a listener to the gate");
 	TRY(watch_fd(run, network->gate.pidfd, on_gate_end, err));
 	TRY(watch_fd(run, network->gate.channel, on_gate_message, err));
 	return watch_fd(run, network->sockets, on_socket_wanted, err);
@@ -129,7 +191,7 @@ static int spawn_gate(struct run *run, struct error *err)
 static void start_gate(struct run *run)
 {
 	struct error err;
-	int result = spawn_gate(run, &err);
+	int result = hand_over_listeners(run, &err);
 	drop_listeners(run);
 	if (result < 0) {
 		watch_forget(run, run->network.gate.pidfd);
@@ -141,6 +203,8 @@ static void start_gate(struct run *run)
 
 int network_watch(struct run *run, struct error *err)
 {
+	if (run->network.gate.pid)
+		start_gate(run);
 	for (size_t i = 0; i < run->network.listeners.count; i++)
 		TRY(watch_fd(run, run->network.listeners.items[i].fd, start_gate, err));
 	return 0;
@@ -167,6 +231,7 @@ void network_end(struct run *run, bool at_once)
 		return;
 	network->ending = true;
 	network->cut = at_once;
+	approvals_close(run);
 	if (!at_once && something_waits(&network->listeners))
 		start_gate(run);
 	drop_listeners(run);

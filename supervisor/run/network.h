@@ -7,6 +7,9 @@
 /* Listens on the published ports, and notes them in the result. */
 int network_publish(struct run *run, struct error *err);
 
+/* Gives the payload its roots of trust. A gate that ends TLS starts here, and makes its own. */
+int network_establish_trust(struct run *run, struct error *err);
+
 /* Needs the sandbox's PID 1. */
 int network_connect(struct run *run, struct error *err);
 

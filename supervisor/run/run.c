@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "supervisor/caller.h"
+#include "supervisor/plan/keys.h"
 #include "supervisor/record/prune.h"
 #include "supervisor/record/retry.h"
 #include "supervisor/run/check.h"
@@ -37,6 +38,7 @@ static struct run new_run(const struct request *request)
 		.network = {.gate = CHILD_NONE, .sockets = -1},
 		.outputs = OUTPUTS_NONE,
 		.signals.fd = -1,
+		.prompt.fd = -1,
 		.switches = SWITCHES_NONE,
 		.limits.oom = -1,
 		.payload_status = -1,
@@ -51,6 +53,7 @@ static int describe_job(struct run *run, struct error *err)
 	static const char *const shown[] = {"command", "labels"};
 	const cJSON *profile = run->request->profile;
 	TRY(secrets_load(&run->secrets, profile, err));
+	TRY(keys_load(profile, &run->secrets, &run->apis, err));
 	if (redactor_load(&run->redactor, run->secrets.redaction, err) < 0)
 		return error_context(err, "redact");
 	run->shown_profile = cJSON_Duplicate(profile, true);
@@ -62,7 +65,8 @@ static int describe_job(struct run *run, struct error *err)
 			                     cJSON_Duplicate(json_get(profile, shown[i]), true)));
 	/* Its numbers are limits, and its keys are Paddock's own. */
 	JSON_EACH (part, run->shown_profile)
-		if (strcmp(part->string, "limits") != 0 && strcmp(part->string, "secrets") != 0)
+		if (strcmp(part->string, "limits") != 0 && strcmp(part->string, "secrets") != 0 &&
+		    strcmp(part->string, "budget") != 0)
 			redact_json(&run->redactor, part);
 	json_set_text(run->result, "profile_hash", digest_of_json(run->shown_profile).hex);
 	json_set_text(run->result, "job_hash", retry_job_hash(profile).hex);
@@ -107,14 +111,16 @@ static int prepare(struct run *run, struct error *err)
 	                               .payload_id = slot_id(&run->slot, LEASE_PAYLOAD),
 	                               .terminal = request->terminal,
 	                               .debugs = request->debug_dir,
-	                               .secrets = &run->secrets};
+	                               .secrets = &run->secrets,
+	                               .apis = run->apis};
 	TRY(plan_make(&run->plan, request->profile, &context, err));
 	TRY(slot_assign(&run->slot, run->state_dir, run->id, request->cgroup_parent, err));
 	TRY(switches_open(run, err));
 	TRY(network_publish(run, err));
 	TRY(cgroup_create(&run->slot.cgroup, &run->plan.limits, err));
 	TRY(loop_open(run, err));
-	return check_prepare_schemas(run, err);
+	TRY(check_prepare_schemas(run, err));
+	return network_establish_trust(run, err);
 }
 
 static int begin_record(struct run *run, struct error *err)
@@ -178,6 +184,7 @@ static void free_run(struct run *run)
 	traffic_free(&run->network.traffic);
 	redactor_free(&run->redactor);
 	secrets_free(&run->secrets);
+	json_release(&run->apis);
 	list_free(&run->remarks);
 	json_release(&run->shown_profile);
 	json_release(&run->result);

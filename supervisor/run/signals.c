@@ -20,7 +20,7 @@ static void on_stop(struct run *run, const struct signalfd_siginfo *info)
 	uint64_t now = clock_monotonic_ms();
 	if (number == signals->first && now - signals->first_ms < ECHO_MS)
 		return;
-	bool emergency = number == SIGQUIT || run->ending.reason != REASON_NONE;
+	bool emergency = number == SIGQUIT || run->stops;
 	if (!signals->first)
 		*signals = (struct signals){signals->fd, number, now};
 	AUTO_FREE char *sender =

@@ -53,6 +53,7 @@ struct network {
 	int sockets;
 	/* The gate has been told to end; to do so at once; and has been killed for not doing so. */
 	bool ending, cut, overdue;
+	uv_timer_t *last_words;
 	bool limits_hit[GATE_LIMITS];
 	struct traffic traffic;
 };
@@ -64,6 +65,39 @@ struct outputs {
 	struct list schemas;
 	struct delivery deliveries[DESTINATIONS];
 	uint64_t redactions;
+};
+
+/* How far init's own deadline lies beyond the supervisor's. */
+enum { RUN_BACKSTOP_MARGIN_MS = 1000 };
+
+struct deadline {
+	uv_timer_t *timer;
+	/* As of `since_ms`: the time left, and how much longer the clock may stand still. */
+	uint64_t left_ms, allowance_ms, since_ms;
+	int holds;
+};
+
+enum { APPROVALS_MOST_OPEN = 16, APPROVALS_MOST = 1000 };
+
+struct approval {
+	/* The gate's. */
+	int64_t number;
+	enum question_kind kind;
+	cJSON *item;
+	uint64_t due_ms;
+	struct child command;
+};
+
+struct approvals {
+	/* Oldest first, with room for one that is refused at once. */
+	struct approval open[APPROVALS_MOST_OPEN + 1];
+	size_t count, asked;
+	uv_timer_t *timer;
+};
+
+struct prompt {
+	int fd;
+	struct termios modes;
 };
 
 struct run {
@@ -78,6 +112,8 @@ struct run {
 	uint64_t state_limit;
 	struct events events;
 	struct secrets secrets;
+	/* The profile's APIs, with their keys. */
+	cJSON *apis;
 	struct redactor redactor;
 	/* The profile without its secrets, until the first event has it. */
 	cJSON *shown_profile;
@@ -88,7 +124,9 @@ struct run {
 	struct outputs outputs;
 
 	uv_loop_t *loop;
-	uv_timer_t *deadline_timer;
+	struct deadline deadline;
+	struct approvals approvals;
+	struct prompt prompt;
 	uv_timer_t *grace_timer;
 	/* How often the run has been told to stop or, after that, to be killed. */
 	unsigned stops;

@@ -4,11 +4,13 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "supervisor/caller.h"
+#include "supervisor/run/approvals.h"
 #include "supervisor/run/control.h"
 #include "supervisor/run/loop.h"
 #include "supervisor/run/watch.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 static bool has_appeared(const struct switches *switches, enum stop_place place)
 {
@@ -51,12 +53,22 @@ void switches_look_for_files(struct run *run)
 			          "stopped by the file %s", run->switches.files[place]);
 }
 
-/* The connection stays open until the supervisor exits, which is how its client knows. */
+/* After a stop, the connection stays open until the supervisor exits, which is how its client
+ * knows. */
 static void on_request(struct run *run)
 {
 	struct message request;
-	if (control_accept(run->switches.control, &request) < 0)
+	int connection = control_accept(run->switches.control, &request);
+	if (connection < 0)
 		return;
+	if (request.type == MESSAGE_ANSWER) {
+		char *who = request.text;
+		const char *id = strsep(&who, " ");
+		message_post(connection, MESSAGE_ANSWER,
+		             who && approvals_answer(run, id, request.number[1], who), "");
+		fd_close(&connection);
+		return;
+	}
 	int signal = request.type == MESSAGE_KILL ? SIGKILL : SIGTERM;
 	/* A kill during the grace of a stop is what ends the run. */
 	if (signal == SIGKILL && run->ending.reason == REASON_STOPPED)

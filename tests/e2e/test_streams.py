@@ -1,11 +1,7 @@
 """Standard input, output and error, and terminals."""
 
-import fcntl
 import os
-import pty
-import select
 import signal
-import struct
 import subprocess
 import termios
 import time
@@ -13,35 +9,6 @@ import time
 import pytest
 
 from harness import PYTHON
-
-
-class Terminal:
-    """A pty that is the controlling terminal of one run."""
-
-    def __init__(self):
-        self.master, self.slave = pty.openpty()
-        self.seen = ""
-        self.options = dict.fromkeys(["stdin", "stdout", "stderr"], self.slave)
-        self.options.update(launcher=["setsid", "-c"])
-
-    def resize(self, rows, columns):
-        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def type(self, text):
-        os.write(self.master, text.encode())
-
-    def expect(self, text):
-        while text not in self.seen:
-            assert select.select([self.master], [], [], 30)[0], self.seen
-            self.seen += os.read(self.master, 4096).decode()
-
-
-@pytest.fixture
-def terminal():
-    made = Terminal()
-    yield made
-    os.close(made.master)
-    os.close(made.slave)
 
 
 def test_bytes_pass_through_unchanged(paddock):

@@ -23,6 +23,7 @@ const PRICES = {
 };
 
 const routes = {
+  ...require("./models").routes,
   "/big": (response, { query }) => Readable.from(blocks(query.get("mb"))).pipe(response),
   "/redirect": (response, { query }) => response.writeHead(302, { location: query.get("to") }).end(),
   "/sum": (response, { body }) => response.end(crypto.createHash("sha256").update(body).digest("hex")),
@@ -48,7 +49,7 @@ async function serve(request, response) {
   const pieces = await request.toArray().catch(() => null);
   if (!pieces) return;
   const body = Buffer.concat(pieces);
-  log("request", { host, method, url: request.url, headers, body: body.toString("utf8", 0, 4096) });
+  log("request", { host, method, url: request.url, headers, body: body.toString("utf8", 0, 8192) });
   response.setHeader("access-control-allow-origin", "*");
   const route = routes[url.pathname] ?? (() => response.end(`${host} HTTP/${httpVersion}\n`));
   route(response, { query: url.searchParams, body, request });

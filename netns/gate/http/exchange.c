@@ -1,18 +1,22 @@
 #include "netns/gate/http/exchange.h"
 
+#include "base/units.h"
 #include "netns/gate/dial.h"
 
 #include <string.h>
 
-/* How long a client may go on sending after an answer, and how long a site may stay silent for a
- * client that has closed its side and may be gone. */
-enum { LINGER_MS = 2000, ABANDONED_MS = 5000 };
+/* How long a client may go on sending after an answer. */
+enum { LINGER_MS = 2000 };
 
-void exchange_free(struct exchange *exchange)
+enum { LARGEST_BODY = 128 * MIB, MOST_BUFFERED = 256 * MIB };
+
+static void forget_request(struct exchange *exchange)
 {
 	http_free(&exchange->request);
 	http_free(&exchange->response);
 	mem_release(&exchange->path);
+	buffer_free(&exchange->out);
+	exchange_claim(exchange, 0, NULL);
 }
 
 /* A close with unread input is a reset, which could overtake the answer. */
@@ -21,39 +25,62 @@ static void close_gently(struct connection *connection)
 	struct stream *client = &connection->client;
 	uint64_t deadline = task_deadline(connection->task, LINGER_MS);
 	stream_close(&connection->site);
-	shutdown(client->socket->fd, SHUT_WR);
+	stream_shut_down(client);
 	while (task_deadline(connection->task, 0) < deadline &&
 	       stream_read(connection->task, client, deadline) > 0)
 		buffer_consume(&client->input, client->input.length);
 	stream_close(client);
 }
 
+void exchange_free(struct exchange *exchange)
+{
+	forget_request(exchange);
+	if (exchange->lingers)
+		close_gently(exchange->connection);
+}
+
 static const char *status_text(unsigned status)
 {
-	return status == 400   ? "Bad Request"
+	return status == 200   ? "OK"
 	       : status == 403 ? "Forbidden"
 	       : status == 502 ? "Bad Gateway"
 	                       : "Refused";
 }
 
-bool exchange_answer(struct exchange *exchange, unsigned status, const char *format, ...)
+/* Only a lack of memory is worth an SDK's retry. */
+static bool answer(struct exchange *exchange, unsigned status, const char *headers,
+                   const char *body)
 {
 	struct connection *connection = exchange->connection;
+	AUTO_BUFFER struct buffer reply = {0};
+	buffer_format(
+		&reply,
+		"HTTP/1.1 %u %s\r\n%s\r\nX-Content-Type-Options: nosniff\r\nX-Should-Retry: %s\r\n"
+		"Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
+		status, status_text(status), headers, status == 503 ? "true" : "false",
+		strlen(body), body);
+	stream_send(connection->task, &connection->client, &reply,
+	            task_deadline(connection->task, LINGER_MS));
+	exchange->lingers = true;
+	return false;
+}
+
+bool exchange_answer(struct exchange *exchange, unsigned status, const char *format, ...)
+{
 	va_list args;
 	va_start(args, format);
 	AUTO_FREE char *text = mem_vformat(format, args);
 	va_end(args);
-	AUTO_BUFFER struct buffer reply = {0};
 	/* Many clients show only the headers of an answer to CONNECT. */
-	buffer_format(
-		&reply,
-		"HTTP/1.1 %u %s\r\nContent-Type: text/plain\r\nX-Content-Type-Options: nosniff\r\n"
-		"X-Paddock: %s\r\nContent-Length: %zu\r\nConnection: close\r\n\r\npaddock: %s\n",
-		status, status_text(status), text, strlen("paddock: \n") + strlen(text), text);
-	stream_send(connection->task, &connection->client, &reply,
-	            task_deadline(connection->task, LINGER_MS));
-	close_gently(connection);
-	return false;
+	AUTO_FREE char *headers = mem_format("Content-Type: text/plain\r\nX-Paddock: %s", text);
+	AUTO_FREE char *body = mem_format("paddock: %s\n", text);
+	return answer(exchange, status, headers, body);
+}
+
+bool exchange_answer_json(struct exchange *exchange, unsigned status, const cJSON *body)
+{
+	AUTO_FREE char *text = json_format(body, false);
+	return answer(exchange, status, "Content-Type: application/json", text);
 }
 
 bool exchange_refuse(struct exchange *exchange, enum obstacle obstacle, unsigned scheme)
@@ -76,7 +103,7 @@ bool exchange_read_head(struct exchange *exchange)
 	struct stream *client = &connection->client;
 	struct http_message *request = &exchange->request;
 	bool first = !request->method;
-	exchange_free(exchange);
+	forget_request(exchange);
 	http_begin_request(request);
 	/* A kept-alive connection may be idle for as long as it likes. */
 	uint64_t deadline =
@@ -103,11 +130,22 @@ bool exchange_connect(struct exchange *exchange)
 		return true;
 	stream_close(site);
 	exchange->connected = connection->target;
-	enum obstacle obstacle = dial_site(connection, &exchange->via_proxy);
-	return obstacle ? exchange_refuse(exchange, obstacle, 0) : true;
+	bool tls = connection->client.tls;
+	exchange->via_proxy = false;
+	enum obstacle obstacle = dial_site(connection, tls ? NULL : &exchange->via_proxy);
+	if (!obstacle && tls)
+		obstacle = tls_connect(connection->task, &connection->gate->tls,
+		                       connection->target.host.text, site,
+		                       task_deadline(connection->task, GATE_HANDSHAKE_MS));
+	if (obstacle != OBSTACLE_CERTIFICATE)
+		return !obstacle || exchange_refuse(exchange, obstacle, 0);
+	/* A page from the gate would arrive under a good certificate, as if the site had sent it.
+	 */
+	ledger_refuse(&connection->gate->ledger, &connection->target, obstacle, 0);
+	return exchange_cut(exchange);
 }
 
-static bool cut(struct exchange *exchange)
+bool exchange_cut(struct exchange *exchange)
 {
 	stream_abort(&exchange->connection->client);
 	stream_abort(&exchange->connection->site);
@@ -120,7 +158,7 @@ static bool read_piece(struct exchange *exchange)
 	struct connection *connection = exchange->connection;
 	struct stream *client = &connection->client;
 	if (!client->input.length && stream_read(connection->task, client, TASK_FOREVER) <= 0)
-		return cut(exchange);
+		return exchange_cut(exchange);
 	if (http_parse(&exchange->request, &client->input))
 		return true;
 	stream_abort(&connection->site);
@@ -135,6 +173,59 @@ static void invite_body(struct exchange *exchange)
 		return;
 	http_remove_header(&exchange->request, "expect");
 	stream_write(connection->task, &connection->client, go_on, strlen(go_on), TASK_FOREVER);
+}
+
+int exchange_claim(struct exchange *exchange, size_t size, struct error *err)
+{
+	size_t *buffered = &exchange->connection->gate->buffered;
+	if (size > LARGEST_BODY)
+		return error_set(err, EFBIG, "the body is larger than the limit of 128 MB");
+	if (*buffered - exchange->claimed + size > MOST_BUFFERED)
+		return error_set(
+			err, ENOMEM,
+			"the bodies that are held at once have reached their limit of 256 MB");
+	*buffered = *buffered - exchange->claimed + size;
+	exchange->claimed = size;
+	return 0;
+}
+
+int exchange_read_body(struct exchange *exchange, struct error *err)
+{
+	struct http_message *request = &exchange->request;
+	if (request->framing > 0 && request->stage != HTTP_COMPLETE) {
+		TRY(exchange_claim(exchange, (size_t)request->framing, err));
+		buffer_reserve(&request->body,
+		               (size_t)request->framing - request->body.length + HTTP_LARGEST_HEAD);
+	}
+	invite_body(exchange);
+	while (request->stage != HTTP_COMPLETE) {
+		if (!read_piece(exchange))
+			return -EPIPE;
+		if (request->framing < 0)
+			TRY(exchange_claim(exchange, request->body.length, err));
+	}
+	return 0;
+}
+
+bool exchange_idle(struct exchange *exchange)
+{
+	struct connection *connection = exchange->connection;
+	return task_wait_for(connection->task, connection->client.socket, UV_DISCONNECT,
+	                     TASK_FOREVER) == -EINTR;
+}
+
+/* A safety check stays open even if its client has gone: the run must not go on undecided. */
+bool exchange_ask(struct exchange *exchange, enum question_kind kind, const char *summary)
+{
+	struct gate *gate = exchange->connection->gate;
+	struct question question = {.task = exchange->connection->task};
+	questions_put(&gate->questions, &question, &gate->ledger.redactor, kind, summary);
+	while (!question.answered &&
+	       (kind == QUESTION_SAFETY_CHECK ? task_wait(question.task, NULL, 0, TASK_FOREVER)
+	                                      : exchange_idle(exchange)))
+		;
+	questions_end(&gate->questions, &question);
+	return question.approved;
 }
 
 bool exchange_send_request(struct exchange *exchange)
@@ -153,106 +244,21 @@ bool exchange_send_request(struct exchange *exchange)
 	http_write_headers(request, request->framing, false, &out);
 	for (;;) {
 		bool last = request->stage == HTTP_COMPLETE;
-		http_write_piece(&request->body, request->framing, last, &out);
-		buffer_consume(&request->body, request->body.length);
+		bool framed = request->framing == HTTP_CHUNKED ||
+		              request->body.length < HTTP_LARGEST_HEAD;
+		if (framed) {
+			http_write_piece(&request->body, request->framing, last, &out);
+			buffer_consume(&request->body, request->body.length);
+		}
 		/* A site that stops reading may still have answered. */
 		if (stream_send(connection->task, &connection->site, &out, TASK_FOREVER) < 0 ||
-		    last)
-			return true;
+		    stream_send(connection->task, &connection->site, &request->body, TASK_FOREVER) <
+		            0 ||
+		    last) {
+			buffer_free(&request->body);
+			return exchange_claim(exchange, 0, NULL) == 0;
+		}
 		if (!read_piece(exchange))
 			return false;
 	}
-}
-
-static ssize_t read_site(struct exchange *exchange)
-{
-	struct connection *connection = exchange->connection;
-	ssize_t size;
-	task_share(connection->task);
-	while ((size = stream_try_read(&connection->site)) == -EAGAIN) {
-		const struct task_interest interests[] = {
-			{connection->site.socket, connection->site.awaited},
-			{connection->client.socket, UV_DISCONNECT}};
-		int ready = exchange->client_done
-		                    ? task_wait(connection->task, interests, 1,
-		                                task_deadline(connection->task, ABANDONED_MS))
-		                    : task_wait(connection->task, interests, 2, TASK_FOREVER);
-		if (ready == -ETIMEDOUT)
-			return ready;
-		exchange->client_done |= ready == 1;
-	}
-	return size;
-}
-
-/* Parses more of the response. False if the site has broken off or is not speaking HTTP. */
-static bool advance_response(struct exchange *exchange)
-{
-	struct stream *site = &exchange->connection->site;
-	ssize_t size = site->input.length ? 1 : read_site(exchange);
-	if (size <= 0)
-		return size == 0 && http_end_of_input(&exchange->response);
-	return http_parse(&exchange->response, &site->input);
-}
-
-bool exchange_read_response(struct exchange *exchange)
-{
-	struct http_message *response = &exchange->response;
-	do {
-		http_begin_response(response, exchange->request.method);
-		while (response->stage == HTTP_IN_HEAD)
-			if (!advance_response(exchange))
-				return response->fault
-				               ? exchange_answer(
-							 exchange, 502,
-							 "the site's response is malformed: %s",
-							 response->fault)
-				               : cut(exchange);
-	} while (response->status < 200 && response->status != 101);
-	if (response->status == 101 && !(exchange->request.upgrades && response->upgrades))
-		return exchange_answer(exchange, 502, "the site switched protocols unasked");
-	if (exchange->via_proxy && response->status == 407)
-		return exchange_refuse(exchange, OBSTACLE_UPSTREAM_PROXY, 0);
-	return true;
-}
-
-static void write_response_head(struct exchange *exchange, struct buffer *out)
-{
-	const struct http_message *request = &exchange->request, *response = &exchange->response;
-	exchange->framing = response->framing == HTTP_CHUNKED && !request->parser.http_minor
-	                            ? HTTP_UNTIL_CLOSE
-	                            : response->framing;
-	exchange->closes = !request->keeps_alive || request->stage != HTTP_COMPLETE ||
-	                   exchange->framing == HTTP_UNTIL_CLOSE;
-	buffer_format(out, "HTTP/1.1 %u %s\r\n", response->status, buffer_text(&response->start));
-	http_write_headers(response, exchange->framing, exchange->closes, out);
-}
-
-bool exchange_pass_response(struct exchange *exchange)
-{
-	struct connection *connection = exchange->connection;
-	struct http_message *response = &exchange->response;
-	AUTO_BUFFER struct buffer out = {0};
-	write_response_head(exchange, &out);
-	for (;;) {
-		bool last = response->stage == HTTP_COMPLETE;
-		if (!response->bodiless)
-			http_write_piece(&response->body, exchange->framing, last, &out);
-		buffer_consume(&response->body, response->body.length);
-		if ((last || !connection->site.input.length) &&
-		    stream_send(connection->task, &connection->client, &out, TASK_FOREVER) < 0)
-			return cut(exchange);
-		if (last)
-			break;
-		if (!advance_response(exchange))
-			return cut(exchange);
-	}
-	if (response->upgrades) {
-		stream_join(connection->task, &connection->client, &connection->site);
-		return false;
-	}
-	if (!response->keeps_alive)
-		stream_close(&connection->site);
-	if (exchange->closes)
-		close_gently(connection);
-	return !exchange->closes;
 }

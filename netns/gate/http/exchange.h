@@ -19,6 +19,12 @@ struct exchange {
 	bool closes;
 	/* The client has closed its sending side. */
 	bool client_done;
+	/* The last answer has been sent, and the client gets time to read it. */
+	bool lingers;
+	/* What waits to be sent to the client. */
+	struct buffer out;
+	/* Its share of the memory for bodies. */
+	size_t claimed;
 };
 
 void exchange_free(struct exchange *exchange);
@@ -30,8 +36,26 @@ bool exchange_read_head(struct exchange *exchange);
 PRINTF_LIKE(3, 4)
 bool exchange_answer(struct exchange *exchange, unsigned status, const char *format, ...);
 
+bool exchange_answer_json(struct exchange *exchange, unsigned status, const cJSON *body);
+
+/* Resets both connections. Returns false. */
+bool exchange_cut(struct exchange *exchange);
+
 /* Records an obstacle and answers with it. Returns false. */
 bool exchange_refuse(struct exchange *exchange, enum obstacle obstacle, unsigned scheme);
+
+/* Makes `size` this exchange's share of the memory that all held bodies have. */
+int exchange_claim(struct exchange *exchange, size_t size, struct error *err);
+
+/* Reads the whole body. After -EPIPE the client has been dealt with; otherwise it needs an answer.
+ */
+int exchange_read_body(struct exchange *exchange, struct error *err);
+
+/* Waits for task_wake. False if the client goes away first. */
+bool exchange_idle(struct exchange *exchange);
+
+/* Whether a person approves. */
+bool exchange_ask(struct exchange *exchange, enum question_kind kind, const char *summary);
 
 /* Dials the target, unless the last request's connection leads there and is still open. */
 bool exchange_connect(struct exchange *exchange);
@@ -44,3 +68,10 @@ bool exchange_read_response(struct exchange *exchange);
 
 /* Passes the response on as it comes. False if the connection cannot take another request. */
 bool exchange_pass_response(struct exchange *exchange);
+
+/* The parts of exchange_pass_response, for a caller that changes the body. The middle two leave a
+ * failure to the caller. */
+void exchange_begin_response(struct exchange *exchange);
+bool exchange_advance_response(struct exchange *exchange);
+bool exchange_send_piece(struct exchange *exchange, struct buffer *piece, bool last);
+bool exchange_end_response(struct exchange *exchange);

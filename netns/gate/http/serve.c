@@ -2,6 +2,7 @@
 
 #include "netns/gate/dial.h"
 #include "netns/gate/http/exchange.h"
+#include "netns/gate/http/guard.h"
 #include "netns/gate/site.h"
 #include "netns/gate/wire/url.h"
 #include "netns/layout.h"
@@ -31,9 +32,10 @@ static bool check_host(struct exchange *exchange)
 		return malformed(exchange, "it needs one valid Host header");
 	if (!is_target(target, &named))
 		return exchange_refuse(exchange, OBSTACLE_MISMATCH, 0);
-	AUTO_FREE char *canonical = target->port == PORT_HTTP
-	                                    ? mem_strdup(target->host.text)
-	                                    : mem_format("%s:%u", target->host.text, target->port);
+	AUTO_FREE char *canonical =
+		target->port == (exchange->connection->client.tls ? PORT_TLS : PORT_HTTP)
+			? mem_strdup(target->host.text)
+			: mem_format("%s:%u", target->host.text, target->port);
 	http_set_header(request, "Host", canonical);
 	return true;
 }
@@ -45,7 +47,12 @@ static bool forward(struct exchange *exchange, const struct url *url)
 	/* Any other protocol, such as h2c, could go on to name another host. */
 	const char *protocol = http_header(request, "upgrade");
 	request->upgrades &= protocol && strcasecmp(protocol, "websocket") == 0;
-	return check_host(exchange) && exchange_connect(exchange) &&
+	if (!check_host(exchange))
+		return false;
+	if (apis_has_host(&exchange->connection->gate->apis,
+	                  exchange->connection->target.host.text))
+		return apis_serve(exchange);
+	return guard_request(exchange) && exchange_connect(exchange) &&
 	       exchange_send_request(exchange) && exchange_read_response(exchange) &&
 	       exchange_pass_response(exchange);
 }
@@ -73,7 +80,11 @@ static bool serve_proxy_request(struct exchange *exchange)
 {
 	struct connection *connection = exchange->connection;
 	struct url url;
-	if (!url_parse(buffer_text(&exchange->request.start), &url) || !url.scheme)
+	bool valid = url_parse(buffer_text(&exchange->request.start), &url);
+	if (valid && strcmp(url.path, LAYOUT_ASK_PATH) == 0 &&
+	    (!url.scheme || strcmp(url.target.host.text, LAYOUT_PROXY_NAME) == 0))
+		return guard_serve_question(exchange);
+	if (!valid || !url.scheme)
 		return malformed(exchange, "a proxy needs a whole URL with a valid host");
 	connection->target = url.target;
 	unsigned schemes = url.scheme | SCHEME_TCP;
@@ -85,7 +96,8 @@ static bool serve_proxy_request(struct exchange *exchange)
 	return forward(exchange, &url);
 }
 
-/* The site is dialled before the answer, so that the answer can say why that failed. */
+/* The site is dialled before the answer, so that the answer can say why that failed; but one
+ * that is inspected, only for a request that has passed. */
 static bool accept_connect(struct exchange *exchange)
 {
 	static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
@@ -98,7 +110,8 @@ static bool accept_connect(struct exchange *exchange)
 	stream_close(&connection->site);
 	unsigned schemes = SCHEME_ANY;
 	enum obstacle obstacle = site_judge(connection->gate, &target, &schemes);
-	if (obstacle || (obstacle = dial_site(connection, NULL)))
+	if (obstacle || (!site_is_inspected(connection->gate, &target, schemes) &&
+	                 (obstacle = dial_site(connection, NULL))))
 		return exchange_refuse(exchange, obstacle, 0);
 	return stream_write(connection->task, &connection->client, established, strlen(established),
 	                    TASK_FOREVER) == 0;

@@ -7,6 +7,8 @@
 
 struct stream {
 	struct socket *socket;
+	/* NULL for a plain stream. */
+	struct ssl_st *tls;
 	/* Read, and not yet taken. */
 	struct buffer input;
 	/* Set on the site's side alone. */
@@ -21,6 +23,9 @@ struct stream {
 ssize_t stream_try_read(struct stream *stream);
 ssize_t stream_try_write(struct stream *stream, const void *data, size_t size);
 
+/* Turns what an OpenSSL call returned into a size, 0 at the end, or a negative errno. */
+ssize_t stream_tls_result(struct stream *stream, int result);
+
 ssize_t stream_read(struct task *task, struct stream *stream, uint64_t deadline);
 int stream_write(struct task *task, struct stream *stream, const void *data, size_t size,
                  uint64_t deadline);
@@ -30,6 +35,9 @@ int stream_send(struct task *task, struct stream *stream, struct buffer *data, u
 
 /* Carries bytes both ways until one side ends. */
 void stream_join(struct task *task, struct stream *one, struct stream *other);
+
+/* Ends the sending side. */
+void stream_shut_down(struct stream *stream);
 
 /* Closes it so that the peer sees an error. */
 void stream_abort(struct stream *stream);

@@ -107,3 +107,21 @@ int host_is_public_suffix(const struct host *host, bool *is_suffix, struct error
 	*is_suffix = look_up(list(), host->text, PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE);
 	return 0;
 }
+
+int host_registrable(const struct host *host, const char **domain, struct error *err)
+{
+	typeof(psl_builtin) *list = NULL;
+	typeof(psl_registrable_domain) *look_up = NULL;
+	TRY(library_function("libpsl.so.5", "psl_builtin", &list, err));
+	TRY(library_function("libpsl.so.5", "psl_registrable_domain", &look_up, err));
+	const char *found = look_up(list(), host->text);
+	*domain = found ? found : host->text;
+	return 0;
+}
+
+bool host_is_within(const char *name, const char *domain)
+{
+	size_t length = strlen(name), wanted = strlen(domain);
+	return length >= wanted && strcmp(name + length - wanted, domain) == 0 &&
+	       (length == wanted || name[length - wanted - 1] == '.');
+}

@@ -31,3 +31,8 @@ int host_read(const char *text, struct host *host, struct error *err);
 bool host_equal(const struct host *one, const struct host *other);
 
 int host_is_public_suffix(const struct host *host, bool *is_suffix, struct error *err);
+
+/* The domain that the name's owner registered, or failing that the name. It points into `host`. */
+int host_registrable(const struct host *host, const char **domain, struct error *err);
+
+bool host_is_within(const char *name, const char *domain);

@@ -79,6 +79,36 @@ struct verdict ruleset_judge(const struct ruleset *rules, const struct host *hos
 	return verdict;
 }
 
+/* The entries are linked from last to first. */
+static bool gather_requests(const struct ruleset_entry *entry, unsigned reach,
+                            struct list *requests)
+{
+	AUTO_FREE const cJSON **lists = NULL;
+	size_t count = 0;
+	for (; entry; entry = entry->next)
+		if ((entry->reach & reach) && json_get(entry->source, "requests")) {
+			lists = mem_resize(lists, count + 1, sizeof *lists);
+			lists[count++] = json_get(entry->source, "requests");
+		}
+	for (size_t i = count; i-- > 0;)
+		JSON_EACH (rule, lists[i])
+			list_add(requests, rule->valuestring);
+	return count;
+}
+
+bool ruleset_requests(const struct ruleset *rules, const struct host *host, struct list *requests)
+{
+	bool governed = false;
+	const char *name = host->text;
+	for (unsigned reach = RULE_HOST; *name; reach = RULE_SUBDOMAINS) {
+		struct ruleset_entry *const *first = table_find(&rules->hosts, name);
+		governed |= first && gather_requests(*first, reach, requests);
+		name += strcspn(name, ".");
+		name += *name == '.';
+	}
+	return governed;
+}
+
 const struct address *ruleset_pin(const struct ruleset *rules, const struct host *host)
 {
 	return table_find(&rules->pins, host->text);

@@ -43,6 +43,9 @@ int ruleset_load(struct ruleset *rules, const cJSON *network, struct error *err)
 /* With port 0, judges whether the host is allowed on any port. */
 struct verdict ruleset_judge(const struct ruleset *rules, const struct host *host, uint16_t port);
 
+/* Whether request rules govern the host. Appends them, those of the narrowest host rule first. */
+bool ruleset_requests(const struct ruleset *rules, const struct host *host, struct list *requests);
+
 const struct address *ruleset_pin(const struct ruleset *rules, const struct host *host);
 
 /* Whether --allow-private covers the address. */

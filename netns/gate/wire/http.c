@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -216,6 +217,20 @@ void http_set_header(struct http_message *message, const char *name, const char 
 			free(message->headers.items[i + 1]);
 			message->headers.items[i + 1] = mem_take(&kept);
 		}
+}
+
+bool http_overrides_request(const struct http_message *message)
+{
+	/* CGI makes a dash and an underscore the same. */
+	static const char *const overrides[] = {
+		"x?http?method*", "x?method?override", "x?original?ur?",  "x?original?method",
+		"x?rewrite?url",  "x?forwarded?host",  "x?forwarded?ur?", "x?forwarded?prefix",
+		"x?host",         "forwarded"};
+	for (size_t i = 0; i < message->headers.count; i += 2)
+		for (size_t o = 0; o < COUNT_OF(overrides); o++)
+			if (fnmatch(overrides[o], message->headers.items[i], FNM_CASEFOLD) == 0)
+				return true;
+	return false;
 }
 
 static bool is_for_this_hop(const char *name)

@@ -28,6 +28,8 @@ struct http_message {
 	/* A response that has no body, whatever its framing says. */
 	bool bodiless;
 	bool keeps_alive;
+	/* The body will be passed on with another length. */
+	bool reframed;
 	/* Whether the message asks for, or grants, another protocol on this connection. */
 	bool upgrades;
 	/* What has been read of the body and not yet taken. */
@@ -54,6 +56,9 @@ const char *http_header(const struct http_message *message, const char *name);
 size_t http_count_header(const struct http_message *message, const char *name);
 void http_remove_header(struct http_message *message, const char *name);
 void http_set_header(struct http_message *message, const char *name, const char *value);
+
+/* Whether a header asks the server to take another method, path or host than the request names. */
+bool http_overrides_request(const struct http_message *message);
 
 /* Appends the headers that are not for this hop alone, the framing, and the empty line. */
 void http_write_headers(const struct http_message *message, int64_t framing, bool closes,

@@ -1,0 +1,45 @@
+#include "netns/gate/questions.h"
+
+#include "base/report.h"
+#include "base/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { MOST_SHOWN = 4000 };
+
+void questions_put(struct questions *questions, struct question *question,
+                   struct redactor *redactor, enum question_kind kind, const char *summary)
+{
+	question->next = questions->open;
+	question->number = ++questions->asked;
+	questions->open = question;
+	AUTO_FREE char *clean = redact_text(redactor, summary);
+	AUTO_FREE char *part = mem_strndup(clean, MOST_SHOWN);
+	AUTO_FREE char *safe = text_escape(part);
+	struct message message = {MESSAGE_QUESTION, {question->number, kind}};
+	bool cut = strlen(clean) > MOST_SHOWN || strlen(safe) > MOST_SHOWN;
+	snprintf(message.text, sizeof message.text, "%.*s%s", MOST_SHOWN, safe,
+	         cut ? " [cut here; the rest is not shown]" : "");
+	report_message(&message);
+}
+
+void questions_end(struct questions *questions, struct question *question)
+{
+	struct question **link = &questions->open;
+	while (*link != question)
+		link = &(*link)->next;
+	*link = question->next;
+	if (!question->answered)
+		report_message(&(struct message){MESSAGE_WITHDRAW, {question->number}});
+}
+
+void questions_answer(struct questions *questions, int64_t number, bool approved)
+{
+	for (struct question *question = questions->open; question; question = question->next)
+		if (question->number == number && !question->answered) {
+			question->answered = true;
+			question->approved = approved;
+			task_wake(question->task);
+		}
+}

@@ -1,0 +1,26 @@
+/* Reads a JSON body that may be very large, and changes its top-level members in place. Only an
+ * outline, in which each long string is cut, goes through the parser. The body itself is passed on,
+ * so no number is rounded and no string re-encoded. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/json.h"
+
+struct outline {
+	cJSON *value;
+	/* The images in it, and their bytes. */
+	size_t images, image_bytes;
+	/* Where each top-level member starts, and last, where the closing brace ends. */
+	size_t *members;
+	size_t member_count;
+};
+
+#define AUTO_OUTLINE AUTO(outline_free)
+
+/* `text` must be one object. It is refused wherever two readers could disagree. */
+int outline_read(const struct buffer *text, struct outline *outline, struct error *err);
+
+/* Sets each member of `changes` in `text`, which `outline` was read from. */
+void outline_change(const struct outline *outline, struct buffer *text, const cJSON *changes);
+
+void outline_free(struct outline *outline);

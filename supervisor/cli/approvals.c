@@ -1,0 +1,92 @@
+/* paddock approvals, approve and deny. */
+#include "supervisor/caller.h"
+#include "supervisor/cli/command.h"
+#include "supervisor/cli/show.h"
+#include "supervisor/cli/table.h"
+#include "supervisor/run/control.h"
+#include "supervisor/run/slot.h"
+#include "supervisor/say.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct option list_options[] = {{"json", 0, NULL, "Print one JSON array"}, {0}};
+static const struct option no_options[] = {{0}};
+
+/* Each item also gets its run's "slot". */
+static int gather(cJSON **items, struct error *err)
+{
+	AUTO_FREE char *state_dir = NULL;
+	AUTO(slot_survey_free) struct slot_survey survey = {0};
+	TRY(record_state_dir(false, &state_dir, err));
+	slot_survey(state_dir, &survey, err);
+	*items = cJSON_CreateArray();
+	JSON_EACH (notes, survey.live) {
+		AUTO_JSON cJSON *open =
+			record_read_approvals(state_dir, json_text(notes, "id", ""));
+		JSON_EACH (item, open) {
+			json_set_count(item, "slot", json_count(notes, "slot"));
+			cJSON_AddItemToArray(*items, cJSON_Duplicate(item, true));
+		}
+	}
+	return 0;
+}
+
+static int list(const struct arguments *arguments)
+{
+	static const char *const columns[] = {"id", "run_id", "kind", "summary"};
+	struct error err;
+	AUTO_JSON cJSON *items = NULL;
+	if (gather(&items, &err) < 0)
+		return say_error(&err);
+	AUTO_LIST struct list cells = list_split("REQUEST RUN KIND SUMMARY", " ");
+	JSON_EACH (item, items) {
+		cJSON_DeleteItemFromObjectCaseSensitive(item, "slot");
+		for (size_t i = 0; i < COUNT_OF(columns); i++)
+			list_add(&cells, json_text(item, columns[i], ""));
+	}
+	if (options_get(arguments, "json"))
+		show_json(items);
+	else
+		table_print(&cells, COUNT_OF(columns));
+	return 0;
+}
+
+static int answer(const char *id, bool approved)
+{
+	struct error err;
+	AUTO_JSON cJSON *items = NULL;
+	if (gather(&items, &err) < 0)
+		return say_error(&err);
+	struct message request = {MESSAGE_ANSWER, {0, approved}}, reply = {0};
+	AUTO_FREE char *who = caller_describe(approved ? "approve" : "deny");
+	snprintf(request.text, sizeof request.text, "%s %s", id, who);
+	JSON_EACH (item, items)
+		if (strcmp(json_text(item, "id", ""), id) == 0 &&
+		    control_ask((unsigned)json_count(item, "slot"), &request, &reply, NULL, &err) ==
+		            0 &&
+		    reply.number[0])
+			return 0;
+	say("no question \"%.80s\" is open; `paddock approvals` lists those that are", id);
+	return EXIT_REFUSED;
+}
+
+static int approve(const struct arguments *arguments)
+{
+	return answer(arguments->operands.items[0], true);
+}
+
+static int deny(const struct arguments *arguments)
+{
+	return answer(arguments->operands.items[0], false);
+}
+
+const struct command command_approvals = {"approvals", "[--json]",
+                                          "List what is waiting for a person", list_options, list};
+
+const struct command command_approve = {"approve",  "REQUEST", "Say yes to one of those",
+                                        no_options, approve,   .least_operands = 1,
+                                        1};
+
+const struct command command_deny = {
+	"deny", "REQUEST", "Say no to one of those", no_options, deny, .least_operands = 1, 1};

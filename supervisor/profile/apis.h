@@ -1,0 +1,6 @@
+/* The keys under "apis", "budget" and "approval". */
+#pragma once
+
+#include "supervisor/profile/key.h"
+
+extern const struct key apis_entry_keys[], apis_budget_keys[], apis_approval_keys[];

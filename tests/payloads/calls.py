@@ -1,0 +1,33 @@
+"""Helpers for payloads that call an API by hand."""
+
+import http.client
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+KEY = os.environ.get("OPENAI_API_KEY")
+
+
+def send(body=None, path="/v1/responses", host="api.openai.com", method="POST", **headers):
+    """The status and text of the reply, or 0 and the error."""
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    headers = {k: v for k, v in {"authorization": f"Bearer {KEY}", **headers}.items() if v}
+    text = (
+        body if isinstance(body, str) else json.dumps({"model": "m", "input": "hi", **(body or {})})
+    )
+    try:
+        connection = http.client.HTTPSConnection(host, timeout=60)
+        connection.request(method, path, text, headers)
+        reply = connection.getresponse()
+        return reply.status, f"{reply.headers}{reply.read().decode()}"
+    except (OSError, http.client.HTTPException) as error:
+        return 0, repr(error)
+
+
+def status(*args, **headers):
+    return send(*args, **headers)[0]
+
+
+def in_parallel(count, *args, **headers):
+    with ThreadPoolExecutor(count) as pool:
+        return sorted(pool.map(lambda _: status(*args, **headers), range(count)))
