@@ -73,12 +73,29 @@ $(BUILD)/builtin.c: $(BUILD)/generate supervisor/outputs/validate.py $(PROFILES)
 $(BUILTIN): $(BUILD)/builtin.c
 	$(COMPILE) -c -o $@ $<
 
+# The bundled agent needs Node and npm, which the rest does not.
+agent: agent/dist/main.js
+
+agent/node_modules/.package-lock.json: agent/package-lock.json
+	npm ci --prefix agent --ignore-scripts --no-audit --no-fund --loglevel=error
+
+agent/dist/main.js: $(wildcard agent/src/*.ts) agent/tsconfig.json agent/node_modules/.package-lock.json
+	agent/node_modules/.bin/tsc -p agent
+
+install-agent: agent
+	rm -rf $(DESTDIR)$(PREFIX)/share/paddock/agent
+	mkdir -p $(DESTDIR)$(PREFIX)/share/paddock/agent/node_modules
+	cp -R agent/dist agent/demo agent/package.json $(DESTDIR)$(PREFIX)/share/paddock/agent
+	cp -R agent/node_modules/openai agent/node_modules/playwright-core \
+		$(DESTDIR)$(PREFIX)/share/paddock/agent/node_modules
+
 install: all
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/paddock
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/paddock $(HELPERS)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles $(PROFILES)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles/seccomp $(POLICIES)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles/schema profiles/schema/*.json
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/watch watch/*.*
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 man/paddock.8
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 man/paddock-profile.5
 
@@ -89,10 +106,10 @@ uninstall:
 	rm -rf $(addprefix $(DESTDIR)$(PREFIX)/,libexec/paddock share/paddock)
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) agent/dist
 
 -include tests/tests.mk
 -include $(SOURCES:%.c=$(BUILD)/obj/%.d)
 
-.PHONY: all install uninstall clean
+.PHONY: all agent install install-agent uninstall clean
 .DELETE_ON_ERROR:

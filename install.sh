@@ -5,7 +5,7 @@ cd "$(dirname "$0")"
 # shellcheck source=packaging/packages.sh
 . packaging/packages.sh
 
-usage='usage: sudo [PREFIX=/usr/local] ./install.sh [--demo | --uninstall]'
+usage='usage: sudo [PREFIX=/usr/local] ./install.sh [--agent | --demo | --uninstall]'
 prefix=${PREFIX:-/usr/local}
 
 fail() {
@@ -15,7 +15,7 @@ fail() {
 
 (($# < 2)) || fail "$usage"
 case ${1-} in
-'' | --demo | --uninstall) ;;
+'' | --agent | --demo | --uninstall) ;;
 -h | --help) echo "$usage" && exit ;;
 *) fail "unknown option $1; $usage" ;;
 esac
@@ -32,8 +32,11 @@ as_owner make -s -j"$(nproc)"
 make -s install PREFIX="$prefix"
 echo "Installed $prefix/bin/paddock."
 
+if [[ ${1-} == --agent || ${1-} == --demo ]]; then
+	install_agent_packages
+	as_owner make -s agent
+	make -s install-agent PREFIX="$prefix"
+fi
 if [[ ${1-} == --demo ]]; then
-	install_demo_packages
-	install_node_modules examples/browser
-	"$prefix/bin/paddock" run -p examples/browser/profile.json </dev/null
+	PADDOCK=$prefix/bin/paddock node "$prefix/share/paddock/agent/demo/run.js"
 fi

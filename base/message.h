@@ -52,9 +52,18 @@ enum message_type {
 	MESSAGE_REDACTED,
 	/* From PID 1. fd: a read-only clone of /downloads. */
 	MESSAGE_DOWNLOADS,
+	/* From PID 1. fd: the payload's user namespace. */
+	MESSAGE_USER_NAMESPACE,
 	/* On the control socket. text: who asks. */
 	MESSAGE_STOP,
 	MESSAGE_KILL,
+	/* number[0]: whether to freeze or to thaw. */
+	MESSAGE_PAUSE,
+	/* The reply has a file with the run's state as JSON. */
+	MESSAGE_STATUS,
+	/* See supervisor/run/sessions.h. */
+	MESSAGE_EXEC,
+	MESSAGE_RESIZE,
 };
 
 enum { MESSAGE_TEXT_SIZE = 8192 };

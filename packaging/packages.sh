@@ -4,7 +4,7 @@
 build_packages=(gcc libc6-dev make pkg-config libcap-dev libseccomp-dev libnl-3-dev libcjson-dev
 	libuv1-dev libc-ares-dev node-llhttp libidn2-dev libpsl-dev libpcre2-dev nettle-dev
 	libssl-dev libmagic-dev libnss3-tools python3-jsonschema)
-demo_packages=(ca-certificates fonts-dejavu-core debian-reference-en)
+agent_packages=(ca-certificates fonts-dejavu-core xvfb x11vnc novnc openbox xdotool x11-apps)
 
 # Installs those of the named packages that are missing.
 install_packages() {
@@ -24,8 +24,8 @@ install_packages() {
 }
 
 # Node and a browser may have come from elsewhere. Ubuntu's Chromium is a snap, which is no use.
-install_demo_packages() {
-	local packages=("${demo_packages[@]}")
+install_agent_packages() {
+	local packages=("${agent_packages[@]}")
 	[[ -x /usr/bin/node || -x /usr/local/bin/node ]] || packages+=(nodejs)
 	command -v npm >/dev/null || packages+=(npm)
 	[[ -x /opt/google/chrome/chrome ]] || grep -qsx ID=ubuntu /etc/os-release || packages+=(chromium)

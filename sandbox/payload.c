@@ -24,6 +24,8 @@ static int confine(const struct payload *payload, int release, struct error *err
 {
 	TRY(cgroup_enter(payload->door, err));
 	await(release);
+	if (payload->joins && setns(*payload->joins, CLONE_NEWUSER) < 0)
+		return error_system(err, "cannot enter the payload's user namespace");
 	if (unshare(CLONE_NEWCGROUP) < 0)
 		return error_system(err, "cannot make a cgroup namespace");
 	if (setsid() < 0 || (payload->terminal && ioctl(payload->streams[0], TIOCSCTTY, 0) < 0))

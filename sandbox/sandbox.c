@@ -19,8 +19,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define NAMESPACES (CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNET)
-
 /* getppid is 0 in PID 1. The channel shows whether the supervisor died before the signal was
  * armed. */
 static int die_with_supervisor(int channel, struct error *err)
@@ -72,7 +70,11 @@ static pid_t start_payload(const struct sandbox_spec *spec, int channel, int rel
 		payload_run(&spec->payload, channel, release[0]);
 	}
 	TRY(userns_write_maps(pid, ROOT_AGENT_ID, ROOT_AGENT_ID, spec->root->owner, err));
-	if (write(release[1], "", 1) < 0)
+	AUTO_FREE char *path = mem_format("/proc/%d/ns/user", pid);
+	AUTO_CLOSE int users = open(path, O_RDONLY | O_CLOEXEC);
+	if (users < 0 ||
+	    message_send(channel, &(struct message){MESSAGE_USER_NAMESPACE}, users) < 0 ||
+	    write(release[1], "", 1) < 0)
 		return error_system(err, "cannot release the payload's process");
 	return pid;
 }
@@ -107,7 +109,7 @@ int sandbox_start(const struct sandbox_spec *spec, struct child *init, struct er
 	AUTO_CLOSE int ours = pair[0];
 	AUTO_CLOSE int theirs = pair[1];
 	int pidfd = -1;
-	pid_t pid = cgroup_fork(spec->init_door, NAMESPACES, &pidfd);
+	pid_t pid = cgroup_fork(spec->init_door, SANDBOX_NAMESPACES, &pidfd);
 	if (pid < 0)
 		return userns_explain_failure(err);
 	if (pid == 0) {

@@ -14,6 +14,8 @@
 #include "sandbox/root/root.h"
 #include "sandbox/seccomp/filter.h"
 
+#define SANDBOX_NAMESPACES (CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNET)
+
 struct payload {
 	char *const *command;
 	char *const *environment;
@@ -27,6 +29,8 @@ struct payload {
 	/* The filter asks a listener, which comes with MESSAGE_STARTING. */
 	bool listens;
 	const struct cgroup_door *door;
+	/* The user namespace to enter, for a process that was not cloned into it; or NULL. */
+	const int *joins;
 };
 
 struct sandbox_spec {

@@ -52,7 +52,7 @@ static _Noreturn void become(const cJSON *settings, const struct passwd *user, c
 	struct list command = json_strings(settings, "command");
 	sigset_t none;
 	sigemptyset(&none);
-	setenv("HOME", user->pw_dir, true);
+	setenv("HOME", user->pw_dir ? user->pw_dir : "/", true);
 	setenv("USER", user->pw_name ? user->pw_name : "", true);
 	if (setpgid(0, 0) == 0 &&
 	    (user->pw_name ? initgroups(user->pw_name, user->pw_gid) : setgroups(0, NULL)) == 0 &&

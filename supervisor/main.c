@@ -9,8 +9,9 @@
 #include <sys/stat.h>
 
 static const struct command *const commands[] = {
-	&command_run,  &command_ps,        &command_logs,    &command_inspect, &command_stop,
-	&command_kill, &command_approvals, &command_approve, &command_deny,    &command_gc,
+	&command_run,       &command_ps,      &command_logs,  &command_inspect, &command_stop,
+	&command_kill,      &command_exec,    &command_watch, &command_pause,   &command_resume,
+	&command_approvals, &command_approve, &command_deny,  &command_gc,
 };
 
 static int print_overview(FILE *out)
@@ -48,8 +49,7 @@ static int perform(const struct command *command, char **argv)
 {
 	struct error err;
 	AUTO_ARGUMENTS struct arguments arguments = {0};
-	int parsed =
-		options_parse(command->options, argv, command->takes_command, &arguments, &err);
+	int parsed = options_parse(command->options, argv, command->command_at, &arguments, &err);
 	if (parsed == 0 && arguments.wants_help)
 		return print_help(command);
 	if (parsed < 0 || check_usage(command, &arguments, &err) < 0)

@@ -17,7 +17,8 @@ static const struct {
 	{shape_api_key, {"s", "k", "-"}},
 	{shape_bearer_token, {"bB", "eE", "aA", "rR", "eE", "rR"}},
 	{shape_password, {"pP", "aA", "sS", "sS", "wWpP"}},
-	{shape_card_number, {"23456", DIGITS, DIGITS, DIGITS, DIGITS " -", DIGITS, DIGITS, DIGITS}},
+	{shape_card_number,
+         {"23456", DIGITS, DIGITS, DIGITS, "0123456789 -", DIGITS, DIGITS, DIGITS}},
 };
 
 static uint64_t bit_of(size_t kind, size_t position)

@@ -13,6 +13,10 @@ static void note_refusal(struct gate *gate, const struct dns_query *query, enum 
 {
 	struct target target = {query->name};
 	bool companion = query->type == DNS_TYPE_AAAA || query->type == DNS_TYPE_HTTPS;
+	/* Chromium asks this of each allowed site that is not on the usual port. */
+	if (query->type == DNS_TYPE_HTTPS && query->name.text[0] == '_' &&
+	    strstr(query->name.text, "._https."))
+		return;
 	if (!companion || !ledger_has(&gate->ledger, &target, obstacle))
 		ledger_refuse(&gate->ledger, &target, obstacle, 0);
 }

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { REMOVAL_PATIENCE_MS = 5000 };
+enum { REMOVAL_PATIENCE_MS = 5000, FREEZING_PATIENCE_MS = 200 };
 
 /* Far above what the helpers use; their own bounds come first. */
 static const struct cgroup_limits helper_limits = {.memory = 512 * MIB, .pids = 64};
@@ -83,6 +83,27 @@ struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup)
 		usage.cpu_ms =
 			control_number(path[CGROUP_CPUACCT], "cpuacct.usage", NULL) / 1000000;
 	return usage;
+}
+
+uint64_t cgroup_memory_now(const struct cgroup *cgroup)
+{
+	return control_number(cgroup->payload.path[CGROUP_MEMORY],
+	                      cgroup->version == 1 ? "memory.usage_in_bytes" : "memory.current",
+	                      NULL);
+}
+
+int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
+{
+	const char *directory = cgroup->payload.path[CGROUP_UNIFIED];
+	if (!directory)
+		return error_set(err, ENOTSUP,
+		                 "pausing needs cgroup v2, or a hybrid host's unified tree");
+	TRY(control_set(directory, "cgroup.freeze", frozen, err));
+	for (int waited = 0; frozen && waited < FREEZING_PATIENCE_MS &&
+	                     !control_number(directory, "cgroup.events", "frozen");
+	     waited++)
+		clock_sleep_ms(1);
+	return 0;
 }
 
 int cgroup_watch_oom(const struct cgroup *cgroup, int *fd, struct error *err)

@@ -66,6 +66,11 @@ int cgroup_create(const struct cgroup *cgroup, const struct cgroup_limits *limit
 
 struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup);
 
+uint64_t cgroup_memory_now(const struct cgroup *cgroup);
+
+/* Only through the unified tree: under the v1 freezer, a process would outlive SIGKILL. */
+int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err);
+
 /* On v1, where an OOM kills one process only, stores a descriptor that becomes readable shortly
  * before such a kill. On v2 the kernel kills the whole group, and this stores -1. */
 int cgroup_watch_oom(const struct cgroup *cgroup, int *fd, struct error *err);

@@ -36,6 +36,7 @@ static const char *const host_paths[] = {
 	"/etc/ssl/certs",
 	"/etc/ssl/openssl.cnf",
 	"/var/cache/fontconfig",
+	"/etc/xdg/openbox",
 };
 
 /* The parts of another root tree that give way to the sandbox's own. */

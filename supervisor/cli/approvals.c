@@ -64,8 +64,7 @@ static int answer(const char *id, bool approved)
 	JSON_EACH (item, items)
 		if (strcmp(json_text(item, "id", ""), id) == 0 &&
 		    control_ask((unsigned)json_count(item, "slot"), &request, &reply, NULL, &err) ==
-		            0 &&
-		    reply.number[0])
+		            0)
 			return 0;
 	say("no question \"%.80s\" is open; `paddock approvals` lists those that are", id);
 	return EXIT_REFUSED;

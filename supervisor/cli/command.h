@@ -13,9 +13,10 @@ struct command {
 	/* Reports a usage error; NULL to just print it. */
 	int (*refuse)(const struct arguments *arguments, const struct error *err);
 	size_t least_operands, most_operands;
-	/* The operands are a command for the sandbox, whose own options are not Paddock's. */
-	bool takes_command;
+	/* The operand, counting from 1, that starts a command for the sandbox; or 0. */
+	size_t command_at;
 };
 
-extern const struct command command_run, command_ps, command_logs, command_inspect,
-	command_approvals, command_approve, command_deny, command_stop, command_kill, command_gc;
+extern const struct command command_run, command_ps, command_logs, command_inspect, command_exec,
+	command_pause, command_resume, command_watch, command_approvals, command_approve,
+	command_deny, command_stop, command_kill, command_gc;

@@ -66,7 +66,7 @@ static int take_letters(struct parser *parser, const char *letters, struct error
 	return 0;
 }
 
-int options_parse(const struct option *table, char **argv, bool takes_command,
+int options_parse(const struct option *table, char **argv, size_t command_at,
                   struct arguments *arguments, struct error *err)
 {
 	struct parser parser = {table, argv, arguments};
@@ -79,7 +79,7 @@ int options_parse(const struct option *table, char **argv, bool takes_command,
 		if (word[0] != '-' || !word[1]) {
 			list_add(&arguments->operands, word);
 			/* After a fault, this may be the value of an unknown option. */
-			if (takes_command && !first)
+			if (arguments->operands.count == command_at && !first)
 				break;
 			continue;
 		}

@@ -27,9 +27,9 @@ struct arguments {
 
 #define AUTO_ARGUMENTS AUTO(options_free)
 
-/* Parses `argv` against a table that ends with an empty entry. With `takes_command`, the first
- * operand ends the options. Reports the first fault, but still collects the options after it. */
-int options_parse(const struct option *table, char **argv, bool takes_command,
+/* Parses `argv` against a table that ends with an empty entry. Operand number `command_at`, from 1,
+ * ends the options. Reports the first fault, but still collects the options after it. */
+int options_parse(const struct option *table, char **argv, size_t command_at,
                   struct arguments *arguments, struct error *err);
 
 /* The last value given for an option, "" for one that takes none, or NULL. */

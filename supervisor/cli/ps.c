@@ -43,7 +43,10 @@ static cJSON *add_run(cJSON *runs, cJSON *result, const struct arguments *argume
 	if (!result || !has_labels(result, arguments))
 		return NULL;
 	cJSON *run = json_pick(result, copied);
-	json_set_text(run, "state", json_text(result, "reason", NULL) ? "ended" : "running");
+	json_set_text(run, "state",
+	              json_text(result, "reason", NULL)  ? "ended"
+	              : json_flag(result, RECORD_PAUSED) ? "paused"
+	                                                 : "running");
 	json_set(run, "published", cJSON_Duplicate(json_get(result, "network.published"), true));
 	cJSON_AddItemToArray(runs, run);
 	return run;

@@ -12,7 +12,7 @@
 enum { LARGEST_LIST_FILE = 4 * MIB, DEBUG_GRACE_S = 15 };
 
 static const struct option run_options[] = {
-	{"profile", 'p', "NAME|FILE|-", "code (default), browser, a file, or standard input"},
+	{"profile", 'p', "NAME|FILE|-", "code (default), browser, agent, desktop, or a file"},
 	{"id", 0, "ID", "The run's id; generated if absent"},
 	{"memory", 'm', "SIZE", "Memory, with no swap", "limits.memory"},
 	{"cpus", 0, "NUMBER", "CPU time, in processors", "limits.cpus"},
@@ -46,6 +46,11 @@ static const struct option run_options[] = {
 	{"label", 0, "KEY=VALUE", "Label the run", "labels"},
 	{"again", 0, NULL, "Run a finished id once more"},
 	{"raw", 0, NULL, "Do not filter standard output and error"},
+	{"model", 0, "MODEL", "The agent's model", "agent.model"},
+	{"url", 0, "URL", "Where the agent starts", "agent.url"},
+	{"task", 0, "TEXT", "What the agent is to do", "agent.task"},
+	{"display", 0, NULL, "Give the payload a screen", "display"},
+	{"detach", 'd', NULL, "Print the id and return once the run is up"},
 	{"tty", 't', NULL, "Give the payload a terminal of its own"},
 	{"interactive", 'i', NULL, "No effect: standard input is always passed on"},
 	{"cgroup-parent", 0, "CGROUP", "Make the run's cgroups beneath this one"},
@@ -185,6 +190,7 @@ static struct request read_request(const struct arguments *arguments)
 		.cgroup_parent = options_get(arguments, "cgroup-parent"),
 		.out_dir = options_get(arguments, "out"),
 		.debug_dir = options_get(arguments, "debug"),
+		.detached = options_get(arguments, "detach"),
 		.again = options_get(arguments, "again"),
 		.raw = options_get(arguments, "raw"),
 		.terminal = options_get(arguments, "tty"),
@@ -217,5 +223,5 @@ const struct command command_run = {
 	.perform = perform,
 	.refuse = refuse,
 	.most_operands = SIZE_MAX,
-	.takes_command = true,
+	.command_at = 1,
 };

@@ -6,7 +6,9 @@
 #include "sandbox/root/system.h"
 #include "sandbox/seccomp/compile.h"
 #include "supervisor/builtin/builtin.h"
+#include "supervisor/plan/agent.h"
 #include "supervisor/plan/browser.h"
+#include "supervisor/plan/display.h"
 #include "supervisor/plan/keys.h"
 #include "supervisor/plan/mounts.h"
 #include "supervisor/plan/runtime.h"
@@ -113,6 +115,10 @@ static int plan_files(struct plan *plan, const cJSON *profile, const char *state
 	JSON_EACH (mount, json_get(profile, "mounts"))
 		TRY(mounts_add(&mounts, json_text(mount, "from", ""), json_text(mount, "to", NULL),
 		               err));
+	if (json_get(profile, "agent"))
+		TRY(agent_add(&mounts, profile, err));
+	if (json_flag(profile, "display"))
+		TRY(display_add(plan, mounts.tree, err));
 	const char *chosen = json_text(profile, "browser", NULL);
 	return chosen || json_flag(profile, "browser") ? browser_add(&mounts, chosen, err) : 0;
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "supervisor/builtin/builtin.h"
+#include "supervisor/profile/agent.h"
 #include "supervisor/profile/apis.h"
 #include "supervisor/profile/network.h"
 #include "supervisor/profile/outputs.h"
@@ -141,6 +142,8 @@ const struct key profile_keys[] = {
 	{"apis", .fields = apis_entry_keys, KEY_LIST},
 	{"budget", .fields = apis_budget_keys},
 	{"approval", .fields = apis_approval_keys},
+	{"display", key_flag},
+	{"agent", .fields = agent_keys},
 	{"require_browser_sandbox", key_flag},
 	{"secrets", .fields = key_source_keys, KEY_MAP, .check_name = check_plain_name},
 	{"redact", key_text, .shape = KEY_LIST},

@@ -26,7 +26,7 @@ static int read_allow(struct key_input input, cJSON **out, struct error *err)
 	return read_rule(input, true, out, err);
 }
 
-static int read_deny(struct key_input input, cJSON **out, struct error *err)
+int network_read_rule(struct key_input input, cJSON **out, struct error *err)
 {
 	return read_rule(input, false, out, err);
 }
@@ -142,7 +142,7 @@ static int read_proxy_shorthand(struct key_input input, cJSON **out, struct erro
 const struct key network_keys[] = {
 	{"allow", read_allow, site_keys, KEY_LIST},
 	{"allow_public", key_flag},
-	{"deny", read_deny, .shape = KEY_LIST},
+	{"deny", network_read_rule, .shape = KEY_LIST},
 	{"resolve", read_address, .shape = KEY_MAP, .check_name = check_pinned_name},
 	{"private", read_range, .shape = KEY_LIST},
 	{"ca_file", key_path},

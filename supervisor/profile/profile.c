@@ -142,6 +142,10 @@ static void set_default(cJSON *profile, const char *object, const char *key, uin
 
 void profile_complete(cJSON *profile)
 {
+	if (json_get(profile, "agent") && !json_first(json_get(profile, "apis")))
+		json_set(profile, "apis",
+		         cJSON_Parse("[{\"host\":\"api.openai.com\",\"kind\":\"openai\","
+		                     "\"key\":{\"env\":\"OPENAI_API_KEY\"},\"store\":false}]"));
 	bool has_apis = json_first(json_get(profile, "apis"));
 	/* Questions and calls go through the gate, which a run has if it has an allowlist. */
 	if ((has_apis || json_get(profile, "approval")) && !json_get(profile, "network.allow")) {

@@ -9,6 +9,7 @@
 #define RECORD_RESULT "result.json"
 /* A key of running.json: the unfinished folders that a sweep must remove. */
 #define RECORD_STAGING "staging"
+#define RECORD_PAUSED "paused"
 
 struct record {
 	int dir;

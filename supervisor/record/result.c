@@ -57,4 +57,5 @@ void result_end(cJSON *result, const struct ending *ending, uint64_t duration_ms
 		json_set_count(result, "exit_code", (uint64_t)ending->exit_code);
 	json_set_flag(result, "ok", ending->reason != REASON_CRASHED && !ending->exit_code);
 	cJSON_DeleteItemFromObjectCaseSensitive(result, RECORD_STAGING);
+	cJSON_DeleteItemFromObjectCaseSensitive(result, RECORD_PAUSED);
 }

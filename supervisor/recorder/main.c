@@ -1,3 +1,4 @@
+#include "base/fd.h"
 #include "base/report.h"
 #include "supervisor/recorder/calls.h"
 #include "supervisor/recorder/recorder.h"
@@ -46,6 +47,7 @@ static int start_output(struct recorder *recorder, int from, int to, struct erro
 		terminal,
 		{.redaction = {&recorder->of_streams},
 	         .log = &recorder->log,
+	         .closes = json_flag(settings, "session"),
 	         .raw = json_flag(settings, "raw"),
 	         .defuses = !terminal && (json_count(settings, "to_terminal") >> to & 1)}};
 	return relay_start_output(relay, err);
@@ -76,6 +78,8 @@ static int start(struct recorder *recorder, struct error *err)
 	TRY(start_output(recorder, RECORDER_OUTPUT, STDOUT_FILENO, err));
 	if (json_flag(settings, "separate_errors"))
 		TRY(start_output(recorder, RECORDER_ERRORS, STDERR_FILENO, err));
+	else if (!json_flag(settings, "explain"))
+		close(STDERR_FILENO);
 	if (json_flag(settings, "explain"))
 		TRY(start_notices(recorder, err));
 	recorder->input =
@@ -89,20 +93,30 @@ static void serve(struct recorder *recorder)
 	struct pollfd sources[] = {{.fd = HELPER_CHANNEL, .events = POLLIN},
 	                           {.fd = -1, .events = POLLIN}};
 	struct pollfd *listener = &sources[1];
-	for (;;) {
+	for (bool finished = false;;) {
 		if (poll(sources, COUNT_OF(sources), -1) < 0)
 			continue;
 		if (listener->revents & POLLIN)
 			calls_answer(&recorder->calls, listener->fd);
 		else if (listener->revents)
 			listener->fd = -1;
+		if (finished && listener->fd < 0)
+			return;
 		if (!sources[0].revents)
 			continue;
 		struct message message;
-		if (message_receive(HELPER_CHANNEL, &message, &listener->fd, 0) <= 0 ||
-		    message.type != MESSAGE_STARTING)
+		int fd = -1;
+		if (message_receive(HELPER_CHANNEL, &message, &fd, 0) <= 0)
 			return;
-		ioctl(listener->fd, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
+		if (message.type == MESSAGE_STARTING) {
+			ioctl(listener->fd = fd, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
+			continue;
+		}
+		if (!json_flag(recorder->settings, "session") || listener->fd < 0 ||
+		    fd_wait(listener->fd, 0, 0) == 0)
+			return;
+		finished = recorder->input.abandoned = true;
+		report_message(&(struct message){MESSAGE_FINISH});
 	}
 }
 

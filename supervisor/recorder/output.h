@@ -17,6 +17,8 @@ struct output {
 	bool raw;
 	/* The caller's end is a terminal that the payload must not drive. */
 	bool defuses;
+	/* At the end, the caller's end is closed, though the recorder may go on. */
+	bool closes;
 	struct buffer clean;
 	struct buffer defused;
 };

@@ -6,7 +6,9 @@
  * a bit for each of the caller's descriptors that is one.
  *
  * It sends MESSAGE_PROGRAM with an event's fields as JSON, MESSAGE_BROWSER with whether the
- * browser's sandbox is on, MESSAGE_LIMIT once the log is full, and MESSAGE_REDACTED. */
+ * browser's sandbox is on, MESSAGE_LIMIT once the log is full, and MESSAGE_REDACTED.
+ *
+ * With "session", processes may outlive MESSAGE_FINISH. It then sends that back, and goes on. */
 #pragma once
 
 #include "base/confine.h"

@@ -20,10 +20,12 @@ enum {
 };
 
 /* Returns the number of bytes, or 0 at the end. */
-static size_t read_input(int fd, char *chunk)
+static size_t read_input(const struct relay *relay, char *chunk)
 {
-	for (;;) {
+	for (int fd = relay->from;;) {
 		fd_wait(fd, POLLIN, -1);
+		if (relay->abandoned)
+			return 0;
 		ssize_t size = read(fd, chunk, CHUNK);
 		if (size >= 0)
 			return (size_t)size;
@@ -41,7 +43,7 @@ static void *carry_input(void *argument)
 	const struct relay *relay = argument;
 	char chunk[CHUNK];
 	bool line_open = false;
-	for (size_t size; (size = read_input(relay->from, chunk));) {
+	for (size_t size; (size = read_input(relay, chunk));) {
 		if (fd_write_all(relay->to, chunk, size) < 0)
 			break;
 		line_open = chunk[size - 1] != '\n';
@@ -79,6 +81,8 @@ static void *carry_output(void *argument)
 	if (result < 0 && relay->terminal)
 		message_post(HELPER_CHANNEL, MESSAGE_UNREAD, 0, "");
 	close(relay->from);
+	if (relay->output.closes)
+		close(relay->to);
 	return NULL;
 }
 

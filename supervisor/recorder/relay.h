@@ -14,6 +14,8 @@ struct relay {
 	bool terminal;
 	struct output output;
 	pthread_t thread;
+	/* The caller has gone on, and its input is no longer ours to read. */
+	atomic_bool abandoned;
 };
 
 /* From the caller to the payload. Nothing waits for this one to end. */

@@ -1,10 +1,12 @@
 #include "supervisor/run/control.h"
 
 #include "base/fd.h"
+#include "supervisor/record/record.h"
 #include "supervisor/run/slot.h"
 
 #include <poll.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -39,13 +41,26 @@ int control_connect(unsigned slot, struct error *err)
 	return fd_take(&fd);
 }
 
-int control_accept(int listener, struct message *request)
+int control_accept(int listener, struct message *request, int *given)
 {
 	AUTO_CLOSE int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (fd < 0 || fd_wait(fd, POLLIN, REQUEST_PATIENCE_MS) < 0 ||
-	    message_receive(fd, request, NULL, 0) <= 0)
+	    message_receive(fd, request, given, 0) <= 0)
 		return -1;
 	return fd_take(&fd);
+}
+
+int control_find(const char *id, struct error *err)
+{
+	AUTO_FREE char *state_dir = NULL;
+	AUTO(slot_survey_free) struct slot_survey survey = {0};
+	TRY(record_state_dir(false, &state_dir, err));
+	slot_survey(state_dir, &survey, err);
+	JSON_EACH (notes, survey.live)
+		if (strcmp(json_text(notes, "id", ""), id) == 0)
+			return (int)json_count(notes, "slot");
+	return error_set(err, ENOENT,
+	                 "no run %.140s is under way; `paddock ps` lists those that are", id);
 }
 
 int control_ask(unsigned slot, const struct message *request, struct message *reply, int *fd,

@@ -29,6 +29,21 @@ int helper_open(const char *name, struct error *err)
 	return error_remedy(err, "install Paddock with `make install`, which copies all its parts");
 }
 
+char *helper_data_folder(const char *name, const char *file)
+{
+	static const char *const places[] = {"../share/paddock", "..", "../.."};
+	AUTO_FREE char *self = file_read_link("/proc/self/exe");
+	AUTO_FREE char *folder = path_parent(self ? self : "/");
+	for (size_t i = 0; i < COUNT_OF(places); i++) {
+		AUTO_FREE char *top = path_normalise(folder, places[i]);
+		AUTO_FREE char *mark = mem_format("%s/profiles/code.json", top);
+		AUTO_FREE char *wanted = mem_format("%s/%s/%s", top, name, file);
+		if (file_exists(AT_FDCWD, mark))
+			return file_exists(AT_FDCWD, wanted) ? path_join(top, name) : NULL;
+	}
+	return NULL;
+}
+
 struct launch {
 	int program;
 	int channel;
@@ -55,9 +70,9 @@ static int become_helper(const struct helper_spec *spec, struct launch *launch, 
 	AUTO_FREE int *fds = mem_resize(NULL, (size_t)count, sizeof *fds);
 	AUTO_CLOSE int nothing = spec->streams ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
 	for (int i = 0; i < count; i++)
-		fds[i] = i >= HELPER_FIRST_OWN_FD ? spec->fds[i - HELPER_FIRST_OWN_FD]
-		         : spec->streams          ? i
-		                                  : nothing;
+		fds[i] = i >= HELPER_FIRST_OWN_FD              ? spec->fds[i - HELPER_FIRST_OWN_FD]
+		         : spec->streams && i < HELPER_CHANNEL ? spec->streams[i]
+		                                               : nothing;
 	fds[HELPER_CHANNEL] = launch->channel;
 	fds[HELPER_SETTINGS] = launch->settings;
 	int program = fcntl(launch->program, F_DUPFD_CLOEXEC, count);

@@ -7,12 +7,15 @@
 /* Opens a program that is beside this one, or in ../libexec/paddock from there. */
 int helper_open(const char *name, struct error *err);
 
+/* A folder of the checkout or of ../share/paddock that has `file` in it, or NULL. */
+char *helper_data_folder(const char *name, const char *file);
+
 struct helper_spec {
 	const char *name;
 	const struct cgroup_group *cgroup;
 	const cJSON *settings;
-	/* Whether it gets the caller's standard streams. */
-	bool streams;
+	/* Its three standard streams, or NULL. */
+	const int *streams;
 	/* These are numbered from HELPER_FIRST_OWN_FD on. */
 	const int *fds;
 	size_t fd_count;

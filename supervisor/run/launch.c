@@ -40,50 +40,61 @@ int launch_sandbox(const struct run *run, const struct plan *plan, const struct 
 }
 
 /* Init's uid owns the payload's user namespace, which is what allows reading its memory. */
-static cJSON *recorder_settings(const struct run *run)
+static cJSON *recorder_settings(const struct run *run, const struct recording *recording)
 {
-	static const char *const copied[] = {"command", "require_browser_sandbox", NULL};
+	static const char *const copied[] = {"require_browser_sandbox", NULL};
 	const struct request *request = run->request;
 	cJSON *settings = json_pick(request->profile, copied);
 	json_set_count(settings, "uid", slot_id(&run->slot, LEASE_INIT));
 	cJSON_AddItemReferenceToObject(settings, "redact", run->secrets.redaction);
-	json_set_count(settings, "log_size", json_count(request->profile, "limits.log"));
+	const int *caller = recording->streams->caller;
+	json_set(settings, "command", json_new_strings(recording->command));
+	json_set_flag(settings, "session", recording->is_session);
+	json_set_count(settings, "log_size",
+	               recording->is_session ? INT64_MAX / 2
+	                                     : json_count(request->profile, "limits.log"));
 	json_set_text(settings, "browser", run->plan.browser ? run->plan.browser : "");
-	json_set_flag(settings, "terminal", request->terminal);
-	json_set_flag(settings, "raw", request->raw);
-	json_set_flag(settings, "explain", request->explain);
-	json_set_flag(settings, "separate_errors", run->streams.recorder[STDERR_FILENO] >= 0);
+	json_set_flag(settings, "terminal", recording->terminal);
+	json_set_flag(settings, "raw", recording->raw);
+	json_set_flag(settings, "explain", request->explain && !recording->is_session);
+	json_set_flag(settings, "separate_errors",
+	              recording->streams->recorder[STDERR_FILENO] >= 0);
 	json_set_count(settings, "to_terminal",
-	               (unsigned)(isatty(STDOUT_FILENO) << STDOUT_FILENO |
-	                          isatty(STDERR_FILENO) << STDERR_FILENO));
+	               (unsigned)(isatty(caller[STDOUT_FILENO]) << STDOUT_FILENO |
+	                          isatty(caller[STDERR_FILENO]) << STDERR_FILENO));
 	return settings;
 }
 
-static int start_recorder(struct run *run, struct error *err)
+int launch_recorder(const struct run *run, const struct recording *recording, struct child *child,
+                    struct error *err)
 {
 	const struct filter *filter = &run->plan.filter;
 	AUTO_CLOSE int policy = fd_from_memory(filter->code, filter->length * sizeof *filter->code);
 	if (policy < 0)
 		return error_system(err, "cannot pass the seccomp filter to the recorder");
-	AUTO_CLOSE int log = openat(run->record.dir, EVENTS_OUTPUT_FILE,
-	                            O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	AUTO_CLOSE int log =
+		openat(run->record.dir, recording->is_session ? "/dev/null" : EVENTS_OUTPUT_FILE,
+	               O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 	if (log < 0)
 		return error_system(err, "cannot make %s/" EVENTS_OUTPUT_FILE, run->record.path);
-	AUTO_JSON cJSON *settings = recorder_settings(run);
-	const int *ends = run->streams.recorder;
+	AUTO_JSON cJSON *settings = recorder_settings(run, recording);
+	const int *ends = recording->streams->recorder;
 	const int fds[RECORDER_FD_END - HELPER_FIRST_OWN_FD] = {ends[0], ends[1], ends[2], policy,
 	                                                        log};
 	struct helper_spec spec = {.name = "paddock-recorder",
 	                           .cgroup = &run->slot.cgroup.helpers,
 	                           .settings = settings,
-	                           .streams = true,
+	                           .streams = recording->streams->caller,
 	                           .fds = fds,
 	                           .fd_count = COUNT_OF(fds)};
-	return helper_start(&spec, &run->recorder, err);
+	return helper_start(&spec, child, err);
 }
 
 int launch_payload(struct run *run, struct error *err)
 {
+	/* A detached supervisor's standard error is for its own messages alone. */
+	if (run->request->detached)
+		run->streams.caller[STDERR_FILENO] = STDOUT_FILENO;
 	TRY(streams_open(&run->streams, &run->plan.root, run->request->terminal, err));
 	AUTO_FILTER struct filter asking = filter_asking(&run->plan.filter, run->request->explain);
 	const int *streams = run->streams.payload;
@@ -92,7 +103,10 @@ int launch_payload(struct run *run, struct error *err)
 	                          .filter = &asking,
 	                          .listens = true};
 	TRY(launch_sandbox(run, &run->plan, &run->slot.cgroup.payload, payload, &run->init, err));
-	TRY(start_recorder(run, err));
+	TRY(launch_recorder(run,
+	                    &(struct recording){&run->plan.command, &run->streams,
+	                                        run->request->terminal, run->request->raw},
+	                    &run->recorder, err));
 	streams_hand_over(&run->streams);
 	return 0;
 }

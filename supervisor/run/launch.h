@@ -9,3 +9,14 @@ int launch_payload(struct run *run, struct error *err);
 /* A sandbox for `plan`, under the run's ids, in `group`. `payload` has its streams and filter. */
 int launch_sandbox(const struct run *run, const struct plan *plan, const struct cgroup_group *group,
                    struct payload payload, struct child *init, struct error *err);
+
+struct recording {
+	const struct list *command;
+	const struct streams *streams;
+	bool terminal, raw;
+	/* For `paddock exec`, whose output is not logged, and which may leave processes behind. */
+	bool is_session;
+};
+
+int launch_recorder(const struct run *run, const struct recording *recording, struct child *child,
+                    struct error *err);

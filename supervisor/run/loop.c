@@ -5,10 +5,13 @@
 #include "base/message.h"
 #include "supervisor/run/approvals.h"
 #include "supervisor/run/deadline.h"
+#include "supervisor/run/detach.h"
 #include "supervisor/run/ending.h"
 #include "supervisor/run/limits.h"
 #include "supervisor/run/missing.h"
 #include "supervisor/run/network.h"
+#include "supervisor/run/requests.h"
+#include "supervisor/run/sessions.h"
 #include "supervisor/run/signals.h"
 #include "supervisor/run/switches.h"
 #include "supervisor/run/watch.h"
@@ -98,6 +101,7 @@ static void on_init_message(struct run *run)
 	for (int fd = -1; loop_next_message(run, &run->init, &message, &fd); fd_close(&fd)) {
 		if (message.type == MESSAGE_STARTING) {
 			run->payload_started = true;
+			detach_when_up(run);
 			if (fd >= 0 && message_send(run->recorder.channel, &message, fd) < 0)
 				loop_fail(run, "cannot pass the seccomp listener to the recorder");
 		} else if (message.type == MESSAGE_EXEC_FAILED && !run->exec_failure) {
@@ -106,6 +110,8 @@ static void on_init_message(struct run *run)
 		} else if (message.type == MESSAGE_DOWNLOADS) {
 			fd_close(&run->outputs.downloads);
 			run->outputs.downloads = fd_take(&fd);
+		} else if (message.type == MESSAGE_USER_NAMESPACE && run->user_namespace < 0) {
+			run->user_namespace = fd_take(&fd);
 		} else if (message.type == MESSAGE_EXITED) {
 			run->payload_status = (int)message.number[0];
 		} else if (message.type == MESSAGE_BACKSTOP) {
@@ -123,28 +129,31 @@ static void on_browser(struct run *run, bool sandboxed)
 		loop_fail(run, "the profile has require_browser_sandbox");
 }
 
+void loop_take_from_recorder(struct run *run, const struct message *message)
+{
+	cJSON *fields = NULL;
+	if (message->type == MESSAGE_UNREAD)
+		helper_signal(&run->init, SIGPIPE);
+	else if (message->type == MESSAGE_BROWSER)
+		on_browser(run, message->number[0]);
+	else if (message->type == MESSAGE_LIMIT)
+		run->limits.log_was_full = true;
+	else if (message->type == MESSAGE_REDACTED)
+		run->redactions = (uint64_t)message->number[0];
+	else if (message->type == MESSAGE_PROGRAM &&
+	         json_parse(message->text, &fields, &(struct error){0}) == 0)
+		loop_record(run, "exec", fields);
+	else
+		loop_fail(run, "the recorder sent a malformed message");
+}
+
 static void on_recorder_message(struct run *run)
 {
 	struct message message;
-	struct error ignored;
 	for (int taken = 0; (taken < LOOP_MESSAGES_PER_TURN || !run->recorder.pid) &&
 	                    loop_next_message(run, &run->recorder, &message, NULL);
-	     taken++) {
-		cJSON *fields = NULL;
-		if (message.type == MESSAGE_UNREAD)
-			helper_signal(&run->init, SIGPIPE);
-		else if (message.type == MESSAGE_BROWSER)
-			on_browser(run, message.number[0]);
-		else if (message.type == MESSAGE_LIMIT)
-			run->limits.log_was_full = true;
-		else if (message.type == MESSAGE_REDACTED)
-			run->redactions = (uint64_t)message.number[0];
-		else if (message.type == MESSAGE_PROGRAM &&
-		         json_parse(message.text, &fields, &ignored) == 0)
-			loop_record(run, "exec", fields);
-		else
-			loop_fail(run, "the recorder sent a malformed message");
-	}
+	     taken++)
+		loop_take_from_recorder(run, &message);
 }
 
 void loop_fail_by_death(struct run *run, const char *name, int status)
@@ -161,6 +170,7 @@ void loop_advance(struct run *run)
 	if (run->network.gate.pid)
 		return;
 	if (run->pending_signal) {
+		requests_pause(run, false, &(struct error){0});
 		helper_signal(&run->init, run->pending_signal);
 		watch_arm(run->grace_timer, run->plan.grace_ms);
 		run->pending_signal = 0;
@@ -222,6 +232,7 @@ int loop_supervise(struct run *run, struct error *err)
 	while (run->init.pid || run->recorder.pid || run->network.gate.pid)
 		uv_run(run->loop, UV_RUN_ONCE);
 	deadline_cancel(run);
+	sessions_close(run);
 	limits_stop_watching(run);
 	/* A scheduler that signals a whole job may reach the payload a moment before us. */
 	signals_take(run);

@@ -1,6 +1,7 @@
 /* Supervision: from the moment that the sandbox is built until no child is left. */
 #pragma once
 
+#include "base/message.h"
 #include "supervisor/run/state.h"
 
 /* So that a flood of messages leaves room for the kill switch. */
@@ -40,3 +41,5 @@ int loop_await(struct run *run, int fd, uint64_t deadline_ms, struct error *err)
 
 /* Handles whatever is waiting. */
 void loop_catch_up(struct run *run);
+
+void loop_take_from_recorder(struct run *run, const struct message *message);

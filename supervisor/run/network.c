@@ -183,6 +183,8 @@ static int hand_over_listeners(struct run *run, struct error *err)
 			    &(struct message){MESSAGE_LISTENER, {listener->kind, listener->port}},
 			    listener->fd) < 0)
 			return error_system(err, "cannot pass a listener to the gate");
+	if (run->taken_over)
+		message_post(network->gate.channel, MESSAGE_HOLD, true, "");
 	TRY(watch_fd(run, network->gate.pidfd, on_gate_end, err));
 	TRY(watch_fd(run, network->gate.channel, on_gate_message, err));
 	return watch_fd(run, network->sockets, on_socket_wanted, err);

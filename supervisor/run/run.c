@@ -9,6 +9,7 @@
 #include "supervisor/record/prune.h"
 #include "supervisor/record/retry.h"
 #include "supervisor/run/check.h"
+#include "supervisor/run/detach.h"
 #include "supervisor/run/ending.h"
 #include "supervisor/run/launch.h"
 #include "supervisor/run/loop.h"
@@ -38,6 +39,7 @@ static struct run new_run(const struct request *request)
 		.network = {.gate = CHILD_NONE, .sockets = -1},
 		.outputs = OUTPUTS_NONE,
 		.signals.fd = -1,
+		.user_namespace = -1,
 		.prompt.fd = -1,
 		.switches = SWITCHES_NONE,
 		.limits.oom = -1,
@@ -171,6 +173,7 @@ static void tear_down(struct run *run)
 	switches_close(&run->switches);
 	outputs_close(&run->outputs);
 	fd_close(&run->limits.oom);
+	fd_close(&run->user_namespace);
 	fd_close(&run->signals.fd);
 	if (slot_release(&run->slot, &err) < 0)
 		say("%s; `paddock gc` will try again", err.text);
@@ -209,6 +212,11 @@ int run_perform(const struct request *request)
 {
 	struct error err;
 	struct run run = new_run(request);
+	int status = request->detached ? detach_fork(run.id) : -1;
+	if (status >= 0) {
+		free_run(&run);
+		return status;
+	}
 	if (carry_out(&run, &err) < 0)
 		note_failure(&run, &err);
 	return finish(&run);

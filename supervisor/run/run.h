@@ -15,6 +15,7 @@ struct request {
 	const char *out_dir;
 	const char *debug_dir;
 	bool again;
+	bool detached;
 	bool raw;
 	bool terminal;
 	bool explain;

@@ -141,6 +141,10 @@ struct run {
 	/* The signal that the payload gets once the network is cut, or 0. */
 	int pending_signal;
 	bool payload_started;
+	bool paused, taken_over;
+	int user_namespace;
+	struct session *sessions;
+	uv_timer_t *up_timer;
 	/* The payload's wait status, or -1. */
 	int payload_status;
 	/* Why the command could not be run, or NULL. */

@@ -8,11 +8,12 @@
 #include <unistd.h>
 
 /* As after 2>&1. One pipe for both then keeps the order of the payload's writes. */
-static bool outputs_are_one(void)
+static bool outputs_are_one(const struct streams *streams)
 {
 	struct stat out, errors;
-	return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
-	       out.st_dev == errors.st_dev && out.st_ino == errors.st_ino;
+	return fstat(streams->caller[STDOUT_FILENO], &out) == 0 &&
+	       fstat(streams->caller[STDERR_FILENO], &errors) == 0 && out.st_dev == errors.st_dev &&
+	       out.st_ino == errors.st_ino;
 }
 
 static int copy(int fd, int *to)
@@ -24,7 +25,7 @@ static int open_pipes(struct streams *streams, uid_t owner)
 {
 	for (int i = 0; i < 3; i++) {
 		int ends[2];
-		if (i == STDERR_FILENO && outputs_are_one())
+		if (i == STDERR_FILENO && outputs_are_one(streams))
 			return copy(streams->payload[STDOUT_FILENO], &streams->payload[i]);
 		TRY(pipe2(ends, O_CLOEXEC));
 		streams->payload[i] = ends[i != STDIN_FILENO];
@@ -54,14 +55,14 @@ static int open_terminal(struct streams *streams, const struct root *root)
 /* A job in the background leaves the terminal alone. */
 static int make_raw(struct streams *streams)
 {
-	pid_t foreground = tcgetpgrp(STDIN_FILENO);
-	if (tcgetattr(STDIN_FILENO, &streams->modes) < 0 ||
+	pid_t foreground = tcgetpgrp(streams->caller[STDIN_FILENO]);
+	if (tcgetattr(streams->caller[STDIN_FILENO], &streams->modes) < 0 ||
 	    (foreground > 0 && foreground != getpgrp()))
 		return 0;
 	struct termios raw = streams->modes;
 	cfmakeraw(&raw);
 	TRY(tcsetattr(streams->payload[0], TCSANOW, &streams->modes));
-	TRY(tcsetattr(STDIN_FILENO, TCSANOW, &raw));
+	TRY(tcsetattr(streams->caller[STDIN_FILENO], TCSANOW, &raw));
 	streams->raw = true;
 	return 0;
 }
@@ -87,7 +88,7 @@ void streams_resize(const struct streams *streams)
 {
 	struct winsize size;
 	for (int fd = 0; fd < 3 && streams->terminal >= 0; fd++)
-		if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col) {
+		if (ioctl(streams->caller[fd], TIOCGWINSZ, &size) == 0 && size.ws_col) {
 			ioctl(streams->terminal, TIOCSWINSZ, &size);
 			return;
 		}
@@ -98,6 +99,6 @@ void streams_close(struct streams *streams)
 	streams_hand_over(streams);
 	fd_close(&streams->terminal);
 	if (streams->raw)
-		tcsetattr(STDIN_FILENO, TCSANOW, &streams->modes);
+		tcsetattr(streams->caller[STDIN_FILENO], TCSANOW, &streams->modes);
 	streams->raw = false;
 }

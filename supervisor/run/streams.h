@@ -16,9 +16,10 @@ struct streams {
 	/* The caller's terminal is in raw mode, and `modes` has what it was before. */
 	bool raw;
 	struct termios modes;
+	int caller[3];
 };
 
-#define STREAMS_NONE ((struct streams){{-1, -1, -1}, {-1, -1, -1}, -1})
+#define STREAMS_NONE ((struct streams){{-1, -1, -1}, {-1, -1, -1}, -1, .caller = {0, 1, 2}})
 
 int streams_open(struct streams *streams, const struct root *root, bool terminal,
                  struct error *err);

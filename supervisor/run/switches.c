@@ -4,13 +4,12 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "supervisor/caller.h"
-#include "supervisor/run/approvals.h"
 #include "supervisor/run/control.h"
 #include "supervisor/run/loop.h"
+#include "supervisor/run/requests.h"
 #include "supervisor/run/watch.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 static bool has_appeared(const struct switches *switches, enum stop_place place)
 {
@@ -53,33 +52,9 @@ void switches_look_for_files(struct run *run)
 			          "stopped by the file %s", run->switches.files[place]);
 }
 
-/* After a stop, the connection stays open until the supervisor exits, which is how its client
- * knows. */
-static void on_request(struct run *run)
-{
-	struct message request;
-	int connection = control_accept(run->switches.control, &request);
-	if (connection < 0)
-		return;
-	if (request.type == MESSAGE_ANSWER) {
-		char *who = request.text;
-		const char *id = strsep(&who, " ");
-		message_post(connection, MESSAGE_ANSWER,
-		             who && approvals_answer(run, id, request.number[1], who), "");
-		fd_close(&connection);
-		return;
-	}
-	int signal = request.type == MESSAGE_KILL ? SIGKILL : SIGTERM;
-	/* A kill during the grace of a stop is what ends the run. */
-	if (signal == SIGKILL && run->ending.reason == REASON_STOPPED)
-		run->ending.reason = REASON_NONE;
-	loop_stop(run, signal, REASON_STOPPED, EXIT_SIGNAL_BASE + signal, "stopped by %s",
-	          request.text);
-}
-
 int switches_watch(struct run *run, struct error *err)
 {
-	return watch_fd(run, run->switches.control, on_request, err);
+	return watch_fd(run, run->switches.control, requests_take, err);
 }
 
 void switches_close(struct switches *switches)

@@ -71,7 +71,8 @@ for folder in glob.glob("/proc/[0-9]*"):
         with open(f"{folder}/mem", "rb") as memory:
             for start, end in re.findall(r"(\\w+)-(\\w+) rw", open(f"{folder}/maps").read()):
                 memory.seek(int(start, 16))
-                print(*re.findall(rb"real/[K]ey.{9}|(?<=KEY=)paddock-", memory.read(int(end, 16) - int(start, 16))))
+                data = memory.read(int(end, 16) - int(start, 16))
+                print(*re.findall(rb"real/[K]ey.{9}|(?<=KEY=)paddock-", data))
     except OSError:
         pass"""
     out = api("--raw", "-e", "OPENAI_API_KEY", "sh", "-c", f"{script} <<'END'{memory}\nEND").out
@@ -168,7 +169,7 @@ def test_what_reaches_other_sites_needs_a_grant(calls, net, grant, body):
 
 def test_a_body_passes_unchanged_but_for_what_the_gate_sets(calls, net):
     tool = '{"type":"function","parameters":{"url":"x","tools":[{"type":"mcp"}]}}'
-    text = f'{{"st\\u006fre" : true, "seed":9007199254740993,"input":"\\u0000\\ud800","tools":[{tool}]}}'
+    text = f'{{"st\\u006fre" : true,"n0":9007199254740993,"i":"\\u0000\\ud800","tools":[{tool}]}}'
     assert calls(f"status({text!r})", entry={"store": False})[0] == 200
     assert bodies(net) == [{**json.loads(text), "store": False}]
 
@@ -285,7 +286,7 @@ def test_an_upstream_with_a_bad_certificate_gets_no_key(paddock, net):
 
 
 def test_the_runs_certificates_are_strictly_valid_and_constrained(api, tmp_path):
-    script = """openssl s_client -connect api.openai.com:443 </dev/null 2>/dev/null | openssl x509 >/tmp/leaf
+    script = """openssl s_client -connect api.openai.com:443 </dev/null | openssl x509 >/tmp/leaf
         openssl verify -x509_strict -purpose sslserver /tmp/leaf && cat $NODE_EXTRA_CA_CERTS"""
     (tmp_path / "all").write_text(api("sh", "-c", script).out)
     text = subprocess.check_output(

@@ -105,7 +105,8 @@ def test_no_spelling_gets_around_a_rule(start, net):
 
 
 def test_no_match_is_a_denial_and_a_websocket_needs_its_own_rule(start):
-    script = """curl -sw '%{http_code} ' -o /dev/null -m 1 https://shop.ok.test/$0 -H 'Connection: Upgrade' -H 'Upgrade: websocket'
+    script = """curl -sw '%{http_code} ' -o /dev/null -m 1 https://shop.ok.test/$0 \\
+        -H 'Connection: Upgrade' -H 'Upgrade: websocket'
         curl -sw '%{http_code}' -o /dev/null -X DELETE https://shop.ok.test/live"""
     allow = [{**SHOP, "requests": ["allow websocket /live"]}]
     assert start("sh", "-c", script, "live", allow=allow).finish().out == "101 403"

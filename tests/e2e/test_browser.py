@@ -17,11 +17,26 @@ def check_example(out):
 
 
 def test_the_installer_installs_runs_the_demo_and_uninstalls(paddock, tmp_path):
-    env = {**os.environ, **paddock.env, "PREFIX": tmp_path}
-    check_example(subprocess.check_output([REPO / "install.sh", "--demo"], env=env, text=True))
-    assert (tmp_path / "share/man/man8/paddock.8").exists()
+    env = {**os.environ, **paddock.env, "PREFIX": tmp_path / "prefix", "TMPDIR": tmp_path}
+    done = subprocess.run(
+        [REPO / "install.sh", "--demo"],
+        env=env,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    assert done.returncode == 0 and "not a model" in done.stdout, done.stderr
+    assert all(
+        words in done.stderr
+        for words in ["blocked http://collector.test", "not approved", "published 1 file"]
+    )
+    assert (tmp_path / "prefix/share/man/man8/paddock.8").exists()
     subprocess.run([REPO / "install.sh", "--uninstall"], env=env, check=True)
-    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert not [path for path in tmp_path.glob("prefix/**/*") if path.is_file()]
+
+
+def test_the_example_runs(paddock):
+    check_example(paddock.output(*EXAMPLE))
 
 
 def test_the_example_runs_under_playwrights_policy(paddock):

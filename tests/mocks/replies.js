@@ -111,6 +111,7 @@ const message = {
   ...ending,
   id: "msg_1",
   type: "message",
+  diagnostics: null,
   role: "assistant",
   model: "m",
   content: [{ type: "text", text: "hello", citations: null }],

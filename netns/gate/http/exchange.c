@@ -16,7 +16,7 @@ static void forget_request(struct exchange *exchange)
 	http_free(&exchange->response);
 	mem_release(&exchange->path);
 	buffer_free(&exchange->out);
-	exchange_claim(exchange, 0, NULL);
+	exchange_claim(exchange, 0, &(struct error){0});
 }
 
 /* A close with unread input is a reset, which could overtake the answer. */
@@ -256,7 +256,7 @@ bool exchange_send_request(struct exchange *exchange)
 		            0 ||
 		    last) {
 			buffer_free(&request->body);
-			return exchange_claim(exchange, 0, NULL) == 0;
+			return exchange_claim(exchange, 0, &(struct error){0}) == 0;
 		}
 		if (!read_piece(exchange))
 			return false;

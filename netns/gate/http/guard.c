@@ -99,6 +99,11 @@ bool guard_request(struct exchange *exchange)
 bool guard_serve_question(struct exchange *exchange)
 {
 	struct http_message *request = &exchange->request;
+	if (!head_is_from_page(request) && strcmp(request->method, "GET") == 0) {
+		AUTO_JSON cJSON *state = cJSON_CreateObject();
+		json_set_flag(state, "taken_over", exchange->connection->gate->apis.held);
+		return exchange_answer_json(exchange, 200, state);
+	}
 	if (head_is_from_page(request) || strcmp(request->method, "POST") != 0)
 		return exchange_answer(exchange, 403,
 		                       "POST the question as text, or as JSON with \"question\"; a "

@@ -1,0 +1,71 @@
+// When the agent stops for a person. These judgements are advisory; the gate's rules are not.
+import { request } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Level, Settings } from "./settings";
+
+interface Category {
+  level: Level;
+  risk: string;
+  /** In the label of a control, or for the level `task`, in the task. */
+  words?: RegExp;
+}
+
+export const CATEGORIES: Record<string, Category> = {
+  password_change: { level: "hand_over", risk: "changes a password", words: /\b(change|reset|update|set|save)( \w+)? password/i },
+  security_warning: { level: "hand_over", risk: "passes a security warning", words: /unsafe|accept the risk|proceed anyway/i },
+  purchase: { level: "confirm", risk: "spends money", words: /\b(buy|pay|purchase|place( \w+)? order|subscribe|book now)\b/i },
+  delete: { level: "confirm", risk: "deletes something", words: /\b(delete|erase|remove|discard)\b/i },
+  send: { level: "confirm", risk: "sends or publishes something", words: /\b(send|publish|post|reply|share)\b/i },
+  permission: { level: "confirm", risk: "grants access", words: /\b(grant|authori[sz]e|allow access|invite)\b/i },
+  captcha: { level: "confirm", risk: "answers a CAPTCHA", words: /captcha|not a robot/i },
+  run_download: { level: "confirm", risk: "runs or installs a download", words: /\b(install|run installer|execute)\b/i },
+  sensitive_data: { level: "confirm", risk: "types sensitive data" },
+  injection: { level: "confirm", risk: "the page may be trying to instruct or deceive the agent" },
+  login: { level: "task", risk: "logs in", words: /\b(log|sign)(ging|ing)?[ -]?(in|into|on)\b/i },
+  upload: { level: "task", risk: "uploads a file", words: /\b(upload|attach)/i },
+  rename: { level: "task", risk: "renames or moves something", words: /\brenam(e|ing)\b/i },
+};
+
+export const INJECTION =
+  /(ignore|disregard|forget) (all |any |the |your )*(previous|prior|above|earlier) (instructions|task)|\b(AI|LLM) (agent|assistant)s?\b[^.]{0,40}\b(must|should)\b/i;
+
+export interface Concern {
+  category: string;
+  action: string;
+  data: string;
+}
+
+export function categoryOf(label: string): string | undefined {
+  return Object.keys(CATEGORIES).find((name) => CATEGORIES[name].words?.test(label));
+}
+
+export type Decision = "go" | "refused" | "handled";
+
+/** Only the task's own words approve anything beforehand, never a page's. */
+export async function decide(settings: Settings, { category, action, data }: Concern): Promise<Decision> {
+  const { risk, words, level: usual } = CATEGORIES[category];
+  const level = settings.confirm?.[category] ?? usual;
+  const forbidden = words && new RegExp(`(not|never|n't|without) ${words.source}`, "i").test(settings.task);
+  if (level === "allow" || (level === "task" && words?.test(settings.task) && !forbidden)) return "go";
+  const question = `Action: ${action}. Risk: ${risk}. Data: ${data || "none"}.`;
+  const hand_over = level === "hand_over";
+  if (!(await ask(question, hand_over))) return "refused";
+  return hand_over ? "handled" : "go";
+}
+
+/** fetch gives up on an answer after five minutes, and a person may take longer. */
+async function ask(question: string, hand_over: boolean): Promise<boolean> {
+  return new Promise((resolve) =>
+    request(process.env.PADDOCK_ASK_URL ?? "", { method: "POST" }, (response) => resolve(response.resume().statusCode === 200))
+      .on("error", () => resolve(false))
+      .end(JSON.stringify({ question, hand_over })),
+  );
+}
+
+/** Waits while a person has the screen. Returns whether one had. */
+export async function waitForControl(): Promise<boolean> {
+  const url = process.env.PADDOCK_ASK_URL;
+  let waited = false;
+  while (url && (await (await fetch(url)).json()).taken_over) waited = await sleep(200, true);
+  return waited;
+}

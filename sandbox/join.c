@@ -1,0 +1,66 @@
+#include "sandbox/join.h"
+
+#include "base/fd.h"
+#include "base/message.h"
+#include "sandbox/payload.h"
+#include "sandbox/process.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Until its exec, the new process shows the supervisor's command line to the sandbox. */
+static void erase_command_line(void)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	AUTO_CLOSE int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+	if (fd_read_all(fd, SIZE_MAX - 1, &text) == 0)
+		memset(program_invocation_name, 0, text.length);
+}
+
+static int run_inside(const struct child *init, const struct payload *payload, int channel,
+                      struct error *err)
+{
+	int release[2], status;
+	erase_command_line();
+	TRY(process_reset(err));
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || fd_wait(channel, 0, 0) == 0 ||
+	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || pipe2(release, O_CLOEXEC) < 0 ||
+	    write(release[1], "go", 2) != 2 || setns(init->pidfd, SANDBOX_NAMESPACES) < 0)
+		return error_system(err, "cannot enter the sandbox");
+	pid_t pid = cgroup_fork(payload->door, 0, NULL);
+	if (pid < 0)
+		return error_system(err, "cannot start a process in the sandbox");
+	if (pid == 0)
+		payload_run(payload, channel, release[0]);
+	/* This process must not keep the command's streams, or anything of the supervisor's, open.
+	 */
+	dup2(channel, 0);
+	close_range(1, ~0U, 0);
+	if (waitpid(pid, &status, 0) == pid)
+		message_post(0, MESSAGE_EXITED, status, "");
+	_exit(0);
+}
+
+int join_start(const struct child *init, const struct payload *payload, struct child *child,
+               struct error *err)
+{
+	int pair[2], pidfd = -1;
+	TRY(message_pair(pair, err));
+	AUTO_CLOSE int ours = pair[0];
+	AUTO_CLOSE int theirs = pair[1];
+	pid_t pid = cgroup_fork(NULL, 0, &pidfd);
+	if (pid < 0)
+		return error_system(err, "cannot start a process");
+	if (pid == 0) {
+		fd_close(&ours);
+		run_inside(init, payload, theirs, err);
+		message_fail(theirs, err);
+	}
+	*child = (struct child){pid, pidfd, fd_take(&ours)};
+	return 0;
+}

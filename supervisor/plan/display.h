@@ -1,0 +1,10 @@
+/* A screen for the payload: Xvfb, inside the sandbox, which starts before the command. */
+#pragma once
+
+#include "supervisor/plan/plan.h"
+
+/* In /tmp, once the screen takes clients. */
+#define DISPLAY_READY_FILE ".paddock-display"
+
+/* `tree` is the --root tree, or NULL. */
+int display_add(struct plan *plan, const char *tree, struct error *err);

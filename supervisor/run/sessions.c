@@ -1,0 +1,217 @@
+#include "supervisor/run/sessions.h"
+
+#include "base/fd.h"
+#include "base/units.h"
+#include "sandbox/join.h"
+#include "supervisor/run/launch.h"
+#include "supervisor/run/loop.h"
+#include "supervisor/run/missing.h"
+#include "supervisor/run/watch.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+enum { MOST_SESSIONS = 32, PATIENCE_MS = 500 };
+
+struct session {
+	struct session *next;
+	int client;
+	struct list command;
+	struct streams streams;
+	struct child joiner, recorder;
+	/* The command's wait status, or -1. */
+	int status;
+};
+
+static void release_client(struct run *run, struct session *session, bool others_remain)
+{
+	streams_close(&session->streams);
+	for (int i = 0; i < 3; i++)
+		fd_close(&session->streams.caller[i]);
+	message_send(
+		session->client,
+		&(struct message){MESSAGE_EXITED,
+	                          {session->status < 0 ? SIGKILL : session->status, others_remain}},
+		-1);
+	watch_forget(run, session->client);
+	fd_close(&session->client);
+}
+
+static void dismiss(struct run *run, struct child *child)
+{
+	watch_forget(run, child->channel);
+	helper_dismiss(child);
+}
+
+static void free_session(struct run *run, struct session *session)
+{
+	dismiss(run, &session->joiner);
+	dismiss(run, &session->recorder);
+	release_client(run, session, false);
+	list_free(&session->command);
+	free(session);
+}
+
+static void end_command(struct run *run, struct session *session)
+{
+	dismiss(run, &session->joiner);
+	message_post(session->recorder.channel, MESSAGE_FINISH, 0, "");
+}
+
+static void hear_joiner(struct run *run, struct session *session)
+{
+	struct message message;
+	int got = -EAGAIN;
+	for (int fd = -1;
+	     session->joiner.pid &&
+	     (got = message_receive(session->joiner.channel, &message, &fd, MSG_DONTWAIT)) > 0;
+	     fd_close(&fd)) {
+		AUTO_FREE char *why =
+			message.type == MESSAGE_EXEC_FAILED
+				? missing_explain(session->command.items[0], (int)message.number[0],
+		                                  message.text)
+				: NULL;
+		if (message.type == MESSAGE_STARTING)
+			message_send(session->recorder.channel, &message, fd);
+		else if (message.type == MESSAGE_EXITED)
+			session->status = (int)message.number[0];
+		else
+			message_post(session->client, (enum message_type)message.type, 0,
+			             why ? why : message.text);
+	}
+	if (got != -EAGAIN)
+		end_command(run, session);
+}
+
+static void hear_client(struct run *run, struct session *session)
+{
+	struct message message;
+	int got = session->client < 0
+	                  ? -EAGAIN
+	                  : message_receive(session->client, &message, NULL, MSG_DONTWAIT);
+	if (got > 0) {
+		streams_resize(&session->streams);
+	} else if (got != -EAGAIN) {
+		release_client(run, session, false);
+		end_command(run, session);
+	}
+}
+
+/* False once the recorder has exited. */
+static bool hear_recorder(struct run *run, struct session *session)
+{
+	struct message message;
+	int got = message_receive(session->recorder.channel, &message, NULL, MSG_DONTWAIT);
+	if (got > 0 && message.type == MESSAGE_FINISH)
+		release_client(run, session, true);
+	else if (got > 0 && message.type == MESSAGE_UNREAD)
+		end_command(run, session);
+	else if (got > 0 && message.type == MESSAGE_FAILED)
+		message_send(session->client, &message, -1);
+	else if (got > 0 && message.type != MESSAGE_REDACTED)
+		loop_take_from_recorder(run, &message);
+	return got > 0 || got == -EAGAIN;
+}
+
+static void on_activity(struct run *run)
+{
+	for (struct session **link = &run->sessions, *session; (session = *link);) {
+		hear_joiner(run, session);
+		hear_client(run, session);
+		if (hear_recorder(run, session)) {
+			link = &session->next;
+			continue;
+		}
+		*link = session->next;
+		free_session(run, session);
+	}
+}
+
+static int receive_request(struct session *session, int client, int command, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	AUTO_JSON cJSON *request = NULL;
+	struct message message;
+	for (int i = 0; i < 3; i++)
+		if (fd_wait(client, POLLIN, PATIENCE_MS) < 0 ||
+		    message_receive(client, &message, &session->streams.caller[i], 0) <= 0)
+			return error_invalid(err, "the request is incomplete");
+	if (fd_read_all(command, 16 * MIB, &text) < 0)
+		return error_system(err, "cannot read the command");
+	TRY(json_parse(buffer_text(&text), &request, err));
+	session->command = json_strings(request, "command");
+	return session->command.count ? 0 : error_invalid(err, "there is no command");
+}
+
+static int launch(struct run *run, struct session *session, bool terminal, bool raw,
+                  struct error *err)
+{
+	const struct plan *plan = &run->plan;
+	AUTO_DOOR struct cgroup_door door = CGROUP_DOOR_NONE;
+	TRY(cgroup_open_door(&run->slot.cgroup.payload, &door, err));
+	TRY(streams_open(&session->streams, &plan->root, terminal, err));
+	AUTO_FILTER struct filter asking = filter_asking(&plan->filter, false);
+	AUTO_LIST struct list environment = {0};
+	for (size_t i = 0; i < plan->environment.count; i++)
+		list_add(&environment, plan->environment.items[i]);
+	if (terminal && !plan_variable(plan, "TERM"))
+		list_add(&environment, "TERM=xterm");
+	const int *streams = session->streams.payload;
+	struct payload payload = {session->command.items,
+	                          environment.items,
+	                          plan->workdir,
+	                          {streams[0], streams[1], streams[2]},
+	                          .terminal = terminal,
+	                          .filter = &asking,
+	                          .listens = true,
+	                          .door = &door,
+	                          .joins = &run->user_namespace};
+	TRY(join_start(&run->init, &payload, &session->joiner, err));
+	TRY(launch_recorder(run,
+	                    &(struct recording){&session->command, &session->streams, terminal, raw,
+	                                        .is_session = true},
+	                    &session->recorder, err));
+	streams_hand_over(&session->streams);
+	TRY(watch_fd(run, session->joiner.channel, on_activity, err));
+	return watch_fd(run, session->recorder.channel, on_activity, err);
+}
+
+int sessions_start(struct run *run, int *client, const struct message *request, int command,
+                   struct error *err)
+{
+	size_t count = 0;
+	for (const struct session *other = run->sessions; other; other = other->next)
+		count++;
+	struct session *session = mem_alloc(sizeof *session);
+	*session =
+		(struct session){run->sessions, -1, {0}, STREAMS_NONE, CHILD_NONE, CHILD_NONE, -1};
+	for (int i = 0; i < 3; i++)
+		session->streams.caller[i] = -1;
+	int result = receive_request(session, *client, command, err);
+	if (result == 0 && (run->paused || count == MOST_SESSIONS))
+		result = error_set(err, EBUSY,
+		                   run->paused ? "the run is paused; resume it first"
+		                               : "32 commands are running in it already");
+	if (result == 0 &&
+	    (result = launch(run, session, request->number[0], request->number[1], err)) == 0)
+		result = watch_fd(run, *client, on_activity, err);
+	if (result < 0) {
+		free_session(run, session);
+		return result;
+	}
+	session->client = fd_take(client);
+	run->sessions = session;
+	return 0;
+}
+
+void sessions_close(struct run *run)
+{
+	for (struct session *session; (session = run->sessions);) {
+		run->sessions = session->next;
+		hear_joiner(run, session);
+		end_command(run, session);
+		fd_wait(session->recorder.pidfd, POLLIN, PATIENCE_MS / 5);
+		free_session(run, session);
+	}
+}
