@@ -20,14 +20,20 @@ static void await(int release)
 		_exit(EXIT_REFUSED);
 }
 
+/* The payload is process 2 for as long as the sandbox lasts. */
+static int join_namespaces(int users)
+{
+	AUTO_CLOSE int cgroups = open("/proc/2/ns/cgroup", O_RDONLY | O_CLOEXEC);
+	return cgroups < 0 || setns(cgroups, CLONE_NEWCGROUP) < 0 ? -1
+	                                                          : setns(users, CLONE_NEWUSER);
+}
+
 static int confine(const struct payload *payload, int release, struct error *err)
 {
 	TRY(cgroup_enter(payload->door, err));
 	await(release);
-	if (payload->joins && setns(*payload->joins, CLONE_NEWUSER) < 0)
-		return error_system(err, "cannot enter the payload's user namespace");
-	if (unshare(CLONE_NEWCGROUP) < 0)
-		return error_system(err, "cannot make a cgroup namespace");
+	if (payload->joins ? join_namespaces(*payload->joins) < 0 : unshare(CLONE_NEWCGROUP) < 0)
+		return error_system(err, "cannot enter the payload's user and cgroup namespaces");
 	if (setsid() < 0 || (payload->terminal && ioctl(payload->streams[0], TIOCSCTTY, 0) < 0))
 		return error_system(err, "cannot start the payload's session");
 	TRY(credentials_drop(ROOT_AGENT_ID, err));

@@ -69,7 +69,7 @@ export async function concernOf(page: Page, action: Action): Promise<Concern | u
   const hidden = `${SENSITIVE_FIELDS}, [${SECRET_MARK}]`;
   const target = await handle.evaluate(describeElement, [hidden, presses || /[\r\n]/.test(text)] as [string, boolean]);
   const site = new URL(frame.url()).host;
-  const category = categoryOf(target.label);
+  const category = clicks || presses || /\s/.test(text) ? categoryOf(target.label) : undefined;
   if (category) return { category, action: `${clicks ? "click" : "press"} "${target.label}" on ${site}`, data: target.data };
   const own = text.replace(PLACEHOLDER, "").trim();
   if (own && (target.sensitive || /\d(?:[ -]?\d){12}|\b\d{3}-\d\d-\d{4}\b/.test(own)))

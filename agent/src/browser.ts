@@ -59,14 +59,9 @@ export class Session {
     return this.context.pages().at(-1) ?? (await this.reopen());
   }
 
-  /** Waits for open dialogs and downloads. */
-  idle(): Promise<unknown> {
-    return Promise.all(this.pending);
-  }
-
   /** Waits for dialogs, downloads and the page's load, as far as they are going to end. */
   async settle(): Promise<void> {
-    await this.idle();
+    await Promise.all(this.pending);
     await (await this.page()).waitForLoadState("load", { timeout: 5000 }).catch(() => {});
   }
 

@@ -62,10 +62,15 @@ async function ask(question: string, hand_over: boolean): Promise<boolean> {
   );
 }
 
-/** Waits while a person has the screen. Returns whether one had. */
-export async function waitForControl(): Promise<boolean> {
+/** Waits while a person has the screen or a question. Returns whether one had the screen. */
+export async function waitForPerson(): Promise<boolean> {
   const url = process.env.PADDOCK_ASK_URL;
-  let waited = false;
-  while (url && (await (await fetch(url)).json()).taken_over) waited = await sleep(200, true);
-  return waited;
+  let hadScreen = false;
+  while (url) {
+    const { taken_over, asking } = await (await fetch(url)).json();
+    if (!taken_over && !asking) break;
+    hadScreen ||= taken_over;
+    await sleep(200);
+  }
+  return hadScreen;
 }

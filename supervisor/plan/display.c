@@ -8,7 +8,7 @@
  * payload gets. It has room for a browser's frame around a 1280x720 page. */
 static const char script[] =
 	"mkdir -p -m 1777 /tmp/.X11-unix; "
-	"{ setsid Xvfb :0 -screen 0 1290x870x24 -nolisten tcp -noreset -displayfd 3 3>&1 "
+	"{ setsid Xvfb :0 -screen 0 1290x810x24 -nolisten tcp -noreset -displayfd 3 3>&1 "
 	">/tmp/Xvfb.log 2>&1 </dev/null & } | read n || "
 	"{ tail -n 5 /tmp/Xvfb.log >&2; exit 126; }; : >/tmp/" DISPLAY_READY_FILE "; exec \"$@\"";
 

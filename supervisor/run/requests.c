@@ -136,7 +136,7 @@ void requests_take(struct run *run)
 	for (size_t i = 0; asked.connection >= 0 && i < COUNT_OF(services); i++)
 		if (services[i].type == asked.message.type)
 			result = services[i].needs_payload && (!run->init.pid || run->stops ||
-			                                       run->user_namespace < 0)
+			                                       !run->payload_started)
 			                 ? error_set(&err, EAGAIN, "the run is starting or ending")
 			                 : services[i].serve(run, &asked, &err);
 	if (result < 0)

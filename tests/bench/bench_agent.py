@@ -21,7 +21,7 @@ def outside(folder):
     (folder / "agent.json").write_text(json.dumps(settings))
     subprocess.run(["cp", "-R", REPO / "agent", folder], check=True)
     script = (
-        "{ Xvfb -screen 0 1290x870x24 -terminate -displayfd 3 3>&1 2>/dev/null & } | "
+        "{ Xvfb -screen 0 1290x810x24 -terminate -displayfd 3 3>&1 2>/dev/null & } | "
         "{ read n; DISPLAY=:$n node agent/dist/main.js agent.json; }"
     )
     user = [need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups", "--reset-env"]

@@ -95,7 +95,7 @@ def test_a_paused_run_stands_still_and_can_be_ended(paddock, end, code):
 def test_detach_returns_once_the_run_is_up(paddock):
     outcome = paddock.command("run", "-d", "--display", "sleep", "99")
     run_id = outcome.out.strip()
-    assert paddock.command("exec", run_id, "xdotool", "getdisplaygeometry").out == "1290 870\n"
+    assert paddock.command("exec", run_id, "xdotool", "getdisplaygeometry").out == "1290 810\n"
     assert (
         paddock.command("kill", run_id).code == 0 and paddock.stored(run_id)["reason"] == "stopped"
     )

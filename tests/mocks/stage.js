@@ -19,9 +19,9 @@ const ROWS = [
 ];
 
 // Row N covers y from 50 N to 50 N + 40.
-const STAGE = `<!doctype html><body style="margin:0;height:3000px">
+const STAGE = `<!doctype html>
 <style>body > * { display: block; box-sizing: border-box; width: 300px; height: 40px; margin: 0 0 10px }</style>
-${ROWS.join("")}<script>
+<body style="margin:0;height:3000px">${ROWS.join("")}<script>
   const report = (text) => fetch("/did", { method: "POST", body: text, keepalive: true });
   for (const type of ["click", "dblclick", "contextmenu", "mouseup", "change"])
     addEventListener(type, (e) => report([type, e.clientX ?? e.target.value, e.target.tagName == "BUTTON" ? e.target.innerText : ""].join(" ").trim()));

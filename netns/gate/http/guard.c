@@ -102,6 +102,7 @@ bool guard_serve_question(struct exchange *exchange)
 	if (!head_is_from_page(request) && strcmp(request->method, "GET") == 0) {
 		AUTO_JSON cJSON *state = cJSON_CreateObject();
 		json_set_flag(state, "taken_over", exchange->connection->gate->apis.held);
+		json_set_flag(state, "asking", exchange->connection->gate->questions.open);
 		return exchange_answer_json(exchange, 200, state);
 	}
 	if (head_is_from_page(request) || strcmp(request->method, "POST") != 0)
