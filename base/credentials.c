@@ -10,9 +10,9 @@
 static int clear_inherited_sets(struct error *err)
 {
 	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++)
-		if (cap_get_bound(cap) != 0 && cap_drop_bound(cap) < 0)
+		if (cap_drop_bound(cap) < 0)
 			return error_system(err, "cannot clear the capability bounding set");
-	if (cap_reset_ambient() < 0 || cap_set_secbits(0) < 0)
+	if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) < 0 || cap_set_secbits(0) < 0)
 		return error_system(err, "cannot clear the ambient capabilities");
 	return 0;
 }

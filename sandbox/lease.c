@@ -131,8 +131,10 @@ cJSON *lease_read_notes(const struct lease *lease)
 int lease_write_notes(const struct lease *lease, const cJSON *notes, struct error *err)
 {
 	AUTO_FREE char *text = notes ? json_format(notes, false) : mem_strdup("");
-	if (ftruncate(lease->fd, 0) < 0 || lseek(lease->fd, 0, SEEK_SET) < 0 ||
-	    fd_write_all(lease->fd, text, strlen(text)) < 0)
+	/* ext4 writes a file out at its close if it was ever truncated, which takes a millisecond.
+	 */
+	if ((lseek(lease->fd, 0, SEEK_END) > 0 && ftruncate(lease->fd, 0) < 0) ||
+	    lseek(lease->fd, 0, SEEK_SET) < 0 || fd_write_all(lease->fd, text, strlen(text)) < 0)
 		return error_system(err, "cannot write to " LEASE_DIR "/%u", lease->slot);
 	return 0;
 }

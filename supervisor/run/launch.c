@@ -102,11 +102,12 @@ int launch_payload(struct run *run, struct error *err)
 	                          .terminal = run->request->terminal,
 	                          .filter = &asking,
 	                          .listens = true};
-	TRY(launch_sandbox(run, &run->plan, &run->slot.cgroup.payload, payload, &run->init, err));
+	/* The recorder loads while the kernel makes the namespaces. */
 	TRY(launch_recorder(run,
 	                    &(struct recording){&run->plan.command, &run->streams,
 	                                        run->request->terminal, run->request->raw},
 	                    &run->recorder, err));
+	TRY(launch_sandbox(run, &run->plan, &run->slot.cgroup.payload, payload, &run->init, err));
 	streams_hand_over(&run->streams);
 	return 0;
 }
