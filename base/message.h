@@ -39,8 +39,9 @@ enum message_type {
 	MESSAGE_WITHDRAW,
 	/* To the gate, and on the control socket with "ID WHO" as the text. number[1]: approved. */
 	MESSAGE_ANSWER,
-	/* From the recorder; see supervisor/recorder/recorder.h. */
+	/* With the recorder; see supervisor/recorder/recorder.h. */
 	MESSAGE_PROGRAM,
+	MESSAGE_NOTICE,
 	MESSAGE_BROWSER,
 	/* From the collector; see supervisor/collector/contract.h. */
 	MESSAGE_CHECK,

@@ -26,14 +26,17 @@ static const struct {
 	{"/dev/shm", ACCESS_OWN}, {ROOT_DEBUG, ACCESS_OWN},
 };
 
+long landlock_version(void)
+{
+	return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+}
+
 int landlock_confine(struct error *err)
 {
-	long version =
-		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+	long version = landlock_version();
 	if (version < 0 && errno != ENOSYS && errno != EOPNOTSUPP)
 		return error_system(err, "cannot ask for the kernel's version of Landlock");
-	/* Version 1, from before Linux 5.19, forbids every rename between directories. */
-	if (version < 2)
+	if (version < LANDLOCK_LEAST_VERSION)
 		return 0;
 	uint64_t handled = ((version > 2 ? ACCESS_TRUNCATE : ACCESS_REFER) << 1) - 1;
 	struct landlock_ruleset_attr attributes = {.handled_access_fs = handled};

@@ -9,9 +9,10 @@
 #include <sys/stat.h>
 
 static const struct command *const commands[] = {
-	&command_run,       &command_ps,      &command_logs,  &command_inspect, &command_stop,
-	&command_kill,      &command_exec,    &command_watch, &command_pause,   &command_resume,
-	&command_approvals, &command_approve, &command_deny,  &command_gc,
+	&command_run,   &command_ps,     &command_logs,      &command_inspect,
+	&command_stop,  &command_kill,   &command_exec,      &command_watch,
+	&command_pause, &command_resume, &command_approvals, &command_approve,
+	&command_deny,  &command_check,  &command_doctor,    &command_gc,
 };
 
 static int print_overview(FILE *out)
@@ -42,7 +43,7 @@ static int check_usage(const struct command *command, const struct arguments *ar
 	size_t count = arguments->operands.count;
 	if (count < command->least_operands || count > command->most_operands)
 		return error_invalid(err, "usage: paddock %s %s", command->name, command->usage);
-	return caller_require_root(err);
+	return command->for_anyone ? 0 : caller_require_root(err);
 }
 
 static int perform(const struct command *command, char **argv)

@@ -15,8 +15,10 @@ struct command {
 	size_t least_operands, most_operands;
 	/* The operand, counting from 1, that starts a command for the sandbox; or 0. */
 	size_t command_at;
+	/* It needs no root. */
+	bool for_anyone;
 };
 
-extern const struct command command_run, command_ps, command_logs, command_inspect, command_exec,
-	command_pause, command_resume, command_watch, command_approvals, command_approve,
-	command_deny, command_stop, command_kill, command_gc;
+extern const struct command command_run, command_ps, command_logs, command_inspect, command_check,
+	command_doctor, command_exec, command_pause, command_resume, command_watch,
+	command_approvals, command_approve, command_deny, command_stop, command_kill, command_gc;

@@ -56,7 +56,7 @@ static const struct option run_options[] = {
 	{"cgroup-parent", 0, "CGROUP", "Make the run's cgroups beneath this one"},
 	{"stop-file", 0, "FILE", "Stop when this file appears"},
 	{"result", 0, "FILE", "Write a copy of the result here"},
-	{"explain", 0, NULL, "Name each denied system call as it happens"},
+	{"explain", 0, NULL, "Name each denied system call and host as it happens"},
 	{"quiet", 'q', NULL, "Print no messages but errors"},
 	{0},
 };

@@ -14,7 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DEFAULT_STATE_DIR "/var/lib/paddock"
 #define APPROVALS "approvals.json"
 
 enum { LONGEST_ID = 128 };
@@ -22,7 +21,7 @@ enum { LONGEST_ID = 128 };
 int record_state_dir(bool create, char **path, struct error *err)
 {
 	const char *chosen = getenv("PADDOCK_STATE_DIR");
-	const char *name = chosen && *chosen ? chosen : DEFAULT_STATE_DIR;
+	const char *name = chosen && *chosen ? chosen : RECORD_USUAL_STATE_DIR;
 	AUTO_CLOSE int dir = create ? file_open_directory(AT_FDCWD, name, 0700)
 	                            : open(name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (dir < 0 && !create && errno == ENOENT)

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 
+#define RECORD_USUAL_STATE_DIR "/var/lib/paddock"
 #define RECORD_STOP_FILE "STOP"
 #define RECORD_RUNNING "running.json"
 #define RECORD_RESULT "result.json"

@@ -17,6 +17,11 @@ int calls_read_policy(struct calls *calls, int fd, struct error *err)
 	return result < 0 ? error_system(err, "the recorder cannot read the seccomp filter") : 0;
 }
 
+bool calls_notify(const struct calls *calls, const char *line)
+{
+	return write(calls->notices, line, strlen(line)) > 0;
+}
+
 static void name_once(struct calls *calls, const struct seccomp_data *call, int refusal)
 {
 	unsigned number = (unsigned)call->nr;
@@ -29,7 +34,7 @@ static void name_once(struct calls *calls, const struct seccomp_data *call, int 
 	AUTO_FREE char *line =
 		mem_format("paddock: denied the system call %s (%u) with %s\n",
 	                   name ? name : "unknown", number, code ? code : "an errno");
-	*named = write(calls->notices, line, strlen(line)) > 0;
+	*named = calls_notify(calls, line);
 }
 
 void calls_answer(struct calls *calls, int listener)

@@ -19,3 +19,6 @@ int calls_read_policy(struct calls *calls, int fd, struct error *err);
 
 /* Answers one waiting call. */
 void calls_answer(struct calls *calls, int listener);
+
+/* Gives the caller a line, unless it is behind with reading. Returns whether it did. */
+bool calls_notify(const struct calls *calls, const char *line);

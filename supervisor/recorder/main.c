@@ -108,6 +108,10 @@ static void serve(struct recorder *recorder)
 		int fd = -1;
 		if (message_receive(HELPER_CHANNEL, &message, &fd, 0) <= 0)
 			return;
+		if (message.type == MESSAGE_NOTICE) {
+			calls_notify(&recorder->calls, message.text);
+			continue;
+		}
 		if (message.type == MESSAGE_STARTING) {
 			ioctl(listener->fd = fd, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
 			continue;
@@ -115,7 +119,8 @@ static void serve(struct recorder *recorder)
 		if (!json_flag(recorder->settings, "session") || listener->fd < 0 ||
 		    fd_wait(listener->fd, 0, 0) == 0)
 			return;
-		finished = recorder->input.abandoned = true;
+		finished = true;
+		recorder->input.abandoned = true;
 		report_message(&(struct message){MESSAGE_FINISH});
 	}
 }

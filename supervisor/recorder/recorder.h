@@ -5,6 +5,8 @@
  * "terminal", "raw", "separate_errors", "explain" and "require_browser_sandbox". "to_terminal" has
  * a bit for each of the caller's descriptors that is one.
  *
+ * With "explain", it passes the line of a MESSAGE_NOTICE to the caller.
+ *
  * It sends MESSAGE_PROGRAM with an event's fields as JSON, MESSAGE_BROWSER with whether the
  * browser's sandbox is on, MESSAGE_LIMIT once the log is full, and MESSAGE_REDACTED.
  *

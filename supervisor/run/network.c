@@ -54,6 +54,20 @@ static void drop_listeners(struct run *run)
 	netns_close_listeners(&run->network.listeners);
 }
 
+/* The recorder prints it, so that a caller who is not reading cannot hold up the supervisor. */
+static void announce(struct run *run, const struct traffic_line *line)
+{
+	loop_record(run, traffic_kind(line), traffic_identify(line));
+	if (!run->request->explain || !line->obstacle || run->prompt.fd >= 0)
+		return;
+	AUTO_FREE char *remedy =
+		obstacle_remedy(line->obstacle, line->host, line->port, line->scheme);
+	AUTO_FREE char *text =
+		mem_format("paddock: %s is %s (%s)\n", line->host, traffic_kind(line), remedy);
+	if (fd_wait(run->recorder.channel, POLLOUT, 0) == 0)
+		message_post(run->recorder.channel, MESSAGE_NOTICE, 0, text);
+}
+
 static bool take_traffic(struct run *run, const struct message *message)
 {
 	struct traffic *traffic = &run->network.traffic;
@@ -61,8 +75,7 @@ static bool take_traffic(struct run *run, const struct message *message)
 	if (!traffic_take(traffic, message))
 		return false;
 	if (traffic->count > known)
-		loop_record(run, traffic_kind(&traffic->lines[known]),
-		            traffic_identify(&traffic->lines[known]));
+		announce(run, &traffic->lines[known]);
 	return true;
 }
 

@@ -118,3 +118,15 @@ def test_on_cgroup_v1_the_run_nests_under_its_caller(paddock):
     pid = subprocess.check_output(["pgrep", "-nx", "probe"], text=True).strip()
     assert f"{own[0].rstrip('/')}/paddock-" in Path(f"/proc/{pid}/cgroup").read_text()
     assert running.finish("\n").code == 0
+
+
+@pytest.mark.parametrize(
+    "fault, check, words",
+    [
+        ("namespaces", "namespaces", "max_user_namespaces"),
+        ("cpu", "cpu controller", "not available"),
+    ],
+)
+def test_doctor_names_a_fault_that_is_staged_in_the_guest(guest, fault, check, words):
+    [failed] = [one for one in result_in(guest, f"doctor-{fault}") if one["status"] == "failed"]
+    assert failed["check"] == check and words in failed["detail"]

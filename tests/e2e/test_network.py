@@ -292,6 +292,12 @@ def test_an_unreachable_site_is_told_from_a_blocked_one(wire, site, net):
     assert "could not reach absent.test" in site(flags, *curl("https://absent.test/")).err
 
 
+def test_explain_names_a_blocked_host_while_the_run_goes_on(site):
+    running = site("--explain --allow ok.test", "sh", "-c", "curl -s evil.test; read x", wait=False)
+    assert "paddock: evil.test is blocked (--allow evil.test)\n" in running.process.stderr
+    assert running.finish("\n").code == 0
+
+
 def test_an_upstream_proxy_carries_everything(site, net, tmp_path):
     (tmp_path / "auth").write_bytes(b"user:pass word\r\n")
     flags, urls = "--allow ok.test --allow http://ok.test", ["https://ok.test/", "http://ok.test/a"]

@@ -1,0 +1,13 @@
+/* Grades a profile against what a browser agent needs in production.  */
+#pragma once
+
+#include "base/json.h"
+
+#define CHECKLIST_MISSING "missing"
+
+/* A list of {"item", "status", "detail", "fix"}. A status is "enforced", "left to the payload" or
+ * "missing", and "fix" names the key that would improve it. */
+cJSON *checklist_grade(const cJSON *profile);
+
+/* What the profile leaves to be given when it is run. */
+struct list checklist_still_needed(const cJSON *profile);

@@ -1,0 +1,134 @@
+#include "base/redact/redact.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "supervisor/advice/checklist.h"
+#include "supervisor/advice/reach.h"
+#include "supervisor/cli/command.h"
+#include "supervisor/cli/show.h"
+#include "supervisor/cli/table.h"
+#include "supervisor/plan/secret.h"
+#include "supervisor/profile/keys.h"
+#include "supervisor/profile/profile.h"
+#include "supervisor/say.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { EXIT_FALLS_SHORT = 1 };
+
+static const struct option check_options[] = {
+	{"url", 0, "URL", "Say which rule allows this; the status is 1 if none does"},
+	{"strict", 0, NULL, "The status is 1 if an item of the checklist is missing"},
+	{"json", 0, NULL, "Print one JSON object"},
+	{0},
+};
+
+/* One row for each setting, and for each object in a list. */
+static void add_settings(struct list *cells, const struct key *fields, const cJSON *object,
+                         const char *prefix)
+{
+	JSON_EACH (value, object) {
+		const struct key *key = key_find(fields, value->string);
+		AUTO_FREE char *name = mem_format("%s%s", prefix, value->string);
+		AUTO_FREE char *inner = mem_format("%s.", name);
+		if (key->fields && key->shape == KEY_ONE) {
+			add_settings(cells, key->fields, value, inner);
+			continue;
+		}
+		bool each = key->fields && key->shape == KEY_LIST;
+		for (const cJSON *item = each ? value->child : value; item;
+		     item = each ? item->next : NULL) {
+			AUTO_FREE char *text = show_plainly(item);
+			list_add(cells, name);
+			list_add(
+				cells,
+				key->read == key_size
+					? units_size_text((uint64_t)item->valuedouble).text
+				: key->read == key_time
+					? units_time_text((uint64_t)(item->valuedouble * 1000)).text
+					: text);
+		}
+	}
+}
+
+static void print_report(const cJSON *report)
+{
+	static const char *const columns[] = {"item", "status", "detail"};
+	AUTO_LIST struct list settings = {0};
+	add_settings(&settings, profile_keys, json_get(report, "profile"), "");
+	AUTO_LIST struct list needed = json_strings(report, "still_needed");
+	for (size_t i = 0; i < needed.count; i++) {
+		list_add(&settings, "still needed");
+		list_add(&settings, needed.items[i]);
+	}
+	table_print(&settings, 2);
+	putchar('\n');
+	AUTO_LIST struct list grades = {0};
+	JSON_EACH (entry, json_get(report, "checklist")) {
+		const char *fix = json_text(entry, "fix", "");
+		for (size_t i = 0; i < COUNT_OF(columns); i++) {
+			bool with_fix = i == COUNT_OF(columns) - 1 && *fix;
+			list_format(&grades, "%s%s%s", json_text(entry, columns[i], ""),
+			            with_fix ? "; see " : "", with_fix ? fix : "");
+		}
+	}
+	table_print(&grades, COUNT_OF(columns));
+}
+
+static void print_reach(const cJSON *answer)
+{
+	const char *rule = json_text(answer, "rule", ""), *why = json_text(answer, "why", "");
+	AUTO_FREE char *url = text_escape(json_text(answer, "url", ""));
+	printf("%s is %s%s%s%s%s\n", url, json_flag(answer, "allowed") ? "allowed" : "blocked",
+	       *rule ? " by the rule " : "", rule, *why ? ": " : "", why);
+}
+
+static int make_report(const char *name, const char *url, cJSON *report, struct error *err)
+{
+	cJSON *profile = NULL, *answer = NULL;
+	TRY(profile_load(name, &profile, err));
+	profile_complete(json_set(report, "profile", profile));
+	AUTO_REDACTOR struct redactor patterns = {0};
+	AUTO_JSON cJSON *redaction = cJSON_CreateObject();
+	json_set(redaction, "patterns", cJSON_Duplicate(json_get(profile, "redact"), true));
+	if (redactor_load(&patterns, redaction, err) < 0)
+		return error_context(err, "redact");
+	secret_mask_variables(json_get(profile, "env"));
+	AUTO_LIST struct list needed = checklist_still_needed(profile);
+	json_set(report, "still_needed", json_new_strings(&needed));
+	json_set(report, "checklist", checklist_grade(profile));
+	if (url) {
+		TRY(reach_explain(profile, url, &answer, err));
+		json_set(report, "url", answer);
+	}
+	return 0;
+}
+
+static int perform(const struct arguments *arguments)
+{
+	struct error err;
+	const char *url = options_get(arguments, "url");
+	AUTO_JSON cJSON *report = cJSON_CreateObject();
+	if (make_report(arguments->operands.items[0], url, report, &err) < 0)
+		return say_error(&err);
+	if (options_get(arguments, "json"))
+		show_json(report);
+	else if (url)
+		print_reach(json_get(report, "url"));
+	else
+		print_report(report);
+	bool falls_short = url && !json_flag(report, "url.allowed");
+	JSON_EACH (entry, json_get(report, "checklist"))
+		falls_short |= options_get(arguments, "strict") &&
+		               strcmp(json_text(entry, "status", ""), CHECKLIST_MISSING) == 0;
+	return falls_short ? EXIT_FALLS_SHORT : 0;
+}
+
+const struct command command_check = {"check",
+                                      "[--url URL] [--strict] [--json] PROFILE",
+                                      "Validate a profile, describe it and grade it",
+                                      check_options,
+                                      perform,
+                                      .least_operands = 1,
+                                      1,
+                                      .for_anyone = true};
