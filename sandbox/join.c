@@ -6,6 +6,7 @@
 #include "sandbox/process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -22,28 +23,37 @@ static void erase_command_line(void)
 		memset(program_invocation_name, 0, text.length);
 }
 
+/* Only this process can reap the command, and the sandbox cannot end until that is done. So it is
+ * never killed: it watches the channel. It keeps nothing else of the supervisor's open. */
+static _Noreturn void await_command(pid_t pid, int pidfd, int channel)
+{
+	struct pollfd sources[] = {{dup2(pidfd, 0), POLLIN}, {dup2(channel, 1)}};
+	int status;
+	close_range(COUNT_OF(sources), ~0U, 0);
+	if (poll(sources, COUNT_OF(sources), -1) < 0 || !sources[0].revents) {
+		kill(-pid, SIGKILL);
+		kill(pid, SIGKILL);
+	}
+	if (waitpid(pid, &status, 0) == pid)
+		message_post(sources[1].fd, MESSAGE_EXITED, status, "");
+	_exit(0);
+}
+
 static int run_inside(const struct child *init, const struct payload *payload, int channel,
                       struct error *err)
 {
-	int release[2], status;
+	int release[2], pidfd = -1;
 	erase_command_line();
 	TRY(process_reset(err));
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || fd_wait(channel, 0, 0) == 0 ||
-	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || pipe2(release, O_CLOEXEC) < 0 ||
+	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || pipe2(release, O_CLOEXEC) < 0 ||
 	    write(release[1], "go", 2) != 2 || setns(init->pidfd, SANDBOX_NAMESPACES) < 0)
 		return error_system(err, "cannot enter the sandbox");
-	pid_t pid = cgroup_fork(payload->door, 0, NULL);
+	pid_t pid = cgroup_fork(payload->door, 0, &pidfd);
 	if (pid < 0)
 		return error_system(err, "cannot start a process in the sandbox");
 	if (pid == 0)
 		payload_run(payload, channel, release[0]);
-	/* This process must not keep the command's streams, or anything of the supervisor's, open.
-	 */
-	dup2(channel, 0);
-	close_range(1, ~0U, 0);
-	if (waitpid(pid, &status, 0) == pid)
-		message_post(0, MESSAGE_EXITED, status, "");
-	_exit(0);
+	await_command(pid, pidfd, channel);
 }
 
 int join_start(const struct child *init, const struct payload *payload, struct child *child,

@@ -3,7 +3,7 @@
 
 #include "sandbox/sandbox.h"
 
-/* `child` is a root process that waits for the command and sends MESSAGE_EXITED. Killing it kills
- * the command. Its channel also has the messages of the command's process. */
+/* `child` is a root process that waits for the command and sends MESSAGE_EXITED. Closing its
+ * channel kills the command. That channel also has the messages of the command's process. */
 int join_start(const struct child *init, const struct payload *payload, struct child *child,
                struct error *err);

@@ -38,16 +38,19 @@ static void release_client(struct run *run, struct session *session, bool others
 	fd_close(&session->client);
 }
 
-static void dismiss(struct run *run, struct child *child)
+static void dismiss_joiner(struct run *run, struct session *session)
 {
-	watch_forget(run, child->channel);
-	helper_dismiss(child);
+	watch_forget(run, session->joiner.channel);
+	shutdown(session->joiner.channel, SHUT_RDWR);
+	helper_reap(&session->joiner);
+	helper_dismiss(&session->joiner);
 }
 
 static void free_session(struct run *run, struct session *session)
 {
-	dismiss(run, &session->joiner);
-	dismiss(run, &session->recorder);
+	dismiss_joiner(run, session);
+	watch_forget(run, session->recorder.channel);
+	helper_dismiss(&session->recorder);
 	release_client(run, session, false);
 	list_free(&session->command);
 	free(session);
@@ -55,7 +58,7 @@ static void free_session(struct run *run, struct session *session)
 
 static void end_command(struct run *run, struct session *session)
 {
-	dismiss(run, &session->joiner);
+	dismiss_joiner(run, session);
 	message_post(session->recorder.channel, MESSAGE_FINISH, 0, "");
 }
 

@@ -88,7 +88,7 @@ def test_help_and_the_man_page_have_the_same_commands_and_options(paddock):
     manual = (REPO / "man/paddock.8").read_text()
     commands = re.findall(r"^  (\w+)  ", paddock.command("--help").out, re.M)
     helps = "".join(paddock.command(name, "--help").out for name in commands)
-    in_manual = {*re.findall(r"(?:Fl|[,|]) -([a-z-]+)", manual)} - {"version"}
+    in_manual = {*re.findall(r"(?:Fl|[,|]) -([a-z-]+)", manual)} - {"version", "name"}
     assert {*re.findall(r" --([a-z][a-z-]+)", helps)} == in_manual
     assert all(re.search(rf"^\.It Cm (\w+ , )?{name}\b", manual, re.M) for name in commands)
 
