@@ -130,3 +130,11 @@ def test_on_cgroup_v1_the_run_nests_under_its_caller(paddock):
 def test_doctor_names_a_fault_that_is_staged_in_the_guest(guest, fault, check, words):
     [failed] = [one for one in result_in(guest, f"doctor-{fault}") if one["status"] == "failed"]
     assert failed["check"] == check and words in failed["detail"]
+
+
+def test_the_gate_exec_pause_and_outputs_work_on_cgroup_v2(guest):
+    result = result_in(guest, "operated")
+    assert result["ok"] and result["outputs"][0]["status"] == "promoted"
+    assert [entry["host"] for entry in result["network"]["blocked"]] == ["192.0.2.1"]
+    assert "frozen 1" in (guest / "paused").read_text()
+    assert '["curl","-s","192.0.2.1"]' in (guest / "operated.events").read_text()

@@ -43,10 +43,10 @@ static enum request_action judge(const struct exchange *exchange, const struct l
 	const struct http_message *request = &exchange->request;
 	const char *target = exchange->path, *query = target + strcspn(target, "?");
 	query += *query == '?';
+	bool only_upgrades = request->upgrades && strcmp(request->method, "GET") == 0;
 	const enum request_action actions[] = {
 		http_overrides_request(request) ? REQUEST_DENY : REQUEST_ALLOW,
-		requests_judge(rules, request->method, target) *
-			!(request->upgrades && strcmp(request->method, "GET") == 0),
+		only_upgrades ? REQUEST_ALLOW : requests_judge(rules, request->method, target),
 		request->upgrades ? requests_judge(rules, REQUESTS_WEBSOCKET, target)
 				  : REQUEST_ALLOW,
 		judge_overrides(rules, target, query, strlen(query)),
