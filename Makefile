@@ -82,28 +82,40 @@ agent/node_modules/.package-lock.json: agent/package-lock.json
 agent/dist/main.js: $(wildcard agent/src/*.ts) agent/tsconfig.json agent/node_modules/.package-lock.json
 	agent/node_modules/.bin/tsc -p agent
 
+ROOT = $(DESTDIR)$(PREFIX)
+SHARE = $(ROOT)/share/paddock
+ZSH_DIR ?= $(PREFIX)/share/zsh/site-functions
+UNIT_DIR ?= $(PREFIX)/lib/systemd/system
+WITH_PREFIX = sed 's|@PREFIX@|$(PREFIX)|'
+
 install-agent: agent
-	rm -rf $(DESTDIR)$(PREFIX)/share/paddock/agent
-	mkdir -p $(DESTDIR)$(PREFIX)/share/paddock/agent/node_modules
-	cp -R agent/dist agent/demo agent/package.json $(DESTDIR)$(PREFIX)/share/paddock/agent
-	cp -R agent/node_modules/openai agent/node_modules/playwright-core \
-		$(DESTDIR)$(PREFIX)/share/paddock/agent/node_modules
+	rm -rf $(SHARE)/agent
+	mkdir -p $(SHARE)/agent/node_modules
+	cp -R agent/dist agent/demo agent/package.json $(SHARE)/agent
+	cp -R agent/node_modules/openai agent/node_modules/playwright-core $(SHARE)/agent/node_modules
+	chmod -R go-w,a+rX $(SHARE)/agent
 
 install: all
-	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/paddock
-	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/paddock $(HELPERS)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles $(PROFILES)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles/seccomp $(POLICIES)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/profiles/schema profiles/schema/*.json
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/paddock/watch watch/*.*
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 man/paddock.8
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 man/paddock-profile.5
+	install -D -m 755 -t $(ROOT)/bin $(BUILD)/paddock
+	install -D -m 755 -t $(ROOT)/libexec/paddock $(HELPERS)
+	install -D -m 644 -t $(SHARE)/profiles $(PROFILES)
+	install -D -m 644 -t $(SHARE)/profiles/seccomp $(POLICIES)
+	install -D -m 644 -t $(SHARE)/profiles/schema profiles/schema/*.json
+	install -D -m 644 -t $(SHARE)/watch watch/*.*
+	install -D -m 644 -t $(ROOT)/share/man/man8 man/paddock.8
+	install -D -m 644 -t $(ROOT)/share/man/man5 man/paddock-profile.5
+	install -D -m 644 packaging/completions/paddock.bash $(ROOT)/share/bash-completion/completions/paddock
+	install -D -m 644 -t $(DESTDIR)$(ZSH_DIR) packaging/completions/_paddock
+	$(WITH_PREFIX) packaging/systemd/paddock@.service | \
+		install -D -m 644 /dev/stdin $(DESTDIR)$(UNIT_DIR)/paddock@.service
+	$(WITH_PREFIX) packaging/apparmor/paddock | install -D -m 644 /dev/stdin $(SHARE)/apparmor/paddock
 
-# Run records stay.
+# Run records and /etc/paddock stay.
 uninstall:
-	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,bin/paddock share/man/man8/paddock.8 \
-		share/man/man5/paddock-profile.5)
-	rm -rf $(addprefix $(DESTDIR)$(PREFIX)/,libexec/paddock share/paddock)
+	rm -f $(addprefix $(ROOT)/,bin/paddock share/man/man8/paddock.8 share/man/man5/paddock-profile.5 \
+		share/bash-completion/completions/paddock) \
+		$(DESTDIR)$(ZSH_DIR)/_paddock $(DESTDIR)$(UNIT_DIR)/paddock@.service
+	rm -rf $(ROOT)/libexec/paddock $(SHARE)
 
 clean:
 	rm -rf $(BUILD) agent/dist

@@ -7,6 +7,7 @@ cd "$(dirname "$0")"
 
 usage='usage: sudo [PREFIX=/usr/local] ./install.sh [--agent | --demo | --uninstall]'
 prefix=${PREFIX:-/usr/local}
+apparmor=/etc/apparmor.d/paddock
 
 fail() {
 	echo "install.sh: $*" >&2
@@ -22,6 +23,10 @@ esac
 ((EUID == 0)) || fail 'this needs root; run it with sudo'
 
 if [[ ${1-} == --uninstall ]]; then
+	if cmp -s "$prefix/share/paddock/apparmor/paddock" "$apparmor"; then
+		apparmor_parser -R "$apparmor" || :
+		rm "$apparmor"
+	fi
 	make -s uninstall PREFIX="$prefix"
 	echo "Paddock is removed from $prefix. The records of its runs are kept."
 	exit
@@ -30,6 +35,10 @@ fi
 install_packages "${build_packages[@]}"
 as_owner make -s -j"$(nproc)"
 make -s install PREFIX="$prefix"
+if grep -qsx 1 /proc/sys/kernel/apparmor_restrict_unprivileged_userns && [[ ! -e $apparmor ]]; then
+	install -m 644 "$prefix/share/paddock/apparmor/paddock" "$apparmor"
+	apparmor_parser -r "$apparmor"
+fi
 echo "Installed $prefix/bin/paddock."
 
 if [[ ${1-} == --agent || ${1-} == --demo ]]; then

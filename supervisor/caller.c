@@ -9,6 +9,7 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,6 +52,45 @@ char *caller_home(void)
 		owner.uid == OWNER_UNCHANGED.uid ? NULL : getpwuid(owner.uid);
 	const char *home = account ? account->pw_dir : getenv("HOME");
 	return mem_strdup(home && home[0] == '/' ? home : "/root");
+}
+
+/* The parent of a sudo process, 0 for any other program, or -1 if it is gone. */
+static pid_t parent_if_sudo(pid_t pid)
+{
+	AUTO_FREE char *path = mem_format("/proc/%d/status", pid);
+	AUTO_BUFFER struct buffer text = {0};
+	if (file_read(AT_FDCWD, path, MIB, &text) < 0)
+		return -1;
+	const char *parent = strstr(buffer_text(&text), "\nPPid:");
+	return parent && text_starts_with(text.data, "Name:\tsudo\n")
+	               ? (pid_t)strtol(parent + strlen("\nPPid:"), NULL, 10)
+	               : 0;
+}
+
+int caller_open_ancestors(int pidfds[CALLER_MOST_ANCESTORS], struct error *err)
+{
+	int count = 0;
+	for (pid_t pid = getppid(); pid && pid != 1 && count < CALLER_MOST_ANCESTORS;
+	     pid = parent_if_sudo(pid)) {
+		if (pid > 0 && (pidfds[count] = pidfd_open(pid, 0)) >= 0) {
+			count++;
+			continue;
+		}
+		error_fill(err, pid < 0 ? ESRCH : 0,
+		           "cannot watch the process that submitted the job");
+		while (count)
+			fd_close(&pidfds[--count]);
+		return error_result(err);
+	}
+	return count;
+}
+
+void caller_become_root(void)
+{
+	const struct passwd *root = getpwuid(0);
+	unsetenv("SUDO_UID");
+	unsetenv("SUDO_GID");
+	setenv("HOME", root ? root->pw_dir : "/root", true);
 }
 
 char *caller_directory(void)

@@ -12,8 +12,13 @@ from internet import Internet
 from terminal import Terminal
 
 
+def pytest_addoption(parser):
+    parser.addoption("--downloads", action="store_true", help="keep the host's network, for apt")
+
+
 def pytest_configure(config):
-    enter_own_namespaces()
+    if not config.getoption("downloads"):
+        enter_own_namespaces()
 
 
 def pytest_unconfigure(config):

@@ -16,7 +16,7 @@ OK6, PRIVATE = "2001:db8::10", "10.9.9.9"
 NAMES = {
     **{name: [OK] for name in ["ok.test", "other.test", "xn--bcher-kva.test", "proxy.test"]},
     **{name: [EVIL] for name in ["evil.test", "notok.test", "ok.test.evil.test"]},
-    **{name: [OK] for name in ["api.openai.com", "api.anthropic.com"]},
+    **{name: [OK] for name in ["api.openai.com", "api.anthropic.com", "example.com", "shop.test"]},
     "six.test": [OK6],
     "fallback.test": [SILENT, "2001:db8::30", OK],
     "private.test": [PRIVATE],

@@ -11,14 +11,17 @@ from harness import BUILD, PYTHON, REPO
 
 def files(*patterns):
     found = (path.relative_to(REPO) for pattern in patterns for path in REPO.rglob(pattern))
-    ignored = {"build", "node_modules", ".git"}
+    ignored = {"build", "node_modules", ".git", ".debhelper"}
     return sorted(str(p) for p in found if not ignored & {*p.parts} and (REPO / p).is_file())
 
 
 def shell_scripts():
     def is_shell(name):
         with open(REPO / name, "rb") as file:
-            return name.endswith(".sh") or file.readline() in (b"#!/bin/bash\n", b"#!/bin/sh\n")
+            return name.endswith((".sh", ".bash")) or file.readline() in (
+                b"#!/bin/bash\n",
+                b"#!/bin/sh\n",
+            )
 
     return [name for name in files("*") if is_shell(name)]
 

@@ -55,3 +55,29 @@ char *obstacle_remedy(enum obstacle obstacle, const char *host, uint16_t port, u
 	AUTO_FREE char *text = rule_format(&rule);
 	return mem_format("--allow %s", text);
 }
+
+/* Chromium asks for these whatever the page and the flags. */
+static const char *const background_hosts[] = {
+	"accounts.google.com",
+	"android.clients.google.com",
+	"clients2.google.com",
+	"clientservices.googleapis.com",
+	"content-autofill.googleapis.com",
+	"edgedl.me.gvt1.com",
+	"mtalk.google.com",
+	"optimizationguide-pa.googleapis.com",
+	"redirector.gvt1.com",
+	"safebrowsing.googleapis.com",
+	"safebrowsingohttpgateway.googleapis.com",
+	"update.googleapis.com",
+	"www.google.com",
+	"www.gstatic.com",
+};
+
+bool gate_is_background_host(const char *host)
+{
+	for (size_t i = 0; i < COUNT_OF(background_hosts); i++)
+		if (strcmp(host, background_hosts[i]) == 0)
+			return true;
+	return false;
+}

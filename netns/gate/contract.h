@@ -1,9 +1,9 @@
 /* What the supervisor and paddock-gate say to each other.
  *
  * Settings: "uid"; "redact"; "network" and "budget", as in the profile; "transfer", in bytes;
- * "proxy_credentials"; "apis", whose entries also have "name", "port", "tls", "secret", "stand_in"
- * and "variable"; and "inspected", with the "domains" and "ports" whose TLS ends at the gate, the
- * "api_hosts" among them, and the "roots" to trust.
+ * the flags "learns" and "has_browser"; "proxy_credentials"; "apis", whose entries also have
+ * "name", "port", "tls", "secret", "stand_in" and "variable"; and "inspected", with the "domains"
+ * and "ports" whose TLS ends at the gate, the "api_hosts" among them, and the "roots" to trust.
  *
  * To the gate:
  *   MESSAGE_LISTENER (an enum listener_kind, a port) with a descriptor.
@@ -31,6 +31,7 @@ enum question_kind {
 	QUESTION_REQUEST,
 	QUESTION_OWN_WORDS,
 	QUESTION_HAND_OVER,
+	QUESTION_HOST,
 	QUESTION_KINDS
 };
 
@@ -38,7 +39,8 @@ enum traffic_field {
 	TRAFFIC_LINE,
 	TRAFFIC_PORT,
 	TRAFFIC_OBSTACLE,
-	/* The enum scheme that the payload wanted, where that is known. */
+	/* The enum scheme that the payload wanted, where that is known; or those that were carried.
+	 */
 	TRAFFIC_SCHEME,
 	TRAFFIC_COUNT,
 	TRAFFIC_BYTES_OUT,
@@ -85,3 +87,6 @@ bool obstacle_is_block(enum obstacle obstacle);
 
 /* A few words on why, or the option that would remove the obstacle. */
 char *obstacle_remedy(enum obstacle obstacle, const char *host, uint16_t port, unsigned scheme);
+
+/* Whether Chromium asks for this host by itself, whatever the page. */
+bool gate_is_background_host(const char *host);

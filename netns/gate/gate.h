@@ -26,6 +26,8 @@ struct gate {
 	struct tls tls;
 	struct apis apis;
 	struct questions questions;
+	/* From "HOST:PORT" to what a person has said of it. */
+	struct table decisions;
 	/* The bytes of the bodies that are held whole. */
 	size_t buffered;
 	/* The company's proxy, if its port is not 0, and the header line that it needs. */

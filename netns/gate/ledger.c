@@ -67,6 +67,14 @@ struct meter ledger_connect(struct ledger *ledger, const struct target *target)
 		enter(ledger, target->host.text, target->port, OBSTACLE_NONE, 0)->bytes};
 }
 
+void ledger_note_scheme(struct ledger *ledger, const struct target *target, unsigned scheme)
+{
+	struct ledger_line *line = table_find(
+		&ledger->lines, key_of(target->host.text, target->port, OBSTACLE_NONE).text);
+	if (line)
+		line->scheme |= scheme;
+}
+
 void ledger_refuse(struct ledger *ledger, const struct target *target, enum obstacle obstacle,
                    unsigned scheme)
 {

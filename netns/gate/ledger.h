@@ -21,6 +21,9 @@ struct ledger {
 /* Counts a connection, and returns the meter for its bytes. */
 struct meter ledger_connect(struct ledger *ledger, const struct target *target);
 
+/* Notes what a connection that has been counted carries. */
+void ledger_note_scheme(struct ledger *ledger, const struct target *target, unsigned scheme);
+
 /* `target` may be NULL, and `scheme` 0. */
 void ledger_refuse(struct ledger *ledger, const struct target *target, enum obstacle obstacle,
                    unsigned scheme);

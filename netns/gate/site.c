@@ -2,6 +2,7 @@
 
 #include "netns/gate/dial.h"
 #include "netns/gate/http/serve.h"
+#include "netns/gate/unlisted.h"
 #include "netns/gate/wire/hello.h"
 
 #include <ctype.h>
@@ -12,6 +13,16 @@ enum obstacle site_judge(const struct gate *gate, const struct target *target, u
 	if ((*schemes &= verdict.schemes))
 		return OBSTACLE_NONE;
 	return verdict.denied ? OBSTACLE_DENIED : verdict.known ? OBSTACLE_PORT : OBSTACLE_HOST;
+}
+
+enum obstacle site_admit(struct connection *connection, unsigned *schemes)
+{
+	unsigned wanted = *schemes;
+	enum obstacle obstacle = site_judge(connection->gate, &connection->target, schemes);
+	if (!obstacle || !unlisted_admit(connection))
+		return obstacle;
+	*schemes = wanted & (SCHEME_TLS | SCHEME_HTTP);
+	return OBSTACLE_NONE;
 }
 
 /* A sibling may share the guarded host's server, and could carry its Host. A database on another
@@ -47,10 +58,11 @@ static void refuse(struct connection *connection, enum obstacle obstacle, unsign
 	stream_abort(&connection->client);
 }
 
-static void pass(struct connection *connection)
+static void pass(struct connection *connection, enum scheme scheme)
 {
 	enum obstacle obstacle =
 		connection->site.socket ? OBSTACLE_NONE : dial_site(connection, NULL);
+	ledger_note_scheme(&connection->gate->ledger, &connection->target, scheme);
 	if (obstacle)
 		refuse(connection, obstacle, 0);
 	else
@@ -88,7 +100,7 @@ static void serve_tls(struct connection *connection, bool inspected, uint64_t de
 	else if (inspected)
 		serve_site(connection);
 	else
-		pass(connection);
+		pass(connection, SCHEME_TLS);
 }
 
 static void serve_by_first_byte(struct connection *connection, unsigned schemes, bool inspected)
@@ -112,12 +124,12 @@ static void serve_by_first_byte(struct connection *connection, unsigned schemes,
 void site_serve(struct connection *connection)
 {
 	unsigned schemes = SCHEME_ANY;
-	enum obstacle obstacle = site_judge(connection->gate, &connection->target, &schemes);
+	enum obstacle obstacle = site_admit(connection, &schemes);
 	bool inspected = site_is_inspected(connection->gate, &connection->target, schemes);
 	if (obstacle)
 		refuse(connection, obstacle, 0);
 	else if ((schemes & SCHEME_TCP) && !inspected)
-		pass(connection);
+		pass(connection, SCHEME_TCP);
 	else
 		serve_by_first_byte(connection, schemes & SCHEME_TCP ? SCHEME_ANY : schemes,
 		                    inspected);

@@ -6,6 +6,9 @@
 /* What the rules say of a target, for any of `schemes`. Stores the schemes that they allow. */
 enum obstacle site_judge(const struct gate *gate, const struct target *target, unsigned *schemes);
 
+/* The same for the connection's target, which a person may be asked about. */
+enum obstacle site_admit(struct connection *connection, unsigned *schemes);
+
 /* Whether the gate must see each request, whatever the scheme of the rule that allows the target.
  */
 bool site_is_inspected(const struct gate *gate, const struct target *target, unsigned schemes);

@@ -1,6 +1,7 @@
 #include "netns/gate/stub.h"
 
 #include "base/reader.h"
+#include "netns/gate/unlisted.h"
 #include "netns/gate/wire/dns.h"
 #include "netns/layout.h"
 
@@ -25,7 +26,7 @@ static enum dns_code decide(struct gate *gate, const struct dns_query *query, ui
 {
 	bool is_proxy = strcmp(query->name.text, LAYOUT_PROXY_NAME) == 0;
 	struct verdict verdict = ruleset_judge(&gate->rules, &query->name, 0);
-	if (!verdict.schemes && !is_proxy) {
+	if (!verdict.schemes && !is_proxy && !unlisted_is_open(gate, &query->name, verdict)) {
 		note_refusal(gate, query, verdict.denied ? OBSTACLE_DENIED : OBSTACLE_HOST);
 		return DNS_NO_SUCH_NAME;
 	}

@@ -33,7 +33,8 @@ static bool any_has(const cJSON *list, const char *key, const char *start)
 static bool has_egress(const cJSON *profile)
 {
 	return json_first(json_get(profile, "network.allow")) ||
-	       json_flag(profile, "network.allow_public");
+	       json_flag(profile, "network.allow_public") ||
+	       json_flag(profile, "network.ask_hosts");
 }
 
 static bool uses_model(const cJSON *profile)
@@ -108,7 +109,8 @@ static struct grade injection(const cJSON *profile)
 
 static struct grade confirmation(const cJSON *profile)
 {
-	bool all_ruled = !json_flag(profile, "network.allow_public");
+	bool all_ruled = !json_flag(profile, "network.allow_public") &&
+	                 !json_flag(profile, "network.ask_hosts");
 	JSON_EACH (rule, json_get(profile, "network.allow"))
 		all_ruled &= json_get(rule, "requests") != NULL;
 	if (all_ruled)

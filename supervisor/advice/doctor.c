@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "sandbox/cgroup/hierarchy.h"
 #include "sandbox/landlock.h"
@@ -24,6 +25,8 @@
 #define BROWSER_TRIAL \
 	"$PADDOCK_BROWSER --headless --allow-chrome-scheme-url --dump-dom chrome://sandbox " \
 	"2>/dev/null | grep -q 'are adequately'"
+#define LAUNCHER \
+	"exec \"$0\" run -q --result \"$PADDOCK_STATE_DIR/trial\" -p $1 sh -c \"$2\" 2>/dev/null"
 #define STUBBORN "trap '' TERM; setsid sleep 60 & echo; sleep 60"
 
 enum { TRIAL_MS = 180000 };
@@ -76,24 +79,41 @@ static bool check_filters(cJSON *findings)
 	return works;
 }
 
-static bool is_on(const char *path)
+static bool starts_with(const char *path, const char *start)
 {
 	AUTO_BUFFER struct buffer text = {0};
-	return file_read(AT_FDCWD, path, KIB, &text) == 0 && buffer_text(&text)[0] == '1';
+	return file_read(AT_FDCWD, path, KIB, &text) == 0 &&
+	       text_starts_with(buffer_text(&text), start);
 }
 
-static void check_security_modules(cJSON *findings)
+/* Paddock makes its own user namespace as root. Chromium makes its own without privilege. */
+static const char *find_restriction(void)
 {
-	const char *trouble = is_on(APPARMOR_SETTING)
-	                              ? "AppArmor restricts user namespaces, which can break "
-	                                "Chromium's own sandbox; allow userns for Paddock in an "
-	                                "AppArmor profile, and never use --no-sandbox"
-	                      : is_on("/sys/fs/selinux/enforce")
-	                              ? "SELinux is enforcing, which Paddock has not been tested "
-	                                "with; if a trial fails, see `ausearch -m avc`"
-	                              : NULL;
-	note(findings, "AppArmor and SELinux", trouble ? "warning" : "ok",
-	     trouble ? trouble : "neither restricts user namespaces");
+	if (starts_with(APPARMOR_SETTING, "1") &&
+	    !starts_with("/proc/self/attr/apparmor/current", "paddock "))
+		return "AppArmor restricts user namespaces, which Chromium's own sandbox needs; "
+		       "copy "
+		       "share/paddock/apparmor/paddock to /etc/apparmor.d and load it with "
+		       "apparmor_parser -r; never use --no-sandbox";
+	if (starts_with("/proc/sys/kernel/unprivileged_userns_clone", "0"))
+		return "kernel.unprivileged_userns_clone is 0, and Chromium's own sandbox needs "
+		       "user namespaces; set it to 1 with sysctl; never use --no-sandbox";
+	return NULL;
+}
+
+static bool check_security_modules(cJSON *findings)
+{
+	const char *restriction = find_restriction();
+	bool selinux = starts_with("/sys/fs/selinux/enforce", "1");
+	note(findings, "AppArmor and SELinux",
+	     restriction ? DOCTOR_FAILED
+	     : selinux   ? "warning"
+	                 : "ok",
+	     restriction ? restriction
+	     : selinux ? "SELinux is enforcing, which Paddock has not been tested with; if a trial "
+	                 "fails, see `ausearch -m avc`"
+	               : "neither restricts user namespaces");
+	return !restriction;
 }
 
 /* An error that names one controller is that one's alone. */
@@ -134,13 +154,7 @@ static int start_trial(const char *profile, const char *script, struct child *ch
                        struct error *err)
 {
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
-	const char *words[] = {"sh",
-	                       "-c",
-	                       "exec \"$0\" run -q --result \"$PADDOCK_STATE_DIR/trial\" -p $1 sh "
-	                       "-c \"$2\" 2>/dev/null",
-	                       self ? self : "paddock",
-	                       profile,
-	                       script};
+	const char *words[] = {"sh", "-c", LAUNCHER, self ? self : "paddock", profile, script};
 	AUTO_JSON cJSON *settings = cJSON_CreateObject();
 	json_set_text(settings, "user", "root");
 	json_set(settings, "command", cJSON_CreateStringArray(words, COUNT_OF(words)));
@@ -206,8 +220,8 @@ int doctor_examine(cJSON **findings, struct error *err)
 	bool ready = check_namespaces(*findings);
 	ready &= check_slot(*findings, state_dir);
 	ready &= check_filters(*findings);
-	check_security_modules(*findings);
-	if (ready && drill(*findings, state_dir))
+	bool unrestricted = check_security_modules(*findings);
+	if (ready && drill(*findings, state_dir) && unrestricted)
 		check_browser(*findings, state_dir);
 	file_remove_tree(AT_FDCWD, state_dir);
 	return 0;

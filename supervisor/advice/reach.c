@@ -55,6 +55,13 @@ int reach_explain(const cJSON *profile, const char *url, cJSON **answer, struct 
 	enum request_action action = ruled ? requests_judge(&requests, "GET", path) : REQUEST_ALLOW;
 	AUTO_FREE char *remedy =
 		obstacle_remedy(obstacle, wanted.host.text, rule_port(&wanted), wanted.scheme);
+	if (obstacle == OBSTACLE_HOST &&
+	    (verdict.excluded || json_flag(profile, "network.ask_hosts"))) {
+		mem_release(&remedy);
+		remedy = mem_strdup(verdict.excluded
+		                            ? "a rule in both network.allow and network.only"
+		                            : "a person's approval");
+	}
 	AUTO_FREE char *why =
 		mem_format("%s%s", obstacle == OBSTACLE_HOST ? "no rule allows it; it needs " : "",
 	                   ruled ? outcomes[action]

@@ -17,8 +17,11 @@ struct command {
 	size_t command_at;
 	/* It needs no root. */
 	bool for_anyone;
+	/* It keeps to `only_of`, so `paddock own` may call it. */
+	bool for_submitters;
 };
 
-extern const struct command command_run, command_ps, command_logs, command_inspect, command_check,
-	command_doctor, command_exec, command_pause, command_resume, command_watch,
-	command_approvals, command_approve, command_deny, command_stop, command_kill, command_gc;
+extern const struct command command_run, command_job, command_learn, command_metrics, command_ps,
+	command_logs, command_inspect, command_check, command_doctor, command_exec, command_pause,
+	command_resume, command_watch, command_approvals, command_approve, command_deny,
+	command_stop, command_kill, command_gc;

@@ -26,6 +26,7 @@ static const struct {
 	{"Profile", "profile"},
 	{"Command", "command"},
 	{"Labels", "labels"},
+	{"Submitter", "submitter"},
 	{"Started", "started"},
 	{"Ended", "ended"},
 	{"Reason", "reason"},
@@ -98,7 +99,7 @@ static int perform(const struct arguments *arguments)
 {
 	struct error err;
 	AUTO_RECORD struct record record = RECORD_NONE;
-	if (show_open(arguments->operands.items[0], &record, &err) < 0)
+	if (show_open(arguments, &record, &err) < 0)
 		return say_error(&err);
 	AUTO_JSON cJSON *result = show_read(&record);
 	if (!result) {
@@ -116,6 +117,7 @@ static int perform(const struct arguments *arguments)
 
 const struct command command_inspect = {
 	.name = "inspect",
+	.for_submitters = true,
 	.usage = "[--json] [--verify] ID",
 	.summary = "Describe a run",
 	.options = inspect_options,

@@ -53,19 +53,19 @@ static void print_events(struct buffer *text, bool final, struct buffer *out)
 	buffer_consume(text, (size_t)(line - buffer_text(text)));
 }
 
-static bool still_runs(const struct record *record, const char *id)
+static bool still_runs(const struct record *record, const struct arguments *arguments)
 {
 	struct error ignored;
 	AUTO_RECORD struct record swept = RECORD_NONE;
-	return show_open(id, &swept, &ignored) == 0 && show_is_running(record);
+	return show_open(arguments, &swept, &ignored) == 0 && show_is_running(record);
 }
 
 static int perform(const struct arguments *arguments)
 {
 	struct error err;
-	const char *id = arguments->operands.items[0];
+
 	AUTO_RECORD struct record record = RECORD_NONE;
-	if (show_open(id, &record, &err) < 0)
+	if (show_open(arguments, &record, &err) < 0)
 		return say_error(&err);
 	bool json = options_get(arguments, "json"),
 	     events = json || options_get(arguments, "events");
@@ -76,7 +76,7 @@ static int perform(const struct arguments *arguments)
 	AUTO_BUFFER struct buffer text = {0};
 	AUTO_BUFFER struct buffer out = {0};
 	for (bool last = false; !last;) {
-		last = !options_get(arguments, "follow") || !still_runs(&record, id);
+		last = !options_get(arguments, "follow") || !still_runs(&record, arguments);
 		if (fd < 0)
 			fd = openat(record.dir, events ? EVENTS_FILE : EVENTS_OUTPUT_FILE,
 			            O_RDONLY | O_CLOEXEC);
@@ -95,6 +95,7 @@ static int perform(const struct arguments *arguments)
 
 const struct command command_logs = {
 	.name = "logs",
+	.for_submitters = true,
 	.usage = "[-f] [--events | --json] ID",
 	.summary = "Print a run's output or events",
 	.options = logs_options,

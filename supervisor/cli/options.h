@@ -3,6 +3,8 @@
 
 #include "base/json.h"
 
+#include <stdint.h>
+
 struct option {
 	const char *name;
 	char letter;
@@ -23,6 +25,8 @@ struct arguments {
 	size_t count;
 	struct list operands;
 	bool wants_help;
+	/* Under `paddock own`: the uid whose jobs alone the command may see. Otherwise 0. */
+	uint64_t only_of;
 };
 
 #define AUTO_ARGUMENTS AUTO(options_free)

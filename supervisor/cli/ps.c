@@ -40,7 +40,7 @@ static cJSON *add_run(cJSON *runs, cJSON *result, const struct arguments *argume
 	static const char *const copied[] = {"id",      "attempt", "profile", "command",   "labels",
 	                                     "started", "ended",   "reason",  "exit_code", NULL};
 	AUTO_JSON cJSON *owned = result;
-	if (!result || !has_labels(result, arguments))
+	if (!result || !show_is_visible(arguments, result) || !has_labels(result, arguments))
 		return NULL;
 	cJSON *run = json_pick(result, copied);
 	json_set_text(run, "state",
@@ -120,6 +120,7 @@ static int perform(const struct arguments *arguments)
 
 const struct command command_ps = {
 	.name = "ps",
+	.for_submitters = true,
 	.usage = "[-a] [--label KEY=VALUE] [--json]",
 	.summary = "List runs",
 	.options = ps_options,

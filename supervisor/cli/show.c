@@ -1,20 +1,28 @@
 #include "supervisor/cli/show.h"
 
 #include "base/file.h"
+#include "supervisor/record/result.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
-int show_open(const char *id, struct record *record, struct error *err)
+bool show_is_visible(const struct arguments *arguments, const cJSON *result)
 {
+	return !arguments->only_of || json_count(result, RESULT_SUBMITTER) == arguments->only_of;
+}
+
+int show_open(const struct arguments *arguments, struct record *record, struct error *err)
+{
+	const char *id = arguments->operands.items[0];
 	AUTO_FREE char *state_dir = NULL;
 	TRY(record_check_id(id, err));
 	TRY(record_state_dir(false, &state_dir, err));
 	TRY(record_sweep(state_dir, id, err));
 	record->path = mem_format("%s/runs/%s", state_dir, id);
 	record->dir = open(record->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (record->dir < 0 ||
+	AUTO_JSON cJSON *result = arguments->only_of ? show_read(record) : NULL;
+	if (record->dir < 0 || !show_is_visible(arguments, result) ||
 	    !(show_is_running(record) || file_exists(record->dir, RECORD_RESULT)))
 		return error_set(err, ENOENT,
 		                 "there is no run %s in %s; `paddock ps -a` lists the runs", id,

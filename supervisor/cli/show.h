@@ -2,10 +2,14 @@
 #pragma once
 
 #include "base/json.h"
+#include "supervisor/cli/options.h"
 #include "supervisor/record/record.h"
 
-/* Opens the record of the run `id`, without locking it. */
-int show_open(const char *id, struct record *record, struct error *err);
+/* Opens the record of the run that the first operand names, without locking it. */
+int show_open(const struct arguments *arguments, struct record *record, struct error *err);
+
+/* Whether the caller may know of the run with this result, which may be NULL. */
+bool show_is_visible(const struct arguments *arguments, const cJSON *result);
 
 /* Its result; for a run that is under way, what it wrote when it began. */
 cJSON *show_read(const struct record *record);

@@ -2,6 +2,7 @@
 #include "base/fd.h"
 #include "supervisor/caller.h"
 #include "supervisor/cli/command.h"
+#include "supervisor/cli/show.h"
 #include "supervisor/record/record.h"
 #include "supervisor/run/control.h"
 #include "supervisor/run/slot.h"
@@ -61,12 +62,15 @@ static void await_end(struct target *target, enum message_type type)
 }
 
 /* A run that has ended already is no error: the caller has what it wanted. */
-static int check_not_running(const char *state_dir, const char *id)
+static int check_not_running(const struct arguments *arguments, const char *state_dir,
+                             const char *id)
 {
 	struct error err;
 	if (record_check_id(id, &err) < 0)
 		return say_error(&err);
 	AUTO_JSON cJSON *result = record_read_result(state_dir, id);
+	if (!show_is_visible(arguments, result))
+		json_release(&result);
 	if (result)
 		say("run %s has already ended: %s", id, json_text(result, "reason", ""));
 	else
@@ -94,7 +98,9 @@ static int end_runs(const struct arguments *arguments, enum message_type type)
 	AUTO_FREE struct target *targets = mem_alloc(LEASE_SLOTS * sizeof *targets);
 	JSON_EACH (notes, survey.live) {
 		const char *id = json_text(notes, "id", "");
-		if (!all && !list_has(ids, id))
+		AUTO_JSON cJSON *running =
+			arguments->only_of ? record_read_running(state_dir, id) : NULL;
+		if ((!all && !list_has(ids, id)) || !show_is_visible(arguments, running))
 			continue;
 		if (ask(notes, type, &targets[asked.count], &err) < 0)
 			status = say_error(&err);
@@ -104,7 +110,7 @@ static int end_runs(const struct arguments *arguments, enum message_type type)
 		await_end(&targets[i], type);
 	for (size_t i = 0; i < ids->count; i++)
 		if (!list_has(&asked, ids->items[i]))
-			status |= check_not_running(state_dir, ids->items[i]);
+			status |= check_not_running(arguments, state_dir, ids->items[i]);
 	return status;
 }
 
@@ -120,6 +126,7 @@ static int perform_kill(const struct arguments *arguments)
 
 const struct command command_stop = {
 	.name = "stop",
+	.for_submitters = true,
 	.usage = "ID...|--all",
 	.summary = "End runs with TERM, and with KILL after their grace",
 	.options = stop_options,
@@ -129,6 +136,7 @@ const struct command command_stop = {
 
 const struct command command_kill = {
 	.name = "kill",
+	.for_submitters = true,
 	.usage = "ID...|--all",
 	.summary = "End runs at once",
 	.options = stop_options,

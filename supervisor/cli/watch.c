@@ -112,11 +112,13 @@ static void pass_on(int server, char *text, const struct record *record, const c
 	message_send(server, &(struct message){result < 0 ? MESSAGE_FAILED : MESSAGE_STATUS}, fd);
 }
 
-static int serve(const char *id, uint16_t port, struct slot *slot, struct error *err)
+static int serve(const struct arguments *arguments, uint16_t port, struct slot *slot,
+                 struct error *err)
 {
 	AUTO_RECORD struct record record = RECORD_NONE;
+	const char *id = arguments->operands.items[0];
 	TRY(control_find(id, err));
-	TRY(show_open(id, &record, err));
+	TRY(show_open(arguments, &record, err));
 	TRY(slot_take(slot, err));
 	AUTO_CLOSE int files = pack_files(err);
 	TRY(files);
@@ -154,7 +156,7 @@ static int perform(const struct arguments *arguments)
 		return EXIT_REFUSED;
 	}
 	struct slot slot = {LEASE_NONE};
-	int result = serve(arguments->operands.items[0], (uint16_t)port, &slot, &err);
+	int result = serve(arguments, (uint16_t)port, &slot, &err);
 	slot_release(&slot, &ignored);
 	return result < 0 ? say_error(&err) : 0;
 }

@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "supervisor/caller.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -20,31 +19,33 @@ static mode_t folder_mode(const struct delivery *delivery)
 }
 
 /* Filesystems without owners refuse; the file is still usable. */
-static int give_to_caller(int fd)
+static int give_away(const struct delivery *delivery, int fd)
 {
-	struct owner owner = caller_owner();
-	return fchown(fd, owner.uid, owner.gid) < 0 && errno != EPERM ? -errno : 0;
+	return fchown(fd, delivery->owner.uid, delivery->owner.gid) < 0 && errno != EPERM ? -errno
+	                                                                                  : 0;
 }
 
-static int make_parent(const char *path, mode_t mode)
+static int make_parent(const struct delivery *delivery, const char *path)
 {
 	AUTO_FREE char *above = path_parent(path);
 	if (file_exists(AT_FDCWD, path))
 		return 0;
-	TRY(make_parent(above, mode));
-	if (mkdir(path, mode) < 0)
+	TRY(make_parent(delivery, above));
+	if (mkdir(path, folder_mode(delivery)) < 0)
 		return errno == EEXIST ? 0 : -errno;
 	AUTO_CLOSE int dir = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	return dir < 0 ? -errno : give_to_caller(dir);
+	return dir < 0 ? -errno : give_away(delivery, dir);
 }
 
-int delivery_prepare(struct delivery *delivery, const char *parent, mode_t mode, struct error *err)
+int delivery_prepare(struct delivery *delivery, const char *parent, struct owner owner, mode_t mode,
+                     struct error *err)
 {
 	uint64_t unique;
 	arc4random_buf(&unique, sizeof unique);
 	delivery->mode = mode;
+	delivery->owner = owner;
 	AUTO_FREE char *inside = mem_format("%s/.", parent);
-	if (make_parent(parent, folder_mode(delivery)) < 0 || access(inside, W_OK) < 0 ||
+	if (make_parent(delivery, parent) < 0 || access(inside, W_OK) < 0 ||
 	    !(delivery->parent = realpath(parent, NULL)))
 		return error_system(err, "cannot write to %s", parent);
 	delivery->staging = mem_format("%s/.paddock-%016lx", delivery->parent, unique);
@@ -85,7 +86,7 @@ int delivery_create(struct delivery *delivery, const char *path, struct error *e
 	if (open_staging(delivery) < 0 || make_folders(delivery, path) < 0 ||
 	    (fd = openat(delivery->dir, path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC,
 	                 delivery->mode)) < 0 ||
-	    give_to_caller(fd) < 0)
+	    give_away(delivery, fd) < 0)
 		return error_system(err, "cannot write a file in %s", delivery->parent);
 	return fd_take(&fd);
 }
@@ -104,11 +105,11 @@ static int seal(const struct delivery *delivery)
 	for (size_t i = 0; i < delivery->folders.count; i++) {
 		AUTO_CLOSE int dir =
 			open_beneath(delivery, delivery->folders.items[i], O_RDONLY | O_DIRECTORY);
-		if (dir < 0 || give_to_caller(dir) < 0 || fsync(dir) < 0)
+		if (dir < 0 || give_away(delivery, dir) < 0 || fsync(dir) < 0)
 			return -errno;
 	}
 	if ((fchmod(delivery->dir, folder_mode(delivery)) < 0 && errno != EPERM) ||
-	    give_to_caller(delivery->dir) < 0 || fsync(delivery->dir) < 0)
+	    give_away(delivery, delivery->dir) < 0 || fsync(delivery->dir) < 0)
 		return -errno;
 	return 0;
 }

@@ -11,13 +11,15 @@ struct delivery {
 	int dir;
 	/* Of the files; folders get the matching search bits. */
 	mode_t mode;
+	struct owner owner;
 	struct list folders;
 };
 
 #define DELIVERY_NONE ((struct delivery){.dir = -1})
 
 /* Makes `parent` if need be, and checks that it can be written to. */
-int delivery_prepare(struct delivery *delivery, const char *parent, mode_t mode, struct error *err);
+int delivery_prepare(struct delivery *delivery, const char *parent, struct owner owner, mode_t mode,
+                     struct error *err);
 
 /* Returns a new file at a relative path with no "." or ".." in it. */
 int delivery_create(struct delivery *delivery, const char *path, struct error *err);

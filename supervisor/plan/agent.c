@@ -19,7 +19,8 @@ static int check_start(const cJSON *profile, struct error *err)
 			text);
 	TRY(ruleset_load(&rules, json_get(profile, "network"), err));
 	struct verdict verdict = ruleset_judge(&rules, &url.target.host, url.target.port);
-	if (verdict.schemes & (url.scheme | SCHEME_TCP))
+	if (verdict.schemes & (url.scheme | SCHEME_TCP) ||
+	    (json_flag(profile, "network.ask_hosts") && !verdict.denied))
 		return 0;
 	AUTO_FREE char *remedy = obstacle_remedy(verdict.denied ? OBSTACLE_DENIED : OBSTACLE_HOST,
 	                                         url.target.host.text, url.target.port, url.scheme);
@@ -46,7 +47,7 @@ static int check_task(const cJSON *profile, struct error *err)
 
 int agent_add(struct mounts *mounts, const cJSON *profile, struct error *err)
 {
-	static const char *const rules[] = {"allow", "allow_public", "deny", NULL};
+	static const char *const rules[] = {"allow", "allow_public", "ask_hosts", "deny", NULL};
 	static const char *const of_api[] = {"host", "base_path", "auth_header", NULL};
 	TRY(check_task(profile, err));
 	AUTO_JSON cJSON *settings = cJSON_Duplicate(json_get(profile, "agent"), true);

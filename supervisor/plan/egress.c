@@ -5,6 +5,8 @@
 #include "netns/layout.h"
 #include "supervisor/plan/secret.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_RULES = 100000, MOST_PUBLISHED = 64, MOST_INSPECTED = 64 };
@@ -35,9 +37,29 @@ static int open_for_rule(struct openings *openings, const char *text, struct err
 	return open_port(openings, rule_port(&rule), err);
 }
 
+/* A client can dial only a port that has a listener. The explicit proxy takes any. */
+static int open_for_unlisted(struct openings *openings, const cJSON *profile, struct error *err)
+{
+	static const uint16_t usual[] = {PORT_TLS, PORT_HTTP, 3000, 8000, 8080, 8443};
+	static const char *const naming[] = {"command", "env", "agent", NULL};
+	for (size_t i = 0; i < COUNT_OF(usual); i++)
+		TRY(open_port(openings, usual[i], err));
+	AUTO_JSON cJSON *parts = json_pick(profile, naming);
+	AUTO_FREE char *text = json_format(parts, false);
+	for (const char *at = text; (at = strchr(at + 1, ':'));) {
+		unsigned long port = isalpha((unsigned char)at[-1]) && isdigit((unsigned char)at[1])
+		                             ? strtoul(at + 1, NULL, 10)
+		                             : 0;
+		if (port && port <= UINT16_MAX && openings->port_count < LISTENERS_MOST_PORTS)
+			TRY(open_port(openings, (uint16_t)port, err));
+	}
+	return 0;
+}
+
 static int plan_openings(struct openings *openings, const cJSON *network, struct error *err)
 {
-	if (json_length(json_get(network, "allow")) + json_length(json_get(network, "deny")) >
+	if (json_length(json_get(network, "allow")) + json_length(json_get(network, "deny")) +
+	            json_length(json_get(network, "only")) >
 	    MOST_RULES)
 		return error_invalid(err, "there are too many rules: the limit is %d", MOST_RULES);
 	JSON_EACH (rule, json_get(network, "allow"))
@@ -81,7 +103,8 @@ static int inspect(cJSON *inspected, const char *text, struct error *err)
 static int plan_inspection(struct egress *egress, const cJSON *profile, const cJSON *apis,
                            struct error *err)
 {
-	cJSON *settings = egress->settings, *allow = json_get(settings, "network.allow");
+	cJSON *settings = egress->settings, *allow = json_get(settings, "network.allow"),
+	      *only = json_get(settings, "network.only");
 	cJSON *inspected =
 		json_set(settings, "inspected",
 	                 cJSON_Parse("{\"domains\":[],\"ports\":[80,443],\"api_hosts\":[]}"));
@@ -91,6 +114,8 @@ static int plan_inspection(struct egress *egress, const cJSON *profile, const cJ
 	JSON_EACH (entry, apis) {
 		TRY(inspect(inspected, json_text(entry, "host", ""), err));
 		cJSON_AddItemToArray(allow, cJSON_Duplicate(json_get(entry, "host"), false));
+		if (only)
+			cJSON_AddItemToArray(only, cJSON_Duplicate(json_get(entry, "host"), false));
 		cJSON_AddItemToArray(json_get(inspected, "api_hosts"),
 		                     cJSON_Duplicate(json_get(entry, "name"), false));
 	}
@@ -109,8 +134,8 @@ static void extend_file(struct root *root, const char *path, const char *more)
 	root_add(root, ROOT_FILE, path, text);
 }
 
-int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, struct root *root,
-                struct error *err)
+int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, bool learns,
+                struct root *root, struct error *err)
 {
 	cJSON *network = cJSON_Duplicate(json_get(profile, "network"), true);
 	egress->settings = cJSON_CreateObject();
@@ -126,6 +151,11 @@ int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, 
 		return 0;
 	TRY(plan_inspection(egress, profile, apis, err));
 	TRY(plan_openings(&egress->openings, network, err));
+	json_set_flag(egress->settings, "learns", learns);
+	json_set_flag(egress->settings, "has_browser",
+	              json_flag(profile, "browser") || json_text(profile, "browser", NULL));
+	if (learns || json_flag(network, "ask_hosts"))
+		TRY(open_for_unlisted(&egress->openings, profile, err));
 	const cJSON *auth = json_get(network, "upstream_proxy.auth");
 	if (auth)
 		TRY(add_proxy_credentials(egress->settings, auth, err));

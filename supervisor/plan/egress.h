@@ -16,5 +16,5 @@ struct egress {
 };
 
 /* Also points the root's /etc at the gate. */
-int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, struct root *root,
-                struct error *err);
+int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, bool learns,
+                struct root *root, struct error *err);

@@ -123,7 +123,7 @@ static int plan_files(struct plan *plan, const cJSON *profile, const char *state
 	return chosen || json_flag(profile, "browser") ? browser_add(&mounts, chosen, err) : 0;
 }
 
-static int plan_network(struct plan *plan, const cJSON *profile, const cJSON *apis,
+static int plan_network(struct plan *plan, const cJSON *profile, const struct plan_context *context,
                         struct error *err)
 {
 	const char *path = json_text(profile, "network.ca_file", NULL);
@@ -131,7 +131,7 @@ static int plan_network(struct plan *plan, const cJSON *profile, const cJSON *ap
 		plan->certificates = mem_strdup("");
 	else if (trust_read(path, &plan->certificates, err) < 0)
 		return error_context(err, "network.ca_file");
-	TRY(egress_plan(&plan->egress, profile, apis, &plan->root, err));
+	TRY(egress_plan(&plan->egress, profile, context->apis, context->learns, &plan->root, err));
 	if (plan->egress.gated)
 		plan_set_variable(plan, "PADDOCK_ASK_URL", LAYOUT_ASK_URL);
 	return 0;
@@ -162,7 +162,7 @@ int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context
 		plan->scratch_sizes[SCRATCH_DEBUG] = json_count(profile, "limits.debug");
 	TRY(plan_filter(plan, json_text(profile, "seccomp", ""), err));
 	TRY(plan_files(plan, profile, context->state_dir, err));
-	TRY(plan_network(plan, profile, context->apis, err));
+	TRY(plan_network(plan, profile, context, err));
 	if (context->secrets)
 		secrets_add_files(context->secrets, &plan->root);
 	plan_environment(plan, profile, context);

@@ -40,6 +40,8 @@ struct plan_context {
 	uid_t payload_id;
 	bool terminal;
 	bool debugs;
+	/* Every public host name is open. */
+	bool learns;
 	/* These may be NULL. */
 	const struct secrets *secrets;
 	const cJSON *apis;

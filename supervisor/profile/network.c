@@ -142,6 +142,8 @@ static int read_proxy_shorthand(struct key_input input, cJSON **out, struct erro
 const struct key network_keys[] = {
 	{"allow", read_allow, site_keys, KEY_LIST},
 	{"allow_public", key_flag},
+	{"ask_hosts", key_flag},
+	{"only", network_read_rule, .shape = KEY_LIST, .replaces = true},
 	{"deny", network_read_rule, .shape = KEY_LIST},
 	{"resolve", read_address, .shape = KEY_MAP, .check_name = check_pinned_name},
 	{"private", read_range, .shape = KEY_LIST},

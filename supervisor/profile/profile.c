@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { MOST_BYTES = MIB, LONGEST_CHAIN = 8 };
 enum { USUAL_TURNS = 50, USUAL_APPROVAL_S = 300, USUAL_WAITING_S = 1800 };
@@ -116,6 +117,39 @@ int profile_load(const char *name, cJSON **profile, struct error *err)
 	AUTO_LIST struct list files = {0};
 	AUTO_FREE char *base = caller_directory();
 	return load_chain(name, base, &files, profile, err);
+}
+
+/* Whoever can write to a folder can replace what is in it, unless the folder is sticky. */
+static int check_only_root_writes(const char *file, struct error *err)
+{
+	AUTO_FREE char *path = mem_strdup(file);
+	for (bool top = false; !top;) {
+		struct stat status;
+		if (stat(path, &status) < 0)
+			return error_system(err, "cannot read %s", path);
+		bool shared = status.st_mode & (S_IWGRP | S_IWOTH) &&
+		              !(S_ISDIR(status.st_mode) && status.st_mode & S_ISVTX);
+		if (status.st_uid || shared)
+			return error_set(err, EPERM,
+			                 "%s can be changed by users other than root; run chown "
+			                 "root and chmod go-w on it",
+			                 path);
+		top = strcmp(path, "/") == 0;
+		char *parent = path_parent(path);
+		free(path);
+		path = parent;
+	}
+	return 0;
+}
+
+int profile_load_trusted(const char *path, cJSON **profile, struct error *err)
+{
+	AUTO_LIST struct list files = {0};
+	TRY(check_only_root_writes(path, err));
+	TRY(load_chain(path, "/", &files, profile, err));
+	for (size_t i = 0; i < files.count; i++)
+		TRY(check_only_root_writes(files.items[i], err));
+	return 0;
 }
 
 void profile_override(cJSON *profile, const cJSON *over)

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "supervisor/record/totals.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -63,10 +64,13 @@ static int newest_first(const void *one, const void *other)
 	return (a < b) - (a > b);
 }
 
-static bool remove_if_idle(int runs, const char *id)
+static bool remove_if_idle(int runs, const char *id, struct totals *totals)
 {
 	AUTO_CLOSE int dir = openat(runs, id, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	return dir >= 0 && flock(dir, LOCK_EX | LOCK_NB) == 0 && file_remove_tree(runs, id) == 0;
+	if (dir < 0 || flock(dir, LOCK_EX | LOCK_NB) < 0)
+		return false;
+	totals_add_record(totals, dir);
+	return file_remove_tree(runs, id) == 0;
 }
 
 int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct error *err)
@@ -76,6 +80,8 @@ int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct
 	AUTO_LIST struct list ids = {0};
 	if (runs < 0 || file_list(runs, ".", &ids) < 0)
 		return errno == ENOENT ? 0 : error_system(err, "cannot read %s", path);
+	AUTO_TOTALS struct totals totals = TOTALS_NONE;
+	TRY(totals_open(&totals, state_dir, err));
 	AUTO_FREE struct stored *records = mem_resize(NULL, ids.count + 1, sizeof *records);
 	for (size_t i = 0; i < ids.count; i++) {
 		struct stat status = {0};
@@ -96,8 +102,10 @@ int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct
 		           milliseconds(now) - records[i].ended_ms >= age_ms;
 		/* The newest stays, however large, so that its caller can read it. */
 		if (old || (i && total > limit))
-			removed += remove_if_idle(runs, records[i].id);
+			removed += remove_if_idle(runs, records[i].id, &totals);
 	}
+	if (removed)
+		TRY(totals_store(&totals, err));
 	return removed;
 }
 

@@ -5,6 +5,9 @@
 
 enum { RESULT_VERSION = 1 };
 
+/* The uid that submitted a job through sudo. Other runs lack this key. */
+#define RESULT_SUBMITTER "submitter"
+
 enum reason {
 	REASON_NONE,
 	REASON_EXITED,

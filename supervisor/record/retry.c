@@ -1,18 +1,24 @@
 #include "supervisor/record/retry.h"
 
+#include "base/fd.h"
 #include "base/file.h"
+#include "base/units.h"
 #include "supervisor/outputs/manifest.h"
 #include "supervisor/plan/secret.h"
 #include "supervisor/record/result.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+
+enum { LARGEST_MANIFEST = 64 * MIB };
 
 struct digest retry_job_hash(const cJSON *profile)
 {
 	static const char *const whole[] = {"command", "workdir", "limits", "outputs", "env",
 	                                    "apis",    "budget",  "agent",  NULL};
-	static const char *const rules[] = {"allow", "allow_public", "deny", "private", NULL};
+	static const char *const rules[] = {"allow", "allow_public", "deny", "private",
+	                                    "only",  "ask_hosts",    NULL};
 	AUTO_JSON cJSON *job = json_pick(profile, whole);
 	json_set(job, "network", json_pick(json_get(profile, "network"), rules));
 	secret_mask_variables(json_get(job, "env"));
@@ -48,6 +54,20 @@ static int adopt(const cJSON *earlier, const char *out_dir, cJSON *result, struc
 	return 1;
 }
 
+/* The folder belongs to the caller, who may have put a link or a FIFO there. */
+static int read_manifest(const char *path, cJSON **manifest, struct error *err)
+{
+	struct stat status;
+	AUTO_BUFFER struct buffer text = {0};
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
+		return error_invalid(err, "%s is not a regular file", path);
+	if (fd < 0 || fd_read_all(fd, LARGEST_MANIFEST, &text) < 0)
+		return error_system(err, "cannot read %s", path);
+	return json_parse(buffer_text(&text), manifest, err) < 0 ? error_context(err, "%s", path)
+	                                                         : 0;
+}
+
 static int check_published(const char *out, cJSON *result, struct error *err)
 {
 	AUTO_FREE char *folder = mem_format("%s/%s", out, json_text(result, "id", ""));
@@ -55,7 +75,7 @@ static int check_published(const char *out, cJSON *result, struct error *err)
 	AUTO_JSON cJSON *manifest = NULL;
 	if (!file_exists(AT_FDCWD, folder))
 		return 0;
-	if (json_read(AT_FDCWD, path, &manifest, err) < 0)
+	if (read_manifest(path, &manifest, err) < 0)
 		return error_remedy(err, "%s is in the way; move it, or choose another --id",
 		                    folder);
 	return adopt(manifest, folder, result, err);
@@ -71,14 +91,23 @@ static bool binds_the_id(const cJSON *attempt)
 
 int retry_check(const struct record *record, const char *out, cJSON *result, struct error *err)
 {
-	int published = out ? check_published(out, result, err) : 0;
-	if (published)
-		return published;
 	AUTO_JSON cJSON *attempts = record_read_attempts(record);
+	uint64_t submitter = json_count(result, RESULT_SUBMITTER);
+	JSON_EACH (attempt, attempts)
+		if (submitter && json_count(attempt, RESULT_SUBMITTER) != submitter)
+			return error_set(err, EEXIST,
+			                 "the id %s belongs to another caller; choose another",
+			                 json_text(result, "id", ""));
 	const cJSON *last = NULL;
 	JSON_EACH (attempt, attempts)
 		if (json_flag(attempt, "ok") || (!json_flag(last, "ok") && binds_the_id(attempt)))
 			last = attempt;
+	/* A submitter can empty its published folder, and cannot remove it. */
+	int published = out && !(submitter && json_flag(last, "ok"))
+	                        ? check_published(out, result, err)
+	                        : 0;
+	if (published)
+		return published;
 	if (json_flag(last, "ok"))
 		return adopt(last, json_text(last, "out_dir", ""), result, err);
 	JSON_EACH (attempt, attempts)

@@ -7,24 +7,6 @@
 
 enum { MOST_LINES = GATE_MOST_ALLOWED_LINES + GATE_MOST_BLOCKED_LINES + OBSTACLES, MOST_NAMED = 5 };
 
-/* Chromium asks for these whatever the page and the flags. */
-static const char *const background_hosts[] = {
-	"accounts.google.com",
-	"android.clients.google.com",
-	"clients2.google.com",
-	"clientservices.googleapis.com",
-	"content-autofill.googleapis.com",
-	"edgedl.me.gvt1.com",
-	"mtalk.google.com",
-	"optimizationguide-pa.googleapis.com",
-	"redirector.gvt1.com",
-	"safebrowsing.googleapis.com",
-	"safebrowsingohttpgateway.googleapis.com",
-	"update.googleapis.com",
-	"www.google.com",
-	"www.gstatic.com",
-};
-
 static bool is_valid(const struct traffic *traffic, const struct message *message)
 {
 	const int64_t *number = message->number;
@@ -34,7 +16,8 @@ static bool is_valid(const struct traffic *traffic, const struct message *messag
 			return false;
 	return (size_t)number[TRAFFIC_LINE] <= traffic->count &&
 	       number[TRAFFIC_LINE] < MOST_LINES && number[TRAFFIC_PORT] <= UINT16_MAX &&
-	       number[TRAFFIC_OBSTACLE] < OBSTACLES && number[TRAFFIC_SCHEME] <= SCHEME_HTTP &&
+	       number[TRAFFIC_OBSTACLE] < OBSTACLES &&
+	       number[TRAFFIC_SCHEME] <= (number[TRAFFIC_OBSTACLE] ? SCHEME_HTTP : SCHEME_ANY) &&
 	       strcmp(escaped, message->text) == 0;
 }
 
@@ -51,6 +34,7 @@ bool traffic_take(struct traffic *traffic, const struct message *message)
 			(enum obstacle)number[TRAFFIC_OBSTACLE], (unsigned)number[TRAFFIC_SCHEME]};
 	}
 	struct traffic_line *line = &traffic->lines[number[TRAFFIC_LINE]];
+	line->scheme = line->obstacle ? line->scheme : (unsigned)number[TRAFFIC_SCHEME];
 	line->count = (uint64_t)number[TRAFFIC_COUNT];
 	line->bytes_out = (uint64_t)number[TRAFFIC_BYTES_OUT];
 	line->bytes_in = (uint64_t)number[TRAFFIC_BYTES_IN];
@@ -88,14 +72,6 @@ void traffic_store(const struct traffic *traffic, cJSON *network)
 	}
 }
 
-static bool is_background(const char *host)
-{
-	for (size_t i = 0; i < COUNT_OF(background_hosts); i++)
-		if (strcmp(host, background_hosts[i]) == 0)
-			return true;
-	return false;
-}
-
 static void describe(const struct traffic *traffic, bool blocks, bool has_browser,
                      struct list *phrases)
 {
@@ -104,7 +80,7 @@ static void describe(const struct traffic *traffic, bool blocks, bool has_browse
 	for (size_t i = 0; i < traffic->count; i++) {
 		const struct traffic_line *line = &traffic->lines[i];
 		if (!line->obstacle || obstacle_is_block(line->obstacle) != blocks ||
-		    (has_browser && is_background(line->host)))
+		    (has_browser && gate_is_background_host(line->host)))
 			continue;
 		AUTO_FREE char *remedy =
 			obstacle_remedy(line->obstacle, line->host, line->port, line->scheme);
@@ -125,6 +101,24 @@ void traffic_describe(const struct traffic *traffic, bool has_browser, struct li
 {
 	describe(traffic, true, has_browser, phrases);
 	describe(traffic, false, has_browser, phrases);
+}
+
+struct list traffic_rules(const struct traffic *traffic)
+{
+	struct list rules = {0};
+	for (const struct traffic_line *line = traffic->lines;
+	     line < traffic->lines + traffic->count; line++)
+		for (unsigned scheme = SCHEME_TLS; scheme <= SCHEME_TCP; scheme <<= 1) {
+			struct rule rule = {
+				.reach = RULE_HOST, .scheme = scheme, .port = line->port};
+			if (line->obstacle || !(line->scheme & scheme) ||
+			    !host_parse(line->host, strlen(line->host), &rule.host))
+				continue;
+			rule.port = scheme == SCHEME_TLS && rule.port == PORT_TLS ? 0 : rule.port;
+			AUTO_FREE char *text = rule_format(&rule);
+			list_add(&rules, text);
+		}
+	return rules;
 }
 
 void traffic_free(struct traffic *traffic)

@@ -32,4 +32,7 @@ void traffic_store(const struct traffic *traffic, cJSON *network);
 /* Adds phrases for the closing line, on what was blocked and what was unreachable. */
 void traffic_describe(const struct traffic *traffic, bool has_browser, struct list *phrases);
 
+/* The narrowest allow rules for what was reached. */
+struct list traffic_rules(const struct traffic *traffic);
+
 void traffic_free(struct traffic *traffic);

@@ -27,6 +27,7 @@ static const struct {
 	[QUESTION_OWN_WORDS] = {"question", "The payload asks, in its own words: "},
 	[QUESTION_HAND_OVER] = {"hand_over",
                                 "The payload asks you to take over, in its own words: ", true},
+	[QUESTION_HOST] = {"host", "No rule allows this site. Open it for the rest of the run? "},
 };
 
 static const cJSON *settings_of(const struct run *run)
@@ -62,7 +63,8 @@ static void attend(struct run *run)
 		return;
 	uint64_t now = clock_monotonic_ms(), due = approvals->open[0].due_ms;
 	watch_arm(approvals->timer, due > now ? due - now : 0);
-	if (run->prompt.fd >= 0 || json_get(settings_of(run), "command"))
+	/* Whoever submits a job may not approve what its base profile holds back. */
+	if (run->prompt.fd >= 0 || json_get(settings_of(run), "command") || run->request->submitter)
 		return;
 	const cJSON *item = approvals->open[0].item;
 	AUTO_FREE char *text = mem_format("paddock: run %s needs approval (%s %s):\n  %s", run->id,

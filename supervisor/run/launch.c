@@ -95,6 +95,8 @@ int launch_payload(struct run *run, struct error *err)
 	/* A detached supervisor's standard error is for its own messages alone. */
 	if (run->request->detached)
 		run->streams.caller[STDERR_FILENO] = STDOUT_FILENO;
+	else if (run->request->spares_output)
+		run->streams.caller[STDOUT_FILENO] = STDERR_FILENO;
 	TRY(streams_open(&run->streams, &run->plan.root, run->request->terminal, err));
 	AUTO_FILTER struct filter asking = filter_asking(&run->plan.filter, run->request->explain);
 	const int *streams = run->streams.payload;

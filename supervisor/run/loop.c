@@ -10,6 +10,7 @@
 #include "supervisor/run/limits.h"
 #include "supervisor/run/missing.h"
 #include "supervisor/run/network.h"
+#include "supervisor/run/notify.h"
 #include "supervisor/run/requests.h"
 #include "supervisor/run/sessions.h"
 #include "supervisor/run/signals.h"
@@ -101,6 +102,8 @@ static void on_init_message(struct run *run)
 	for (int fd = -1; loop_next_message(run, &run->init, &message, &fd); fd_close(&fd)) {
 		if (message.type == MESSAGE_STARTING) {
 			run->payload_started = true;
+			AUTO_FREE char *state = mem_format("READY=1\nSTATUS=run %s", run->id);
+			notify_manager(state);
 			detach_when_up(run);
 			if (fd >= 0 && message_send(run->recorder.channel, &message, fd) < 0)
 				loop_fail(run, "cannot pass the seccomp listener to the recorder");

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/message.h"
 #include "base/units.h"
+#include "supervisor/caller.h"
 #include "supervisor/outputs/manifest.h"
 #include "supervisor/run/check.h"
 #include "supervisor/run/loop.h"
@@ -34,7 +35,8 @@ struct collection {
 int outputs_prepare(struct run *run, struct error *err)
 {
 	const char *const folders[DESTINATIONS] = {run->request->out_dir, run->request->debug_dir};
-	const mode_t modes[DESTINATIONS] = {0644, 0600};
+	const struct owner *submitter = run->request->submitter;
+	const mode_t modes[DESTINATIONS] = {submitter ? 0600 : 0644, 0600};
 	const cJSON *rules = json_get(run->request->profile, "outputs");
 	if (json_length(rules) > MOST_RULES)
 		return error_invalid(err, "there are too many output rules: the limit is %d",
@@ -43,7 +45,8 @@ int outputs_prepare(struct run *run, struct error *err)
 	for (enum destination i = 0; i < DESTINATIONS; i++) {
 		if (!folders[i])
 			continue;
-		TRY(delivery_prepare(&run->outputs.deliveries[i], folders[i], modes[i], err));
+		TRY(delivery_prepare(&run->outputs.deliveries[i], folders[i],
+		                     submitter ? *submitter : caller_owner(), modes[i], err));
 		list_add(&staging, run->outputs.deliveries[i].staging);
 	}
 	json_set(run->result, RECORD_STAGING, json_new_strings(&staging));

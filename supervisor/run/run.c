@@ -8,6 +8,7 @@
 #include "supervisor/plan/keys.h"
 #include "supervisor/record/prune.h"
 #include "supervisor/record/retry.h"
+#include "supervisor/record/totals.h"
 #include "supervisor/run/check.h"
 #include "supervisor/run/detach.h"
 #include "supervisor/run/ending.h"
@@ -46,6 +47,8 @@ static struct run new_run(const struct request *request)
 		.payload_status = -1,
 	};
 	run.result = result_new(run.id, request->profile_name);
+	if (request->submitter)
+		json_set_count(run.result, RESULT_SUBMITTER, request->submitter->uid);
 	return run;
 }
 
@@ -91,12 +94,14 @@ static int claim_id(struct run *run, struct error *err)
 {
 	const struct request *request = run->request;
 	TRY(outputs_prepare(run, err));
-	TRY(record_lock(&run->record, run->state_dir, run->id, err));
-	int done =
-		request->id && !request->again
-			? retry_check(&run->record, run->outputs.deliveries[DESTINATION_OUT].parent,
-	                              run->result, err)
-			: 0;
+	int done = record_lock(&run->record, run->state_dir, run->id, err);
+	if (done == 0 && request->id && !request->again)
+		done = retry_check(&run->record, run->outputs.deliveries[DESTINATION_OUT].parent,
+		                   run->result, err);
+	if (done > 0 || done == -EEXIST || done == -EBUSY)
+		totals_count_retry(run->state_dir, done > 0         ? RETRY_DONE
+		                                   : done == -EBUSY ? RETRY_RUNNING
+		                                                    : RETRY_CONFLICT);
 	if (done > 0)
 		run->ending =
 			(struct ending){REASON_ALREADY_DONE, 0,
@@ -113,6 +118,7 @@ static int prepare(struct run *run, struct error *err)
 	                               .payload_id = slot_id(&run->slot, LEASE_PAYLOAD),
 	                               .terminal = request->terminal,
 	                               .debugs = request->debug_dir,
+	                               .learns = request->learns,
 	                               .secrets = &run->secrets,
 	                               .apis = run->apis};
 	TRY(plan_make(&run->plan, request->profile, &context, err));
@@ -202,6 +208,11 @@ static int finish(struct run *run)
 {
 	tear_down(run);
 	int status = ending_report(run);
+	if (run->request->report) {
+		AUTO_LIST struct list rules = traffic_rules(&run->network.traffic);
+		json_set(run->request->report, "rules", json_new_strings(&rules));
+		json_set(run->request->report, "result", mem_take(&run->result));
+	}
 	if (run->record.begun)
 		prune_after_run(run->state_dir, run->id, run->state_limit);
 	free_run(run);

@@ -14,6 +14,17 @@ struct request {
 	const char *cgroup_parent;
 	const char *out_dir;
 	const char *debug_dir;
+	/* The unprivileged user who has submitted it as a job; or NULL. */
+	const struct owner *submitter;
+	/* It stops when the process that started it ends. */
+	bool tied;
+	/* The payload's standard output goes to standard error, and leaves room for the caller's
+	 * own. */
+	bool spares_output;
+	/* Every public host name is open. */
+	bool learns;
+	/* Gets the "result", and the "rules" for what was reached; or NULL. */
+	cJSON *report;
 	bool again;
 	bool detached;
 	bool raw;

@@ -5,6 +5,7 @@
 
 #include "base/redact/redact.h"
 #include "netns/netns.h"
+#include "supervisor/caller.h"
 #include "supervisor/collector/contract.h"
 #include "supervisor/outputs/delivery.h"
 #include "supervisor/plan/plan.h"
@@ -26,6 +27,9 @@ struct switches {
 	/* Each stop file, and the directory in which it would appear. */
 	char *files[STOP_PLACES];
 	int folders[STOP_PLACES];
+	/* The processes whose end stops a job. */
+	int callers[CALLER_MOST_ANCESTORS];
+	size_t caller_count;
 };
 
 struct limits {

@@ -40,6 +40,9 @@ int switches_open(struct run *run, struct error *err)
 		AUTO_FREE char *base = caller_directory();
 		TRY(watch_for_file(switches, STOP_OWN, base, run->request->stop_file, err));
 	}
+	int callers = run->request->tied ? caller_open_ancestors(switches->callers, err) : 0;
+	TRY(callers);
+	switches->caller_count = (size_t)callers;
 	TRY(switches->control = control_listen(run->slot.lease.slot, err));
 	return 0;
 }
@@ -52,14 +55,26 @@ void switches_look_for_files(struct run *run)
 			          "stopped by the file %s", run->switches.files[place]);
 }
 
+static void on_caller_gone(struct run *run)
+{
+	for (size_t i = 0; i < run->switches.caller_count; i++)
+		watch_forget(run, run->switches.callers[i]);
+	loop_stop(run, SIGTERM, REASON_STOPPED, EXIT_SIGNAL_BASE + SIGTERM,
+	          "stopped because its caller has ended");
+}
+
 int switches_watch(struct run *run, struct error *err)
 {
+	for (size_t i = 0; i < run->switches.caller_count; i++)
+		TRY(watch_fd(run, run->switches.callers[i], on_caller_gone, err));
 	return watch_fd(run, run->switches.control, requests_take, err);
 }
 
 void switches_close(struct switches *switches)
 {
 	fd_close(&switches->control);
+	while (switches->caller_count)
+		fd_close(&switches->callers[--switches->caller_count]);
 	for (enum stop_place place = 0; place < STOP_PLACES; place++) {
 		fd_close(&switches->folders[place]);
 		mem_release(&switches->files[place]);

@@ -2,10 +2,11 @@
 
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import REPO
+from harness import REPO, wait_until
 from test_apis import KEY, OPENAI
 
 PLAIN, PASSWORD, BUY, CHANGE, LOGIN, ELSEWHERE, REPORT, MORE, PRIVATE, REVIEWS, HELP, LIVE = range(
@@ -198,6 +199,20 @@ def test_wrong_actions_are_reported_and_a_false_claim_fails(agent):
     assert "CAPTCHA" in agent.questions()[0]
     outcome = agent.run(None)
     assert outcome.code == 2 and "no such model" in outcome.result["summary"]["message"]
+
+
+def test_a_crashed_tab_is_reported_to_the_model(agent, paddock):
+    def crash():
+        wait_until(agent.did)
+        paddock.command("exec", "r", "pkill", "-9", "-f", "type=[r]enderer")
+
+    agent.net.forget()
+    with ThreadPoolExecutor() as pool:
+        crashing = pool.submit(crash)
+        outcome = agent.run([[click(PLAIN), *[{"type": "wait"}] * 4], [click(PLAIN)]])
+        crashing.result()
+    assert outcome.code == 0 and "The tab crashed" in agent.told(), outcome.err
+    assert agent.did().count("click 20") == 2
 
 
 def test_a_task_that_lacks_something_starts_no_browser(paddock):

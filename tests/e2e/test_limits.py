@@ -125,6 +125,7 @@ def test_on_cgroup_v1_the_run_nests_under_its_caller(paddock):
     [
         ("namespaces", "namespaces", "max_user_namespaces"),
         ("cpu", "cpu controller", "not available"),
+        ("restricted", "AppArmor and SELinux", "never use --no-sandbox"),
     ],
 )
 def test_doctor_names_a_fault_that_is_staged_in_the_guest(guest, fault, check, words):
@@ -138,3 +139,20 @@ def test_the_gate_exec_pause_and_outputs_work_on_cgroup_v2(guest):
     assert [entry["host"] for entry in result["network"]["blocked"]] == ["192.0.2.1"]
     assert "frozen 1" in (guest / "paused").read_text()
     assert '["curl","-s","192.0.2.1"]' in (guest / "operated.events").read_text()
+
+
+def test_the_payload_inherits_the_apparmor_profile(guest):
+    assert (guest / "unrestricted").read_text() == "paddock (unconfined)\nnested\n"
+    assert "not permitted" in (guest / "restricted").read_text()
+
+
+def test_the_systemd_template_runs_stops_and_fires_by_timer(guest):
+    runs = {run["labels"]["unit"]: run["reason"] for run in result_in(guest, "units")}
+    assert runs == {
+        "paddock@keyed.service": "exited",
+        "paddock@slow.service": "stopped",
+        "paddock@report.service": "exited",
+    }
+    assert (guest / "unit.results").read_text().split() == [*["success"] * 3, "exit-code"]
+    assert (guest / "unit.key").read_text() == "the-credential\n"
+    assert "/paddock@slow.service/paddock-" in (guest / "unit.cgroups").read_text()

@@ -6,6 +6,8 @@ const http2 = require("node:http2");
 const net = require("node:net");
 const { Readable } = require("node:stream");
 
+const shop = require("../../agent/demo/shop");
+
 const folder = process.argv[2];
 const log = (kind, fields) =>
   fs.appendFileSync(`${folder}/log`, `${JSON.stringify({ kind, ...fields })}\n`);
@@ -33,6 +35,8 @@ const routes = {
     response
       .writeHead(200, { "content-type": "text/javascript" })
       .end("onmessage = (e) => fetch(e.data).catch(() => {}).then(() => e.source.postMessage(1))"),
+  "/invoices": (response) =>
+    response.writeHead(200, { "content-type": "text/html" }).end("<a href=/invoice.pdf download>Latest invoice</a>"),
   "/cut": (response) => response.write("partial", () => response.socket.destroy()),
   "/market": (response, { query }) =>
     response
@@ -52,6 +56,8 @@ async function serve(request, response) {
   const body = Buffer.concat(pieces);
   log("request", { host, method, url: request.url, headers, body: body.toString("utf8", 0, 8192) });
   response.setHeader("access-control-allow-origin", "*");
+  if (host === "example.com" && request.url === "/") return routes["/invoices"](response);
+  if (["example.com", "shop.test"].includes(host)) return shop.serve(request, response);
   const route = routes[url.pathname] ?? (() => response.end(`${host} HTTP/${httpVersion}\n`));
   route(response, { query: url.searchParams, body, request });
 }

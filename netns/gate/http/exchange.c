@@ -133,6 +133,8 @@ bool exchange_connect(struct exchange *exchange)
 	bool tls = connection->client.tls;
 	exchange->via_proxy = false;
 	enum obstacle obstacle = dial_site(connection, tls ? NULL : &exchange->via_proxy);
+	ledger_note_scheme(&connection->gate->ledger, &connection->target,
+	                   tls ? SCHEME_TLS : SCHEME_HTTP);
 	if (!obstacle && tls)
 		obstacle = tls_connect(connection->task, &connection->gate->tls,
 		                       connection->target.host.text, site,

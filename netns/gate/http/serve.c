@@ -88,7 +88,7 @@ static bool serve_proxy_request(struct exchange *exchange)
 		return malformed(exchange, "a proxy needs a whole URL with a valid host");
 	connection->target = url.target;
 	unsigned schemes = url.scheme | SCHEME_TCP;
-	enum obstacle obstacle = site_judge(connection->gate, &connection->target, &schemes);
+	enum obstacle obstacle = site_admit(connection, &schemes);
 	if (obstacle)
 		return exchange_refuse(exchange, obstacle, url.scheme);
 	if (url.scheme == SCHEME_TLS)
@@ -109,7 +109,7 @@ static bool accept_connect(struct exchange *exchange)
 	connection->target = target;
 	stream_close(&connection->site);
 	unsigned schemes = SCHEME_ANY;
-	enum obstacle obstacle = site_judge(connection->gate, &target, &schemes);
+	enum obstacle obstacle = site_admit(connection, &schemes);
 	if (obstacle || (!site_is_inspected(connection->gate, &target, schemes) &&
 	                 (obstacle = dial_site(connection, NULL))))
 		return exchange_refuse(exchange, obstacle, 0);

@@ -1,5 +1,6 @@
 #include "netns/gate/rules/ruleset.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static int add_rules(struct ruleset *rules, const cJSON *list, bool denies, size_t *used,
@@ -21,6 +22,16 @@ static int add_rules(struct ruleset *rules, const cJSON *list, bool denies, size
 	return 0;
 }
 
+static int load_only(struct ruleset *rules, const cJSON *list, struct error *err)
+{
+	size_t used = 0;
+	if (!list)
+		return 0;
+	rules->only = mem_alloc(sizeof *rules->only);
+	rules->only->entries = mem_resize(NULL, json_length(list) + 1, sizeof *rules->entries);
+	return add_rules(rules->only, list, false, &used, err);
+}
+
 int ruleset_load(struct ruleset *rules, const cJSON *network, struct error *err)
 {
 	const cJSON *allow = json_get(network, "allow"), *deny = json_get(network, "deny");
@@ -31,6 +42,7 @@ int ruleset_load(struct ruleset *rules, const cJSON *network, struct error *err)
 	                            sizeof *rules->entries);
 	TRY(add_rules(rules, allow, false, &used, err));
 	TRY(add_rules(rules, deny, true, &used, err));
+	TRY(load_only(rules, json_get(network, "only"), err));
 	rules->granted = mem_resize(NULL, json_length(granted) + 1, sizeof *rules->granted);
 	JSON_EACH (item, granted)
 		TRY(address_parse_range(item->valuestring, &rules->granted[rules->granted_count++],
@@ -58,6 +70,15 @@ static void weigh(struct verdict *verdict, const struct ruleset_entry *entry, ui
 	}
 }
 
+/* A tcp:// rule carries any scheme. */
+static unsigned common_schemes(unsigned one, unsigned other)
+{
+	return !one || !other       ? 0
+	       : one & SCHEME_TCP   ? other
+	       : other & SCHEME_TCP ? one
+	                            : one & other;
+}
+
 struct verdict ruleset_judge(const struct ruleset *rules, const struct host *host, uint16_t port)
 {
 	struct verdict verdict = {0};
@@ -76,7 +97,24 @@ struct verdict ruleset_judge(const struct ruleset *rules, const struct host *hos
 	if (rules->allows_public && !verdict.denied && is_name && strchr(host->text, '.'))
 		weigh(&verdict, &(struct ruleset_entry){.scheme = SCHEME_TLS, .port = PORT_TLS},
 		      port);
+	if (rules->only && !verdict.denied) {
+		verdict.schemes = common_schemes(verdict.schemes,
+		                                 ruleset_judge(rules->only, host, port).schemes);
+		verdict.excluded = !verdict.schemes;
+	}
 	return verdict;
+}
+
+bool ruleset_covers(const struct ruleset *rules, const struct rule *rule)
+{
+	/* No rule has this name, so only one for subdomains can match it. */
+	struct host below = {0};
+	snprintf(below.text, sizeof below.text, "*.%.*s", HOST_LONGEST - 2, rule->host.text);
+	unsigned wanted = rule->scheme | SCHEME_TCP;
+	return (!(rule->reach & RULE_HOST) ||
+	        ruleset_judge(rules, &rule->host, rule_port(rule)).schemes & wanted) &&
+	       (!(rule->reach & RULE_SUBDOMAINS) ||
+	        ruleset_judge(rules, &below, rule_port(rule)).schemes & wanted);
 }
 
 /* The entries are linked from last to first. */
@@ -124,6 +162,9 @@ bool ruleset_grants(const struct ruleset *rules, const struct address *address)
 
 void ruleset_free(struct ruleset *rules)
 {
+	if (rules->only)
+		ruleset_free(rules->only);
+	mem_release(&rules->only);
 	table_free(&rules->hosts);
 	table_free(&rules->pins);
 	mem_release(&rules->entries);

@@ -21,6 +21,8 @@ struct ruleset {
 	struct table hosts;
 	struct ruleset_entry *entries;
 	bool allows_public;
+	/* What a host must pass as well, or NULL. */
+	struct ruleset *only;
 	struct address_range *granted;
 	size_t granted_count;
 	/* From a name to a struct address. */
@@ -33,6 +35,8 @@ struct verdict {
 	bool denied;
 	/* Some other port or scheme of the host is allowed. */
 	bool known;
+	/* network.only leaves it out. */
+	bool excluded;
 	/* The rule that decided, or NULL. */
 	const cJSON *source;
 };
@@ -42,6 +46,9 @@ int ruleset_load(struct ruleset *rules, const cJSON *network, struct error *err)
 
 /* With port 0, judges whether the host is allowed on any port. */
 struct verdict ruleset_judge(const struct ruleset *rules, const struct host *host, uint16_t port);
+
+/* Whether all that `rule` would allow is allowed already, denials beneath it aside. */
+bool ruleset_covers(const struct ruleset *rules, const struct rule *rule);
 
 /* Whether request rules govern the host. Appends them, those of the narrowest host rule first. */
 bool ruleset_requests(const struct ruleset *rules, const struct host *host, struct list *requests);

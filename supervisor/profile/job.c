@@ -1,0 +1,157 @@
+#include "supervisor/profile/job.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "netns/gate/rules/ruleset.h"
+#include "supervisor/profile/keys.h"
+#include "supervisor/profile/profile.h"
+
+#include <string.h>
+
+#define WHAT_A_JOB_SETS \
+	"a job sets only id, command, env, task, labels and outputs, and narrows limits, budget, " \
+	"network.allow and network.deny"
+
+/* The keys of a profile that a job may have: whole, or only those members. */
+static const struct {
+	const char *name;
+	const char *members;
+} granted[] = {
+	{"version"},
+	{"command"},
+	{"env"},
+	{"labels"},
+	{"limits"},
+	{"outputs"},
+	{"agent", "task"},
+	{"budget", "turns tokens usd"},
+	{"network", "allow deny"},
+};
+
+static int refuse(const char *key, const char *member, struct error *err)
+{
+	return error_set(err, EPERM, "%s%s%s is the base profile's to set; " WHAT_A_JOB_SETS, key,
+	                 member ? "." : "", member ? member : "");
+}
+
+static int check_key(const cJSON *value, struct error *err)
+{
+	for (size_t i = 0; i < COUNT_OF(granted); i++) {
+		if (strcmp(granted[i].name, value->string) != 0)
+			continue;
+		AUTO_LIST struct list members =
+			list_split(granted[i].members ? granted[i].members : "", " ");
+		JSON_EACH (member, members.count ? value : NULL)
+			if (!list_has(&members, member->string))
+				return refuse(value->string, member->string, err);
+		return 0;
+	}
+	return refuse(value->string, NULL, err);
+}
+
+static int check_ceilings(const cJSON *job, const cJSON *profile, const char *group,
+                          struct error *err)
+{
+	const cJSON *ceilings = json_get(profile, group);
+	JSON_EACH (value, json_get(job, group)) {
+		const cJSON *ceiling = json_get(ceilings, value->string);
+		double most = ceiling ? ceiling->valuedouble
+		              : strcmp(value->string, "scratch") == 0
+		                      ? json_number(ceilings, "memory") / 2
+		                      : value->valuedouble;
+		if (value->valuedouble > most)
+			return error_set(err, EPERM,
+			                 "%s.%s: %.15g is over the base profile's %.15g; a job can "
+			                 "only lower it",
+			                 group, value->string, value->valuedouble, most);
+	}
+	return 0;
+}
+
+/* The base's own rules stay in force, and with them its request rules. */
+static int narrow_hosts(cJSON *network, const cJSON *profile, struct error *err)
+{
+	AUTO(ruleset_free) struct ruleset base = {0};
+	TRY(ruleset_load(&base, json_get(profile, "network"), err));
+	JSON_EACH (entry, json_get(network, "allow")) {
+		struct rule rule;
+		if (!cJSON_IsString(entry))
+			return refuse("network.allow", "requests", err);
+		TRY(rule_parse(entry->valuestring, &rule, err));
+		if (!ruleset_covers(&base, &rule))
+			return error_set(err, EPERM,
+			                 "network.allow: the base profile does not allow all of "
+			                 "%s; a job can only narrow its hosts",
+			                 entry->valuestring);
+	}
+	if (json_get(network, "allow"))
+		json_set(network, "only",
+		         cJSON_DetachItemFromObjectCaseSensitive(network, "allow"));
+	return 0;
+}
+
+/* A variable of the base may be a setting that its command relies on, or the way to a key. */
+static int check_variables(const cJSON *job, const cJSON *profile, struct error *err)
+{
+	AUTO_LIST struct list passed = json_strings(profile, "pass_env");
+	JSON_EACH (variable, json_get(job, "env"))
+		if (list_has(&passed, variable->string))
+			return refuse("env", variable->string, err);
+	return 0;
+}
+
+static int check(cJSON *job, const cJSON *profile, struct error *err)
+{
+	JSON_EACH (value, job)
+		TRY(check_key(value, err));
+	JSON_EACH (rule, json_get(job, "outputs"))
+		if (json_get(rule, "schema"))
+			return error_set(err, EPERM,
+			                 "outputs: a schema is a path on the host, which a job "
+			                 "cannot name; put that rule in the base profile");
+	TRY(check_variables(job, profile, err));
+	TRY(check_ceilings(job, profile, "limits", err));
+	TRY(check_ceilings(job, profile, "budget", err));
+	return narrow_hosts(json_get(job, "network"), profile, err);
+}
+
+static int take_text(cJSON *written, const char *key, char **text, struct error *err)
+{
+	AUTO_JSON cJSON *value = cJSON_DetachItemFromObjectCaseSensitive(written, key);
+	if (value && !cJSON_IsString(value))
+		return error_invalid(err, "%s: expected a string, not %s", key,
+		                     json_type_name(value));
+	*text = value ? mem_strdup(value->valuestring) : NULL;
+	return 0;
+}
+
+/* A task is the bundled agent's, or else a variable for the base's own command. */
+static void place_task(cJSON *job, cJSON *profile, const char *task)
+{
+	AUTO_JSON cJSON *agent = cJSON_DetachItemFromObjectCaseSensitive(job, "agent");
+	task = task ? task : json_text(agent, "task", NULL);
+	if (!task)
+		return;
+	bool for_agent = json_get(profile, "agent");
+	AUTO_JSON cJSON *over = cJSON_CreateObject();
+	json_set_text(cJSON_AddObjectToObject(over, for_agent ? "agent" : "env"),
+	              for_agent ? "task" : "PADDOCK_TASK", task);
+	profile_override(profile, over);
+}
+
+int job_apply(const char *text, cJSON *profile, char **id, struct error *err)
+{
+	AUTO_JSON cJSON *written = NULL;
+	AUTO_JSON cJSON *job = NULL;
+	AUTO_FREE char *task = NULL;
+	TRY(json_parse(text, &written, err));
+	if (!cJSON_IsObject(written))
+		return key_wrong_type(written, "an object", err);
+	TRY(take_text(written, "id", id, err));
+	TRY(take_text(written, "task", &task, err));
+	TRY(key_read_object(profile_keys, written, "/", &job, err));
+	TRY(check(job, profile, err));
+	place_task(job, profile, task);
+	profile_override(profile, job);
+	return 0;
+}
