@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from fuzz import corpus
 from harness import BUILD, PYTHON, REPO
 
 
@@ -67,3 +68,9 @@ def test_clang_tidy():
 @pytest.mark.parametrize("group", sorted(path.stem for path in REPO.glob("tests/unit/*.c")))
 def test_unit(group, build):
     assert "[       OK ]" in check(build / "unit" / group)
+
+
+@pytest.mark.parametrize("target", corpus.TARGETS)
+def test_the_fuzz_corpus_replays_under_the_sanitizers(target, tmp_path):
+    paths = corpus.unpack(corpus.read(target), tmp_path)
+    assert paths and check(BUILD / "sanitized/fuzz" / target, *paths) == f"replayed {len(paths)}\n"

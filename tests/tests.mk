@@ -13,10 +13,18 @@ $(TOOLS): $(BUILD)/%: tests/tools/%.c
 	@mkdir -p $(@D)
 	$(CC) -D_GNU_SOURCE $(WARNINGS) $(CFLAGS) -o $@ $<
 
+FUZZERS := $(patsubst tests/fuzz/targets/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/targets/*.c))
+FUZZ_MAIN = $(BUILD)/obj/tests/fuzz/replay.o
+
+$(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/targets/%.o $(filter %.o,$(FUZZ_MAIN)) $(BUILTIN) $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) $(SANITIZE) $(filter-out %.o,$(FUZZ_MAIN)) -o $@ $^ $(LIBRARIES)
+
 units: $(UNITS)
+fuzzers: $(FUZZERS)
 
 sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)' all units
+	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)' all units fuzzers
 
 test-programs: all units sanitized $(TOOLS)
 
@@ -33,11 +41,20 @@ test-packages:
 	. packaging/packages.sh && install_packages debhelper lintian debootstrap
 	tests/run --downloads tests/slow/test_packages.py
 
+# `make fuzz ONLY=dns FUZZ_SECONDS=60` runs one for a minute.
+WITH_LIBFUZZER = CC=clang FUZZ_MAIN=-fsanitize=fuzzer fuzzers
+fuzz:
+	. packaging/packages.sh && install_packages clang llvm 'libclang-rt-dev'
+	$(MAKE) BUILD=$(BUILD)/libfuzzer SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' $(WITH_LIBFUZZER)
+	LLVM_PROFILE_FILE=/dev/null $(MAKE) BUILD=$(BUILD)/coverage \
+		SANITIZE='-fprofile-instr-generate -fcoverage-mapping' $(WITH_LIBFUZZER)
+	/usr/bin/python3 -B tests/fuzz $(ONLY)
+
 test-nomad:
 	test -n "$$NOMAD" -o -x $(BUILD)/nomad/bin/nomad || micromamba create -y -q -p $(abspath $(BUILD))/nomad -c conda-forge nomad
 	tests/run tests/slow/test_nomad.py
 
--include $(wildcard $(BUILD)/obj/tests/unit/*.d)
+-include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
 
-.PHONY: units sanitized test-programs print-flags bench test-packages test-nomad
+.PHONY: units sanitized test-programs print-flags bench fuzzers fuzz test-packages test-nomad
 .PRECIOUS: $(BUILD)/obj/%.o

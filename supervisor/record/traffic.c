@@ -106,9 +106,9 @@ void traffic_describe(const struct traffic *traffic, bool has_browser, struct li
 struct list traffic_rules(const struct traffic *traffic)
 {
 	struct list rules = {0};
-	for (const struct traffic_line *line = traffic->lines;
-	     line < traffic->lines + traffic->count; line++)
+	for (size_t i = 0; i < traffic->count; i++)
 		for (unsigned scheme = SCHEME_TLS; scheme <= SCHEME_TCP; scheme <<= 1) {
+			const struct traffic_line *line = &traffic->lines[i];
 			struct rule rule = {
 				.reach = RULE_HOST, .scheme = scheme, .port = line->port};
 			if (line->obstacle || !(line->scheme & scheme) ||

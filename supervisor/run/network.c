@@ -95,19 +95,23 @@ static const struct {
 	{MESSAGE_QUESTION, approvals_take}, {MESSAGE_WITHDRAW, approvals_take},
 };
 
+void network_take_from_gate(struct run *run, const struct message *message)
+{
+	size_t i = 0;
+	while (i < COUNT_OF(takers) && takers[i].type != message->type)
+		i++;
+	if (i == COUNT_OF(takers) || !takers[i].take(run, message))
+		loop_fail(run, "the gate sent a malformed message");
+}
+
 static void on_gate_message(struct run *run)
 {
 	const struct child *gate = &run->network.gate;
 	struct message message;
 	for (int taken = 0; (taken < LOOP_MESSAGES_PER_TURN || !gate->pid) &&
 	                    loop_next_message(run, gate, &message, NULL);
-	     taken++) {
-		size_t i = 0;
-		while (i < COUNT_OF(takers) && takers[i].type != message.type)
-			i++;
-		if (i == COUNT_OF(takers) || !takers[i].take(run, &message))
-			loop_fail(run, "the gate sent a malformed message");
-	}
+	     taken++)
+		network_take_from_gate(run, &message);
 }
 
 static void on_socket_wanted(struct run *run)

@@ -15,6 +15,8 @@ int network_connect(struct run *run, struct error *err);
 
 int network_watch(struct run *run, struct error *err);
 
+void network_take_from_gate(struct run *run, const struct message *message);
+
 /* Ends the network: at once, or after what the payload has sent has passed. loop_advance is called
  * when the gate is gone. */
 void network_end(struct run *run, bool at_once);
