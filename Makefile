@@ -27,6 +27,10 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections $(CPPFL
 LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
 LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
 
+# Loading these takes a tenth of a start, so where they have archives, those are linked in.
+# STATIC=no keeps them shared, for a distribution that updates them.
+ARCHIVED = $(if $(filter no,$(STATIC)),,$(filter /%,$(foreach name,$(1),$(shell $(CC) -print-file-name=lib$(name).a))))
+
 # A file named main.c or generate.c is a program. All the rest goes into one archive, from which
 # each program takes what it uses.
 SOURCES := $(sort $(shell find base sandbox netns supervisor -name '*.c'))
@@ -54,7 +58,10 @@ $(BUILD)/paddock-gate: $(BUILD)/obj/netns/gate/main.o $(ARCHIVE)
 $(BUILD)/paddock-collector: $(BUILD)/obj/supervisor/collector/main.o $(ARCHIVE)
 $(BUILD)/generate: $(BUILD)/obj/supervisor/builtin/generate.o $(ARCHIVE)
 $(BUILD)/paddock $(filter-out %-init,$(HELPERS)) $(BUILD)/generate:
-	$(LINK) $(SANITIZE) -pie -o $@ $^ $(LIBRARIES)
+	$(LINK) $(SANITIZE) -pie -o $@ $^ $(call ARCHIVED,$(LINKED_IN)) $(LIBRARIES)
+
+$(BUILD)/paddock: private LINKED_IN = cap seccomp nl-3 uv_a uv pcre2-8 nettle
+$(BUILD)/paddock-recorder: private LINKED_IN = cap seccomp
 
 # PID 1 starts inside the sandbox's root under a leased uid. So it is static, which rules out the
 # sanitizers, and executable by all.

@@ -3,6 +3,13 @@
 #include <stdio.h>
 #include <time.h>
 
+int64_t clock_monotonic_us(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
 uint64_t clock_monotonic_ms(void)
 {
 	struct timespec now;

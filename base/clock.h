@@ -8,6 +8,7 @@ struct timestamp {
 
 /* Milliseconds on a clock that never jumps. */
 uint64_t clock_monotonic_ms(void);
+int64_t clock_monotonic_us(void);
 
 /* The time of day in UTC, as RFC 3339 with milliseconds. */
 struct timestamp clock_timestamp(void);

@@ -67,6 +67,9 @@ enum message_type {
 	MESSAGE_RESIZE,
 };
 
+/* The number that says when init or the payload's process sent a message. */
+enum { MESSAGE_SENT_US = 1 };
+
 enum { MESSAGE_TEXT_SIZE = 8192 };
 
 struct message {

@@ -1,5 +1,6 @@
 #include "sandbox/payload.h"
 
+#include "base/clock.h"
 #include "base/credentials.h"
 #include "base/fd.h"
 #include "base/message.h"
@@ -10,6 +11,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The other end closes without a byte when PID 1 has failed, and it has reported why. */
@@ -71,9 +73,13 @@ void payload_run(const struct payload *payload, int channel, int release)
 	await(release);
 	if (program.failure)
 		fail_to_run(channel, program.failure, program.path);
-	if (message_send(channel, &(struct message){.type = MESSAGE_STARTING}, listener) < 0)
+	if (message_send(
+		    channel,
+		    &(struct message){MESSAGE_STARTING, {[MESSAGE_SENT_US] = clock_monotonic_us()}},
+		    listener) < 0)
 		_exit(EXIT_REFUSED);
-	execve(program.path, payload->command, payload->environment);
+	syscall(SYS_execve, program.path, payload->command, payload->environment,
+	        payload->exec_pass);
 	if (errno == ENOEXEC && program.as_script)
 		execve(program.as_script[0], program.as_script, payload->environment);
 	fail_to_run(channel, errno,

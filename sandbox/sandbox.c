@@ -1,5 +1,6 @@
 #include "sandbox/sandbox.h"
 
+#include "base/clock.h"
 #include "base/credentials.h"
 #include "base/fd.h"
 #include "base/message.h"
@@ -73,7 +74,10 @@ static pid_t start_payload(const struct sandbox_spec *spec, int channel, int rel
 	AUTO_FREE char *path = mem_format("/proc/%d/ns/user", pid);
 	AUTO_CLOSE int users = open(path, O_RDONLY | O_CLOEXEC);
 	if (users < 0 ||
-	    message_send(channel, &(struct message){MESSAGE_USER_NAMESPACE}, users) < 0 ||
+	    message_send(channel,
+	                 &(struct message){MESSAGE_USER_NAMESPACE,
+	                                   {[MESSAGE_SENT_US] = clock_monotonic_us()}},
+	                 users) < 0 ||
 	    write(release[1], "", 1) < 0)
 		return error_system(err, "cannot release the payload's process");
 	return pid;

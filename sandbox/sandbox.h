@@ -28,6 +28,8 @@ struct payload {
 	const struct filter *filter;
 	/* The filter asks a listener, which comes with MESSAGE_STARTING. */
 	bool listens;
+	/* What lets the first exec past that listener; see filter_asking. */
+	uint64_t exec_pass;
 	const struct cgroup_door *door;
 	/* The user namespace to enter, for a process that was not cloned into it; or NULL. */
 	const int *joins;

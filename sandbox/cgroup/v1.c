@@ -36,9 +36,8 @@ int v1_choose(struct cgroup *cgroup, const struct hierarchies *found, const char
 			                 "the cgroup parent %s does not exist; create it first",
 			                 place);
 		cgroup->payload.path[tree] = add_directory(&cgroup->directories, place, name, "");
-		if (tree != CGROUP_CPU)
-			cgroup->helpers.path[tree] =
-				add_directory(&cgroup->directories, place, name, "-helpers");
+		cgroup->helpers.path[tree] =
+			add_directory(&cgroup->directories, place, name, "-helpers");
 	}
 	enum cgroup_tree timing = found->tree[CGROUP_UNIFIED].own ? CGROUP_UNIFIED : CGROUP_CPUACCT;
 	const struct hierarchy *clock = &found->tree[timing];

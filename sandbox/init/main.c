@@ -23,7 +23,7 @@ struct init {
 
 static _Noreturn void finish(enum message_type type, int number)
 {
-	message_post(INIT_CHANNEL, type, number, "");
+	message_send(INIT_CHANNEL, &(struct message){type, {number, clock_monotonic_us()}}, -1);
 	_exit(0);
 }
 

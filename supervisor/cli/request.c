@@ -59,6 +59,7 @@ const struct option request_options[] = {
 	{"stop-file", 0, "FILE", "Stop when this file appears"},
 	{"result", 0, "FILE", "Write a copy of the result here"},
 	{"explain", 0, NULL, "Name each denied system call and host as it happens"},
+	{"timings", 0, NULL, "Show where the time of the start and teardown went"},
 	{"quiet", 'q', NULL, "Print no messages but errors"},
 	{0},
 };
@@ -197,6 +198,7 @@ struct request request_read(const struct arguments *arguments)
 		.raw = options_get(arguments, "raw"),
 		.terminal = options_get(arguments, "tty"),
 		.explain = options_get(arguments, "explain"),
+		.timings = options_get(arguments, "timings"),
 		.quiet = options_get(arguments, "quiet"),
 	};
 }

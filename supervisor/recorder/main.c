@@ -84,7 +84,7 @@ static int start(struct recorder *recorder, struct error *err)
 		TRY(start_notices(recorder, err));
 	recorder->input =
 		(struct relay){STDIN_FILENO, RECORDER_INPUT, json_flag(settings, "terminal")};
-	return relay_start_input(&recorder->input, err);
+	return json_flag(settings, "input") ? relay_start_input(&recorder->input, err) : 0;
 }
 
 /* Returns when the supervisor has no more to say. */

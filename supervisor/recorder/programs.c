@@ -79,12 +79,12 @@ static bool read_arguments(struct memory *strings, uint64_t array, struct list *
 	return !array;
 }
 
-static bool is_browser(const struct programs *programs, const char *path)
+bool programs_is_browser(const char *path, const char *browser)
 {
 	for (size_t i = 0; i < COUNT_OF(browser_names); i++)
 		if (strcmp(path_name(path), browser_names[i]) == 0)
 			return true;
-	return *path && strcmp(path, json_text(programs->settings, "browser", "")) == 0;
+	return *path && strcmp(path, browser) == 0;
 }
 
 /* Chromium takes a switch with one dash or two, and with any value. */
@@ -101,7 +101,8 @@ static bool has_switch(const struct list *arguments, const char *name)
 
 static bool check_browser(struct programs *programs, const struct program_call *call)
 {
-	if (!is_browser(programs, call->path) || has_switch(&call->arguments, "type"))
+	if (!programs_is_browser(call->path, json_text(programs->settings, "browser", "")) ||
+	    has_switch(&call->arguments, "type"))
 		return true;
 	bool sandboxed = call->complete && !has_switch(&call->arguments, "no-sandbox");
 	if (!programs->reported[sandboxed])
@@ -116,7 +117,7 @@ bool programs_read(struct programs *programs, const struct seccomp_notif *call,
 	struct memory memory = {(pid_t)call->pid, .budget = MOST_READ};
 	const __u64 *arguments = call->data.args + (call->data.nr == SYS_execveat);
 	/* The first call is Paddock's own, from memory that nobody else may read. */
-	if (!programs->any_started) {
+	if (!programs->any_started && json_get(programs->settings, "command")) {
 		*read = (struct program_call){NULL, json_strings(programs->settings, "command"),
 		                              true};
 		read->path = mem_strdup(read->arguments.items[0]);
@@ -147,22 +148,29 @@ static bool shorten(cJSON *texts, size_t room)
 	return whole;
 }
 
-void programs_report(struct programs *programs, struct program_call *read)
+cJSON *programs_describe(struct redactor *redactor, const struct program_call *call)
 {
-	AUTO_JSON cJSON *event = cJSON_CreateObject();
-	json_set_text(event, "path", read->path);
-	cJSON *arguments = json_set(event, "arguments", json_new_strings(&read->arguments));
-	redact_json(programs->redactor, event);
+	cJSON *event = cJSON_CreateObject();
+	json_set_text(event, "path", call->path);
+	cJSON *arguments = json_set(event, "arguments", json_new_strings(&call->arguments));
+	redact_json(redactor, event);
 	char *path = json_get(event, "path")->valuestring;
 	path[strnlen(path, MOST_RECORDED / 8)] = '\0';
-	bool whole = read->complete;
+	bool whole = call->complete;
 	/* Escapes can make the text six times as long. */
 	for (size_t room = MOST_RECORDED;; room /= 2) {
 		whole &= shorten(arguments, room);
 		json_set(event, "truncated", cJSON_CreateBool(!whole));
-		if (report_json(MESSAGE_PROGRAM, 0, event) != -EMSGSIZE || !room)
-			break;
+		AUTO_FREE char *text = json_format(event, false);
+		if (strlen(text) < MESSAGE_TEXT_SIZE || !room)
+			return event;
 	}
+}
+
+void programs_report(struct programs *programs, struct program_call *read)
+{
+	AUTO_JSON cJSON *event = programs_describe(programs->redactor, read);
+	report_json(MESSAGE_PROGRAM, 0, event);
 	mem_release(&read->path);
 	list_free(&read->arguments);
 }

@@ -1,9 +1,10 @@
 /* paddock-recorder stands between the payload's streams and the caller's, which are its own 0 to 2,
  * and answers the payload's seccomp listener.
  *
- * Settings: "uid"; "redact"; "log_size"; "command" and "browser", from the plan; and the flags
- * "terminal", "raw", "separate_errors", "explain" and "require_browser_sandbox". "to_terminal" has
- * a bit for each of the caller's descriptors that is one.
+ * Settings: "uid"; "redact"; "log_size"; "browser"; "command", unless the first exec has passed;
+ * and the flags "input", "terminal", "raw", "separate_errors", "explain" and
+ * "require_browser_sandbox". "to_terminal" has a bit for each of the caller's descriptors that is
+ * one.
  *
  * With "explain", it passes the line of a MESSAGE_NOTICE to the caller.
  *

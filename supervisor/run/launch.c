@@ -2,8 +2,10 @@
 
 #include "base/fd.h"
 #include "supervisor/recorder/recorder.h"
+#include "supervisor/run/standby.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static bool has_checks(const cJSON *profile)
@@ -48,13 +50,15 @@ static cJSON *recorder_settings(const struct run *run, const struct recording *r
 	json_set_count(settings, "uid", slot_id(&run->slot, LEASE_INIT));
 	cJSON_AddItemReferenceToObject(settings, "redact", run->secrets.redaction);
 	const int *caller = recording->streams->caller;
-	json_set(settings, "command", json_new_strings(recording->command));
+	if (recording->command)
+		json_set(settings, "command", json_new_strings(recording->command));
 	json_set_flag(settings, "session", recording->is_session);
 	json_set_count(settings, "log_size",
 	               recording->is_session ? INT64_MAX / 2
 	                                     : json_count(request->profile, "limits.log"));
 	json_set_text(settings, "browser", run->plan.browser ? run->plan.browser : "");
 	json_set_flag(settings, "terminal", recording->terminal);
+	json_set_flag(settings, "input", recording->streams->recorder[STDIN_FILENO] >= 0);
 	json_set_flag(settings, "raw", recording->raw);
 	json_set_flag(settings, "explain", request->explain && !recording->is_session);
 	json_set_flag(settings, "separate_errors",
@@ -74,9 +78,9 @@ int launch_recorder(const struct run *run, const struct recording *recording, st
 		return error_system(err, "cannot pass the seccomp filter to the recorder");
 	AUTO_CLOSE int log =
 		openat(run->record.dir, recording->is_session ? "/dev/null" : EVENTS_OUTPUT_FILE,
-	               O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	               O_WRONLY | O_APPEND | O_CLOEXEC);
 	if (log < 0)
-		return error_system(err, "cannot make %s/" EVENTS_OUTPUT_FILE, run->record.path);
+		return error_system(err, "cannot open %s/" EVENTS_OUTPUT_FILE, run->record.path);
 	AUTO_JSON cJSON *settings = recorder_settings(run, recording);
 	const int *ends = recording->streams->recorder;
 	const int fds[RECORDER_FD_END - HELPER_FIRST_OWN_FD] = {ends[0], ends[1], ends[2], policy,
@@ -98,18 +102,27 @@ int launch_payload(struct run *run, struct error *err)
 	else if (run->request->spares_output)
 		run->streams.caller[STDOUT_FILENO] = STDERR_FILENO;
 	TRY(streams_open(&run->streams, &run->plan.root, run->request->terminal, err));
-	AUTO_FILTER struct filter asking = filter_asking(&run->plan.filter, run->request->explain);
+	uint64_t pass = 0;
+	if ((run->standby.waiting = standby_is_possible(run)))
+		arc4random_buf(&pass, sizeof pass);
+	AUTO_FILTER struct filter asking =
+		filter_asking(&run->plan.filter, run->request->explain, pass);
 	const int *streams = run->streams.payload;
 	struct payload payload = {.streams = {streams[0], streams[1], streams[2]},
 	                          .terminal = run->request->terminal,
 	                          .filter = &asking,
-	                          .listens = true};
+	                          .listens = true,
+	                          .exec_pass = pass};
 	/* The recorder loads while the kernel makes the namespaces. */
-	TRY(launch_recorder(run,
-	                    &(struct recording){&run->plan.command, &run->streams,
-	                                        run->request->terminal, run->request->raw},
-	                    &run->recorder, err));
+	if (!run->standby.waiting)
+		TRY(launch_recorder(run,
+		                    &(struct recording){&run->plan.command, &run->streams,
+		                                        run->request->terminal, run->request->raw},
+		                    &run->recorder, err));
 	TRY(launch_sandbox(run, &run->plan, &run->slot.cgroup.payload, payload, &run->init, err));
-	streams_hand_over(&run->streams);
+	if (run->standby.waiting)
+		streams_hand_to_payload(&run->streams);
+	else
+		streams_hand_over(&run->streams);
 	return 0;
 }

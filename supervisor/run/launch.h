@@ -11,6 +11,7 @@ int launch_sandbox(const struct run *run, const struct plan *plan, const struct 
                    struct payload payload, struct child *init, struct error *err);
 
 struct recording {
+	/* NULL if the first exec has passed. */
 	const struct list *command;
 	const struct streams *streams;
 	bool terminal, raw;

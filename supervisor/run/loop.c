@@ -14,6 +14,7 @@
 #include "supervisor/run/requests.h"
 #include "supervisor/run/sessions.h"
 #include "supervisor/run/signals.h"
+#include "supervisor/run/standby.h"
 #include "supervisor/run/switches.h"
 #include "supervisor/run/watch.h"
 
@@ -96,17 +97,25 @@ bool loop_next_message(struct run *run, const struct child *child, struct messag
 	return got > 0;
 }
 
+static void on_starting(struct run *run, const struct message *message, int *listener)
+{
+	AUTO_FREE char *state = mem_format("READY=1\nSTATUS=run %s", run->id);
+	run->payload_started = true;
+	run->timings.ends_us[PHASE_CONFINE] = message->number[MESSAGE_SENT_US];
+	notify_manager(state);
+	detach_when_up(run);
+	if (run->standby.waiting)
+		standby_begin(run, listener);
+	else if (*listener >= 0 && message_send(run->recorder.channel, message, *listener) < 0)
+		loop_fail(run, "cannot pass the seccomp listener to the recorder");
+}
+
 static void on_init_message(struct run *run)
 {
 	struct message message;
 	for (int fd = -1; loop_next_message(run, &run->init, &message, &fd); fd_close(&fd)) {
 		if (message.type == MESSAGE_STARTING) {
-			run->payload_started = true;
-			AUTO_FREE char *state = mem_format("READY=1\nSTATUS=run %s", run->id);
-			notify_manager(state);
-			detach_when_up(run);
-			if (fd >= 0 && message_send(run->recorder.channel, &message, fd) < 0)
-				loop_fail(run, "cannot pass the seccomp listener to the recorder");
+			on_starting(run, &message, &fd);
 		} else if (message.type == MESSAGE_EXEC_FAILED && !run->exec_failure) {
 			run->exec_failure = missing_explain(run->plan.command.items[0],
 			                                    (int)message.number[0], message.text);
@@ -115,8 +124,10 @@ static void on_init_message(struct run *run)
 			run->outputs.downloads = fd_take(&fd);
 		} else if (message.type == MESSAGE_USER_NAMESPACE && run->user_namespace < 0) {
 			run->user_namespace = fd_take(&fd);
+			run->timings.ends_us[PHASE_ROOT] = message.number[MESSAGE_SENT_US];
 		} else if (message.type == MESSAGE_EXITED) {
 			run->payload_status = (int)message.number[0];
+			run->timings.ends_us[PHASE_PAYLOAD] = message.number[MESSAGE_SENT_US];
 		} else if (message.type == MESSAGE_BACKSTOP) {
 			deadline_pass(run);
 		}
@@ -189,6 +200,7 @@ static void on_init_end(struct run *run)
 	limits_measure(run);
 	if (run->payload_status < 0)
 		loop_fail_by_death(run, "the sandbox's init", status);
+	standby_end(run);
 	if (run->ending.reason != REASON_NONE)
 		watch_arm(run->drain_timer, DRAIN_MS);
 	network_end(run, false);
@@ -217,12 +229,18 @@ int loop_open(struct run *run, struct error *err)
 	return switches_watch(run, err);
 }
 
+int loop_watch_recorder(struct run *run, struct error *err)
+{
+	TRY(watch_fd(run, run->recorder.channel, on_recorder_message, err));
+	return watch_fd(run, run->recorder.pidfd, on_recorder_end, err);
+}
+
 int loop_supervise(struct run *run, struct error *err)
 {
 	TRY(watch_fd(run, run->init.channel, on_init_message, err));
 	TRY(watch_fd(run, run->init.pidfd, on_init_end, err));
-	TRY(watch_fd(run, run->recorder.channel, on_recorder_message, err));
-	TRY(watch_fd(run, run->recorder.pidfd, on_recorder_end, err));
+	if (!run->standby.waiting)
+		TRY(loop_watch_recorder(run, err));
 	TRY(limits_watch(run, err));
 	TRY(network_watch(run, err));
 	/* A stop that came during set-up keeps the payload from starting. */

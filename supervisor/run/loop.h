@@ -10,6 +10,8 @@ enum { LOOP_MESSAGES_PER_TURN = 64 };
 /* From here on, the kill switch works whenever the run waits. */
 int loop_open(struct run *run, struct error *err);
 
+int loop_watch_recorder(struct run *run, struct error *err);
+
 /* Lets the payload start, and returns when the run is over. */
 int loop_supervise(struct run *run, struct error *err);
 

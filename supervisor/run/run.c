@@ -30,6 +30,8 @@ static struct run new_run(const struct request *request)
 		.request = request,
 		.id = request->id ? mem_strdup(request->id) : record_new_id(),
 		.started_ms = clock_monotonic_ms(),
+		.timings = timings_begin(),
+		.standby.listener = -1,
 		.slot.lease = LEASE_NONE,
 		.plan = PLAN_NONE,
 		.record = RECORD_NONE,
@@ -125,7 +127,9 @@ static int prepare(struct run *run, struct error *err)
 	TRY(slot_assign(&run->slot, run->state_dir, run->id, request->cgroup_parent, err));
 	TRY(switches_open(run, err));
 	TRY(network_publish(run, err));
+	timings_mark(&run->timings, PHASE_PLAN);
 	TRY(cgroup_create(&run->slot.cgroup, &run->plan.limits, err));
+	timings_mark(&run->timings, PHASE_CGROUPS);
 	TRY(loop_open(run, err));
 	TRY(check_prepare_schemas(run, err));
 	return network_establish_trust(run, err);
@@ -136,6 +140,8 @@ static int begin_record(struct run *run, struct error *err)
 	static const char *const copied[] = {"attempt", "profile_hash", "job_hash", NULL};
 	TRY(record_begin(&run->record, run->result, err));
 	TRY(events_open(&run->events, run->record.dir, run->id, err));
+	if (file_create(run->record.dir, EVENTS_OUTPUT_FILE, 0600, "", 0) < 0 && errno != EEXIST)
+		return error_system(err, "cannot make %s/" EVENTS_OUTPUT_FILE, run->record.path);
 	cJSON *start = json_pick(run->result, copied);
 	json_set(start, "profile", mem_take(&run->shown_profile));
 	TRY(events_add(&run->events, "start", start, err));
@@ -152,11 +158,15 @@ static int carry_out(struct run *run, struct error *err)
 		return done;
 	TRY(prepare(run, err));
 	TRY(begin_record(run, err));
+	timings_mark(&run->timings, PHASE_RECORD);
 	TRY(launch_payload(run, err));
+	timings_mark(&run->timings, PHASE_NAMESPACES);
 	TRY(network_connect(run, err));
 	TRY(loop_supervise(run, err));
+	timings_mark(&run->timings, PHASE_EXIT);
 	traffic_store(&run->network.traffic, json_get(run->result, "network"));
 	outputs_collect(run);
+	timings_mark(&run->timings, PHASE_COLLECT);
 	return 0;
 }
 
@@ -179,6 +189,7 @@ static void tear_down(struct run *run)
 	switches_close(&run->switches);
 	outputs_close(&run->outputs);
 	fd_close(&run->limits.oom);
+	fd_close(&run->standby.listener);
 	fd_close(&run->user_namespace);
 	fd_close(&run->signals.fd);
 	if (slot_release(&run->slot, &err) < 0)
@@ -207,6 +218,7 @@ static void free_run(struct run *run)
 static int finish(struct run *run)
 {
 	tear_down(run);
+	timings_mark(&run->timings, PHASE_CLEAN);
 	int status = ending_report(run);
 	if (run->request->report) {
 		AUTO_LIST struct list rules = traffic_rules(&run->network.traffic);
@@ -215,6 +227,9 @@ static int finish(struct run *run)
 	}
 	if (run->record.begun)
 		prune_after_run(run->state_dir, run->id, run->state_limit);
+	timings_mark(&run->timings, PHASE_RESULT);
+	if (run->request->timings)
+		timings_say(&run->timings);
 	free_run(run);
 	return status;
 }

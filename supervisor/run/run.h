@@ -30,6 +30,7 @@ struct request {
 	bool raw;
 	bool terminal;
 	bool explain;
+	bool timings;
 	bool quiet;
 };
 

@@ -154,7 +154,7 @@ static int launch(struct run *run, struct session *session, bool terminal, bool 
 	AUTO_DOOR struct cgroup_door door = CGROUP_DOOR_NONE;
 	TRY(cgroup_open_door(&run->slot.cgroup.payload, &door, err));
 	TRY(streams_open(&session->streams, &plan->root, terminal, err));
-	AUTO_FILTER struct filter asking = filter_asking(&plan->filter, false);
+	AUTO_FILTER struct filter asking = filter_asking(&plan->filter, false, 0);
 	AUTO_LIST struct list environment = {0};
 	for (size_t i = 0; i < plan->environment.count; i++)
 		list_add(&environment, plan->environment.items[i]);

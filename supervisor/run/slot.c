@@ -8,6 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Low slots first, so that what a crash left there is soon swept. On a crowded host the search
+ * goes on from a random slot, so that it does not grow with the number of runs. */
+enum { TRIED_IN_ORDER = 8 };
+
 /* Returns 1 if there was something to clear. */
 static int sweep(const struct lease *lease, struct error *err)
 {
@@ -27,12 +31,17 @@ int slot_take(struct slot *slot, struct error *err)
 {
 	TRY(lease_read_range(&slot->range, err));
 	TRY(lease_prepare(err));
-	for (unsigned number = 0; number < LEASE_SLOTS; number++) {
+	for (unsigned step = 0, busy = 0, leap = 0; step < LEASE_SLOTS + leap; step++) {
+		if (busy == TRIED_IN_ORDER && !leap)
+			step = leap = 1 + arc4random_uniform(LEASE_SLOTS);
+		unsigned number = step % LEASE_SLOTS;
 		if (slot->range.taken[number])
 			continue;
 		int result = lease_take(number, &slot->lease, err);
-		if (result == -EWOULDBLOCK)
+		if (result == -EWOULDBLOCK) {
+			busy++;
 			continue;
+		}
 		TRY(result);
 		if (sweep(&slot->lease, err) >= 0)
 			return lease_write_notes(&slot->lease, NULL, err);

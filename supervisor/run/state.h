@@ -17,6 +17,7 @@
 #include "supervisor/run/run.h"
 #include "supervisor/run/slot.h"
 #include "supervisor/run/streams.h"
+#include "supervisor/run/timings.h"
 
 #include <uv.h>
 
@@ -99,6 +100,12 @@ struct approvals {
 	uv_timer_t *timer;
 };
 
+/* The recorder, until it is needed. */
+struct standby {
+	bool waiting;
+	int listener;
+};
+
 struct prompt {
 	int fd;
 	struct termios modes;
@@ -109,6 +116,7 @@ struct run {
 	char *id;
 	char *state_dir;
 	uint64_t started_ms;
+	struct timings timings;
 	cJSON *result;
 	struct slot slot;
 	struct plan plan;
@@ -124,6 +132,7 @@ struct run {
 	struct streams streams;
 	struct child init;
 	struct child recorder;
+	struct standby standby;
 	struct network network;
 	struct outputs outputs;
 

@@ -3,8 +3,10 @@
 #include "base/fd.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* As after 2>&1. One pipe for both then keeps the order of the payload's writes. */
@@ -74,6 +76,34 @@ int streams_open(struct streams *streams, const struct root *root, bool terminal
 	if (terminal && (open_terminal(streams, root) < 0 || make_raw(streams) < 0))
 		return error_system(err, "cannot make a terminal for the payload");
 	return 0;
+}
+
+static bool input_is_null(const struct streams *streams)
+{
+	struct stat status;
+	return fstat(streams->caller[STDIN_FILENO], &status) == 0 && S_ISCHR(status.st_mode) &&
+	       status.st_rdev == makedev(1, 3);
+}
+
+void streams_hand_to_payload(struct streams *streams)
+{
+	for (int i = 0; i < 3; i++)
+		fd_close(&streams->payload[i]);
+	if (input_is_null(streams))
+		fd_close(&streams->recorder[STDIN_FILENO]);
+}
+
+bool streams_have_input(const struct streams *streams)
+{
+	struct pollfd input = {streams->caller[STDIN_FILENO], POLLIN};
+	return !input_is_null(streams) && (poll(&input, 1, 0) < 0 || input.revents & POLLIN);
+}
+
+bool streams_have_output(const struct streams *streams)
+{
+	struct pollfd ends[] = {{streams->recorder[STDOUT_FILENO], POLLIN},
+	                        {streams->recorder[STDERR_FILENO], POLLIN}};
+	return poll(ends, COUNT_OF(ends), 0) < 0 || (ends[0].revents | ends[1].revents) & POLLIN;
 }
 
 void streams_hand_over(struct streams *streams)

@@ -24,6 +24,13 @@ struct streams {
 int streams_open(struct streams *streams, const struct root *root, bool terminal,
                  struct error *err);
 
+/* Closes the payload's ends. Its input ends too, if the caller's is /dev/null. */
+void streams_hand_to_payload(struct streams *streams);
+
+/* Whether the caller has input for the payload, and whether the payload has written anything. */
+bool streams_have_input(const struct streams *streams);
+bool streams_have_output(const struct streams *streams);
+
 /* Closes the ends that the children have taken over. */
 void streams_hand_over(struct streams *streams);
 

@@ -1,35 +1,57 @@
-"""Start to teardown, and the memory of an idle run."""
+"""Start to teardown, one at a time and many at once."""
 
-import subprocess
-from pathlib import Path
+import ctypes
+import os
+import time
 
-from harness import BUILD
-from measure import PADDOCK, children, interleave, memory_mb, need, report, timed
+import peers
+from harness import CLONE_NEWNS
+from measure import PADDOCK, interleave, report, spawn, timed
 
-
-def bubblewrap():
-    links = [
-        word for name in ["lib", "lib64", "bin"] for word in ["--symlink", f"usr/{name}", name]
-    ]
-    files = ["--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-    return [need("bwrap"), "--unshare-all", "--die-with-parent", *links, *files, "/usr/bin/true"]
+RUN = [PADDOCK, "run", "-q"]
 
 
-def idle_memory(*flags, script="echo; read line"):
-    command = [PADDOCK, "run", "-q", *flags, "sh", "-c", script]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
-        run.stdout.readline()
-        return memory_mb(run.pid), sum(map(memory_mb, [run.pid, *children(run.pid)]))
+def among_mounts_of(pid, once):
+    def enter(namespace):
+        assert ctypes.CDLL(None).setns(namespace.fileno(), CLONE_NEWNS) == 0
+
+    def there():
+        here = os.getcwd()
+        with open("/proc/self/ns/mnt") as ours, open(f"/proc/{pid}/ns/mnt") as theirs:
+            enter(theirs)
+            elapsed = once()
+            enter(ours)
+        os.chdir(here)
+        return elapsed
+
+    return there
+
+
+def rate(command, at_once, runs=200):
+    def once():
+        start = time.perf_counter()
+        for number in range(runs + at_once):
+            assert number < at_once or os.wait()[1] == 0
+            if number < runs:
+                spawn(command)
+        return runs / (time.perf_counter() - start)
+
+    return once
 
 
 def run(folder):
-    has_v1 = Path("/sys/fs/cgroup/memory").exists()
-    cases = {
-        "floor.c": [BUILD / "floor", *(["tasks"] if has_v1 else [])],
-        "bubblewrap": bubblewrap(),
-        "paddock code": [PADDOCK, "run", "-q", "true"],
-        "paddock browser": [PADDOCK, "run", "-q", "-p", "browser", "true"],
-    }
-    samples = interleave({name: timed(command) for name, command in cases.items()}, 100, 0.05)
-    report("Start to teardown of `true`", "ms", samples, "bubblewrap")
-    print("\nIdle run, PSS: supervisor %.2f MB; with its helpers %.2f MB" % idle_memory())
+    with peers.crun(folder / "crun") as (holder, crun):
+        cases = {
+            "floor.c": timed(peers.floor()),
+            "bubblewrap": timed(peers.bubblewrap()),
+            "crun": among_mounts_of(holder, timed(crun)),
+            "firejail": timed(peers.firejail()),
+            "paddock code": timed([*RUN, "true"]),
+            "paddock code, with output": timed([*RUN, "echo"]),
+            "paddock browser, allowlist": timed([*RUN, "-p", "browser", "--allow=a.test", "true"]),
+        }
+        report("Start to teardown of `true`", "ms", interleave(cases, 100, 0.05), "bubblewrap")
+    for at_once in [2, 16]:
+        commands = {"bubblewrap": peers.bubblewrap(), "paddock": [*RUN, "true"]}
+        cases = {name: rate(command, at_once) for name, command in commands.items()}
+        report(f"{at_once} at a time", "runs/s", interleave(cases, 5, 1), "bubblewrap")

@@ -18,18 +18,19 @@ def need(program):
     return path or sys.exit(f"{program} is missing; tests/run installs it")
 
 
+def spawn(command):
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
+    return os.posix_spawn(command[0], command, os.environ, file_actions=quiet)
+
+
 def timed(command):
     """A function that runs the command and returns the milliseconds that it took."""
     command = [*map(str, command)]
-    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
 
     def once():
         start = time.perf_counter()
-        _, status = os.waitpid(
-            os.posix_spawn(command[0], command, os.environ, file_actions=quiet), 0
-        )
-        if status:
-            sys.exit(f"{command} failed")
+        if os.waitpid(spawn(command), 0)[1]:
+            sys.exit(f"this failed: {' '.join(command)}")
         return (time.perf_counter() - start) * 1000
 
     return once

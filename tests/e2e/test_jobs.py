@@ -48,15 +48,18 @@ def test_a_user_runs_a_job_and_alone_can_read_its_files(host):
     assert "another caller" in host.job("second", **job).result["detail"]
 
 
+SIZES = "memory downloads scratch shm log debug transfer".split()
+OTHER_RULES = """other.test http://ok.test ok.test:8443 tcp://ok.test:443 .one.test *.one.test
+                 bad.ok.test""".split()
 WIDER = [
     *({key: "/etc"} for key in ["extends", "root", "seccomp", "browser", "workdir"]),
     *({key: ["/etc"]} for key in ["mounts", "runtimes", "redact"]),
     *({key: False} for key in ["display", "require_browser_sandbox"]),
-    *({"limits": {key: "1000g"}} for key in "memory downloads scratch shm log debug transfer".split()),
+    *({"limits": {key: "1000g"}} for key in SIZES),
     *({"limits": {key: 4000}} for key in ["cpus", "pids", "time", "grace"]),
     *({"budget": {key: 11}} for key in ["turns", "tokens", "usd"]),
     *({"network": {key: True}} for key in ["allow_public", "ask_hosts"]),
-    *({"network": {"allow": [rule]}} for rule in ["other.test", "http://ok.test", "ok.test:8443", "tcp://ok.test:443", ".one.test", "*.one.test", "bad.ok.test"]),
+    *({"network": {"allow": [rule]}} for rule in OTHER_RULES),
     {"network": {"allow": [{"host": "ok.test", "requests": ["allow POST /*"]}]}},
     {"network": {"only": ["other.test"]}},
     {"network": {"private": ["10.0.0.0/8"]}},

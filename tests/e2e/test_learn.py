@@ -32,7 +32,8 @@ def test_a_profile_from_the_shop_runs_its_task_and_blocks_the_rest(paddock, net)
 
 
 def test_each_scheme_and_port_is_learned_and_private_addresses_stay_closed(paddock, net):
-    script = f"""curl -sk https://ok.test/; curl -s http://a.ok.test:8080/; curl -sk {PROXY} https://other.test:8443/
+    script = f"""curl -sk https://ok.test/; curl -s http://a.ok.test:8080/
+                 curl -sk {PROXY} https://other.test:8443/
                  curl -s private.test; curl -s evil.test; curl -s 203.0.113.10; true"""
     profile, said = learn(paddock, script, "--deny", "evil.test", "--allow", "unused.test")
     assert profile["network"] == {

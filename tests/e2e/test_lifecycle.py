@@ -226,3 +226,10 @@ def test_a_caller_that_is_not_root_is_told_so(paddock):
             **{"user": 65534, "pass_fds": [program.fileno()], "capture_output": True},
         )
     assert done.returncode == 125 and b"sudo" in done.stderr
+
+
+def test_timings_show_each_phase_and_add_up(paddock):
+    lines = paddock.run("-q", "--timings", "sleep", "0.2").err.splitlines()
+    phases = {line.split(" ms  ")[1]: float(line.split()[1]) for line in lines}
+    assert {"cgroups", "namespaces"} < {*phases} and phases["payload"] >= 200
+    assert phases.pop("in all") == pytest.approx(sum(phases.values()), abs=0.1)

@@ -65,8 +65,10 @@ def test_each_link_in_the_manual_leads_somewhere():
 COMPLETE = {
     "bash": """. $0/paddock.bash; COMP_WORDS=(paddock "$@"); COMP_CWORD=$#; _paddock
                echo "${COMPREPLY[@]}" """,
-    "zsh": """compadd() { echo $@ }; _describe() { echo ${${(P)2}%%:*} }; _alternative() { echo ${1//[()]/ } }
-              words=(paddock "$@"); CURRENT=$#words; PREFIX=$words[-1]; file=$0/_paddock; () { . $file }""",
+    "zsh": """compadd() { echo $@ }; _describe() { echo ${${(P)2}%%:*} }
+              _alternative() { echo ${1//[()]/ } }
+              words=(paddock "$@"); CURRENT=$#words; PREFIX=$words[-1]
+              file=$0/_paddock; () { . $file }""",
 }
 
 

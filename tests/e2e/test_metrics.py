@@ -24,7 +24,8 @@ def test_the_totals_are_right_and_outlast_their_records(paddock, net):
     paddock.run("--timeout=1.1s", "--allow=ok.test", "sh", "-c", "curl -s evil.test; sleep 9")
     budget = {"prices": {"m": {"input": 1, "output": 4}}}
     profile = paddock.profile(apis=[OPENAI], budget=budget, network={"ca_file": net.ca})
-    call = """curl -s https://api.openai.com/v1/responses -H "Authorization: Bearer $OPENAI_API_KEY" --json '{"model":"m"}'"""
+    call = """curl -s https://api.openai.com/v1/responses --json '{"model":"m"}' \
+              -H "Authorization: Bearer $OPENAI_API_KEY" """
     usd = paddock.sh(call, *profile, env={"OPENAI_API_KEY": KEY}).result["api"]["usd"]
     running = paddock.start("--id=c", "sh", "-c", "echo ready; cat").ready()
     paddock.run("--id=c", "true")

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import random
+import subprocess
 import time
 
 import pytest
@@ -271,3 +272,16 @@ def test_the_shipped_profiles_fit_the_schema():
     paths = [*REPO.glob("profiles/*.json"), *REPO.glob("examples/*/*.json")]
     profiles = [json.loads(path.read_text()) for path in paths]
     assert len([conforming("profile", one) for one in profiles if one.get("version") == 1]) >= 5
+
+
+@pytest.mark.parametrize(
+    "command, programs, printed",
+    [(["true"], 1, ""), (["echo", "a"], 1, "a\n"), (["env", "/bin/echo", "a"], 2, "a\n")],
+)
+def test_a_run_that_is_over_before_its_recorder_starts_is_recorded_whole(
+    paddock, command, programs, printed
+):
+    assert paddock.output("--id=brief", *command, stdin=subprocess.DEVNULL) == printed
+    assert len(paddock.events("brief", "exec")) == programs
+    assert paddock.events("brief", "exec")[0]["arguments"] == command
+    assert (paddock.state / "runs/brief/output.log").read_text() == printed

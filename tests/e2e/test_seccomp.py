@@ -1,10 +1,11 @@
 """System calls under our policies and under those that users bring."""
 
 import json
+import os
 
 import pytest
 
-from harness import PYTHON, REPO, sample_policy
+from harness import PYTHON, REPO, SLOTS, sample_policy
 
 CALL = """
 import ctypes, errno, sys
@@ -94,3 +95,18 @@ def test_a_policy_can_refuse_with_its_own_errno(paddock):
 def test_a_wrong_policy_is_refused(paddock, keys, message):
     error = paddock.refusal(*policy(paddock, **keys))
     assert message in error and "policy.json" in error
+
+
+def test_the_policy_that_loads_is_always_the_files_present_one(paddock, tmp_path):
+    """Nothing compiled is kept, so no stale or altered copy can stand in for the file."""
+    policy, seen = tmp_path / "policy.json", []
+    for name in ["uname", "mount", "uname"]:
+        rule = {"names": [name], "action": "SCMP_ACT_ERRNO"}
+        with open(policy, "r+" if seen else "w") as file:
+            json.dump({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}, file)
+        os.utime(policy, (1, 1))
+        seen.append(paddock.run("--seccomp", policy, "uname").out)
+    assert seen == ["", "Linux\n", ""]
+    kept = [*paddock.state.rglob("*"), *SLOTS.parent.rglob("*")]
+    names = {path.name for path in kept if path.is_file()}
+    assert names == {"result.json", "events.jsonl", "output.log", "unpruned"}

@@ -1,15 +1,18 @@
 """Fuzzes the named targets, or all, side by side, and prints what each covers.
 
-FUZZ_SECONDS says for how long. With FUZZ_KEEP=1, the kept corpus becomes the least that covers as much.
+FUZZ_SECONDS is the CPU time for each. With FUZZ_KEEP=1, the kept corpus becomes the least that
+covers as much.
 """
 
 import ast
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -63,17 +66,26 @@ def write_dictionary(target, path):
     )
 
 
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
 def fuzz(target, seconds):
     folder = WORK / target
     corpus.unpack(corpus.read(target), folder)
     write_dictionary(target, WORK / f"{target}.dict")
-    flags = [f"-max_total_time={seconds}", "-max_len=8192", "-timeout=20", "-print_final_stats=1"]
+    flags = ["-max_len=8192", "-print_final_stats=1"]
     flags += [f"-dict={WORK}/{target}.dict", f"-artifact_prefix={WORK}/{target}-"]
     with open(WORK / f"{target}.log", "w+", errors="replace") as log:
         process = subprocess.Popen(
             [REPO / f"build/libfuzzer/fuzz/{target}", *flags, folder, WORK / "seeds"], stderr=log
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            if cpu_seconds(process.pid) >= seconds:
+                os.kill(process.pid, signal.SIGUSR1)
+            time.sleep(1)
+        _, status, usage = ended
         log.seek(0)
         runs = re.findall(r"number_of_executed_units: (\d+)", log.read())
     return status, int(runs[-1]) if runs else 0, usage.ru_utime + usage.ru_stime

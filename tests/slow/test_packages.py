@@ -1,4 +1,4 @@
-"""The Debian packages and install.sh, each in a fresh Debian root. `make test-packages` runs this."""
+"""The Debian packages and install.sh, each in a fresh Debian root. See `make test-packages`."""
 
 import os
 import shutil

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -40,6 +41,30 @@ static void spin(const char *milliseconds)
 	printf("share %.3f\n", (seconds(CLOCK_PROCESS_CPUTIME_ID) - used) / passed);
 }
 
+/* These two print the milliseconds that they took. */
+static void compute(const char *millions)
+{
+	double start = seconds(CLOCK_MONOTONIC);
+	volatile unsigned long state = 1;
+	for (long left = number(millions) * 1000000; left > 0; left--)
+		state = (state * 6364136223846793005UL + 1) ^ (state >> 29);
+	printf("%.3f\n", (seconds(CLOCK_MONOTONIC) - start) * 1000);
+}
+
+static void calls(const char *thousands)
+{
+	double start = seconds(CLOCK_MONOTONIC);
+	char byte = 0;
+	int ends[2];
+	if (pipe(ends) < 0)
+		exit(1);
+	for (long left = number(thousands) * 1000; left > 0; left -= 5)
+		if (write(ends[1], &byte, 1) < 0 || read(ends[0], &byte, 1) < 0 ||
+		    close(open("/dev/null", O_RDONLY)) < 0 || getppid() < 0)
+			exit(1);
+	printf("%.3f\n", (seconds(CLOCK_MONOTONIC) - start) * 1000);
+}
+
 static void forks(const char *most)
 {
 	long made = 0;
@@ -58,6 +83,11 @@ static void fill(const char *path)
 	while (written < MOST_FILLED && write(fd, block, sizeof block) > 0)
 		written++;
 	printf("fill %d %s\n", written, strerrorname_np(errno));
+}
+
+static void whiteout(const char *path)
+{
+	puts(mknod(path, S_IFCHR, 0) == 0 ? "escaped" : strerrorname_np(errno));
 }
 
 /* In a child, so that a run which outlived the child's death would show. */
@@ -93,8 +123,9 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*take)(const char *value);
-	} steps[] = {{"await", await}, {"spin", spin}, {"forks", forks},
-	             {"fill", fill},   {"hog", hog},   {"linger", linger}};
+	} steps[] = {{"await", await},     {"spin", spin},   {"forks", forks},
+	             {"fill", fill},       {"hog", hog},     {"linger", linger},
+	             {"compute", compute}, {"calls", calls}, {"whiteout", whiteout}};
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	for (int at = 1; at + 1 < argc; at += 2)
 		for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
