@@ -19,6 +19,12 @@ enum {
 	BACKGROUND_RETRY_MS = 200
 };
 
+/* On the stack, the probes against a stack clash would touch every page of it. */
+static char *new_chunk(void)
+{
+	return mem_resize(NULL, CHUNK, 1);
+}
+
 /* Returns the number of bytes, or 0 at the end. */
 static size_t read_input(const struct relay *relay, char *chunk)
 {
@@ -41,7 +47,7 @@ static size_t read_input(const struct relay *relay, char *chunk)
 static void *carry_input(void *argument)
 {
 	const struct relay *relay = argument;
-	char chunk[CHUNK];
+	AUTO_FREE char *chunk = new_chunk();
 	bool line_open = false;
 	for (size_t size; (size = read_input(relay, chunk));) {
 		if (fd_write_all(relay->to, chunk, size) < 0)
@@ -58,11 +64,11 @@ static void *carry_input(void *argument)
 static void *carry_output(void *argument)
 {
 	struct relay *relay = argument;
-	char chunk[CHUNK];
+	AUTO_FREE char *chunk = new_chunk();
 	int result = 0;
 	bool widened = false;
 	for (ssize_t size = 1; result == 0 && size > 0;) {
-		size = read(relay->from, chunk, sizeof chunk);
+		size = read(relay->from, chunk, CHUNK);
 		/* Larger pipes mean fewer switches between processes, and only a busy stream needs
 		 * them. */
 		if (size >= USUAL_PIPE_SIZE && !widened) {
