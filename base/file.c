@@ -39,41 +39,50 @@ int file_put(int dir, const char *path, const char *text)
 	return fd < 0 || write(fd, text, strlen(text)) < 0 ? -errno : 0;
 }
 
-static int create_owned(int dir, const char *path, mode_t mode, struct owner owner,
-                        const void *data, size_t size)
+static int fill(int fd, const struct file_content *content)
 {
-	AUTO_CLOSE int fd = openat(dir, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-	if (fd < 0)
-		return -errno;
+	const struct owner *owner = &content->owner;
 	/* Filesystems without owners, such as FAT, refuse a chown; the file is still usable. */
-	if (owner.uid != (uid_t)-1 && fchown(fd, owner.uid, owner.gid) < 0 && errno != EPERM)
+	if (owner->uid != (uid_t)-1 && fchown(fd, owner->uid, owner->gid) < 0 && errno != EPERM)
 		return -errno;
-	return fd_write_all(fd, data, size);
+	TRY(fd_write_all(fd, content->text, strlen(content->text)));
+	return content->synced && fsync(fd) < 0 ? -errno : 0;
 }
 
 int file_create(int dir, const char *path, mode_t mode, const void *data, size_t size)
 {
-	return create_owned(dir, path, mode, OWNER_UNCHANGED, data, size);
+	AUTO_CLOSE int fd = openat(dir, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	return fd < 0 ? -errno : fd_write_all(fd, data, size);
 }
 
-int file_replace(int dir, const char *name, mode_t mode, struct owner owner, const char *text)
+int file_replace(int dir, const char *name, const struct file_content *content)
 {
 	unsigned long unique;
 	if (getrandom(&unique, sizeof unique, GRND_INSECURE) < 0)
 		return -errno;
-	AUTO_FREE char *partial = mem_format(".paddock-%lx.tmp", unique);
-	if (create_owned(dir, partial, mode, owner, text, strlen(text)) == 0 &&
-	    renameat(dir, partial, dir, name) == 0)
-		return 0;
+	AUTO_FREE char *partial = mem_format(FILE_PARTIAL "%lx.tmp", unique);
+	AUTO_CLOSE int fd =
+		openat(dir, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, content->mode);
+	if (fd >= 0 && fill(fd, content) == 0 && renameat(dir, partial, dir, name) == 0)
+		return content->synced && fsync(dir) < 0 ? -errno : 0;
 	int cause = errno;
 	unlinkat(dir, partial, 0);
 	return -(errno = cause);
 }
 
+int file_appear(int dir, const char *name, const struct file_content *content)
+{
+	AUTO_CLOSE int fd = openat(dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, content->mode);
+	return fd < 0 || fill(fd, content) < 0 || linkat(fd, "", dir, name, AT_EMPTY_PATH) < 0
+	               ? -errno
+	               : 0;
+}
+
 bool file_exists(int dir, const char *path)
 {
 	struct stat status;
-	return fstatat(dir, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
+	return fstatat(dir, path, &status, AT_SYMLINK_NOFOLLOW) == 0 || errno == ENOMEM ||
+	       errno == EIO || errno == ESTALE;
 }
 
 char *file_read_link(const char *path)

@@ -28,9 +28,23 @@ int file_put(int dir, const char *path, const char *text);
 /* Creates a file, which must not exist. */
 int file_create(int dir, const char *path, mode_t mode, const void *data, size_t size);
 
-/* Replaces `name` in one step: a reader sees the old file or the whole new one. */
-int file_replace(int dir, const char *name, mode_t mode, struct owner owner, const char *text);
+struct file_content {
+	const char *text;
+	mode_t mode;
+	struct owner owner;
+	/* Whether it must outlast a power cut. */
+	bool synced;
+};
 
+/* Replaces `name` in one step: a reader sees the old file or the whole new one. A process that is
+ * killed meanwhile leaves a file whose name starts with FILE_PARTIAL. */
+#define FILE_PARTIAL ".paddock-"
+int file_replace(int dir, const char *name, const struct file_content *content);
+
+/* Makes a whole new file appear, and can leave nothing else. Not every filesystem can. */
+int file_appear(int dir, const char *name, const struct file_content *content);
+
+/* True as well where a fault keeps the kernel from telling, so that no check is skipped. */
 bool file_exists(int dir, const char *path);
 
 /* What a symbolic link points to, or NULL if `path` is not one. */

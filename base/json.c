@@ -141,6 +141,13 @@ int json_read(int dir, const char *path, cJSON **out, struct error *err)
 	return json_parse(buffer_text(&text), out, err) < 0 ? error_context(err, "%s", path) : 0;
 }
 
+int json_recover(int dir, const char *path, cJSON **out, struct error *err)
+{
+	*out = NULL;
+	int result = json_read(dir, path, out, err);
+	return result == -ENOENT || result == -ENOTDIR || result == -EINVAL ? 0 : result;
+}
+
 cJSON *json_get(const cJSON *object, const char *path)
 {
 	size_t length = strcspn(path, ".");

@@ -29,6 +29,9 @@ int json_parse(const char *text, cJSON **out, struct error *err);
 /* Reads and parses a file that Paddock wrote itself. */
 int json_read(int dir, const char *path, cJSON **out, struct error *err);
 
+/* The same, but a file that is absent, or that a crash has cut short, gives NULL and no error. */
+int json_recover(int dir, const char *path, cJSON **out, struct error *err);
+
 /* The value at a dotted path of keys, or NULL. */
 cJSON *json_get(const cJSON *object, const char *path);
 

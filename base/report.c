@@ -5,12 +5,15 @@
 
 #include <poll.h>
 #include <string.h>
+#include <unistd.h>
 
 int report_message(const struct message *message)
 {
 	int result;
 	while ((result = message_send(HELPER_CHANNEL, message, -1)) == -EAGAIN)
 		fd_wait(HELPER_CHANNEL, POLLOUT, -1);
+	if (result < 0 && result != -EPIPE && result != -ECONNRESET)
+		_exit(EXIT_REFUSED);
 	return result;
 }
 

@@ -119,13 +119,10 @@ int lease_take(unsigned slot, struct lease *lease, struct error *err)
 	}
 }
 
-cJSON *lease_read_notes(const struct lease *lease)
+int lease_read_notes(const struct lease *lease, cJSON **notes, struct error *err)
 {
-	struct error ignored;
-	cJSON *notes = NULL;
 	AUTO_FREE char *path = lease_path(lease->slot, "");
-	json_read(AT_FDCWD, path, &notes, &ignored);
-	return notes;
+	return json_recover(AT_FDCWD, path, notes, err);
 }
 
 int lease_write_notes(const struct lease *lease, const cJSON *notes, struct error *err)

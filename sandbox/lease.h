@@ -44,7 +44,7 @@ int lease_prepare(struct error *err);
 int lease_take(unsigned slot, struct lease *lease, struct error *err);
 
 /* What the last holder wrote down, or NULL. */
-cJSON *lease_read_notes(const struct lease *lease);
+int lease_read_notes(const struct lease *lease, cJSON **notes, struct error *err);
 
 /* Replaces the notes; NULL clears them. */
 int lease_write_notes(const struct lease *lease, const cJSON *notes, struct error *err);

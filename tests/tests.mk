@@ -20,13 +20,25 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/targets/%.o $(filter %.o,$(FUZZ_MAIN)) 
 	@mkdir -p $(@D)
 	$(LINK) $(SANITIZE) $(filter-out %.o,$(FUZZ_MAIN)) -o $@ $^ $(LIBRARIES)
 
+# The programs again, with allocations that can be made to fail.
+FAULTY = $(addprefix $(BUILD)/faulty/,paddock paddock-recorder paddock-gate paddock-collector)
+$(BUILD)/faulty/paddock: $(BUILD)/obj/supervisor/main.o $(BUILTIN)
+$(BUILD)/faulty/paddock-recorder: $(BUILD)/obj/supervisor/recorder/main.o
+$(BUILD)/faulty/paddock-gate: $(BUILD)/obj/netns/gate/main.o
+$(BUILD)/faulty/paddock-collector: $(BUILD)/obj/supervisor/collector/main.o
+$(FAULTY): $(BUILD)/obj/tests/faults/allocator.o $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) -pie -static-libgcc -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES)
+$(BUILD)/faulty/paddock-init: $(BUILD)/paddock-init
+	install -D $< $@
+
 units: $(UNITS)
 fuzzers: $(FUZZERS)
 
 sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)' all units fuzzers
 
-test-programs: all units sanitized $(TOOLS)
+test-programs: all units sanitized $(TOOLS) $(FAULTY) $(BUILD)/faulty/paddock-init
 
 # For clang-tidy.
 print-flags:
@@ -41,7 +53,10 @@ test-packages:
 	. packaging/packages.sh && install_packages debhelper lintian debootstrap
 	tests/run --downloads tests/slow/test_packages.py
 
-# `make fuzz ONLY=dns FUZZ_SECONDS=60` runs one for a minute.
+faults:
+	FAULTS_EVERY=1 tests/run -s tests/e2e/test_faults.py
+
+# `make fuzz ONLY=dns FUZZ_SECONDS=60` runs one for a minute of CPU time.
 WITH_LIBFUZZER = CC=clang FUZZ_MAIN=-fsanitize=fuzzer fuzzers
 fuzz:
 	. packaging/packages.sh && install_packages clang llvm 'libclang-rt-dev'
@@ -56,5 +71,5 @@ test-nomad:
 
 -include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
 
-.PHONY: units sanitized test-programs print-flags bench fuzzers fuzz test-packages test-nomad
+.PHONY: units sanitized test-programs print-flags bench faults fuzzers fuzz test-packages test-nomad
 .PRECIOUS: $(BUILD)/obj/%.o

@@ -53,8 +53,7 @@ static int limit_memory(const char *directory, uint64_t bytes, struct error *err
 {
 	TRY(control_set(directory, "memory.limit_in_bytes", bytes, err));
 	/* This setting is inherited, and would make a hog hang at its limit. */
-	if (control_number(directory, "memory.oom_control", "oom_kill_disable") &&
-	    control_write(directory, "memory.oom_control", "0") < 0)
+	if (control_write(directory, "memory.oom_control", "0") < 0)
 		return error_system(err, "cannot turn on the OOM killer in %s", directory);
 	/* Without swap accounting, a group with no swappiness still never swaps at its limit. */
 	return control_exists(directory, "memory.memsw.limit_in_bytes")

@@ -173,7 +173,8 @@ static bool is_refused(const char *written, const struct list *homes)
 
 static struct grade files(const cJSON *profile)
 {
-	AUTO_LIST struct list homes = private_find_homes();
+	AUTO_LIST struct list homes = {0};
+	private_find_homes(&homes, &(struct error){0});
 	JSON_EACH (mount, json_get(profile, "mounts"))
 		if (is_refused(json_text(mount, "from", ""), &homes))
 			return (struct grade){

@@ -94,7 +94,8 @@ static int gather(struct buffer *out, struct error *err)
 	for (size_t i = 0; i < ids.count; i++) {
 		AUTO_FREE char *path = path_join("runs", ids.items[i]);
 		AUTO_CLOSE int dir = openat(totals.lock, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		totals_add_record(&totals, dir);
+		if (dir >= 0)
+			TRY(totals_add_record(&totals, dir, err));
 	}
 	totals_add_retries(&totals);
 	add_missing_reasons(totals.value);

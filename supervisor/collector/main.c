@@ -94,7 +94,8 @@ static void report_summary(struct collector *collector, const struct item *item)
 	redact_json(&collector->redactor, summary);
 	AUTO_FREE char *text = json_format(summary, false);
 	for (size_t at = 0, size = strlen(text); at < size; at += MESSAGE_TEXT_SIZE - 1)
-		message_post(HELPER_CHANNEL, MESSAGE_SUMMARY, 0, text + at);
+		if (message_post(HELPER_CHANNEL, MESSAGE_SUMMARY, 0, text + at) < 0)
+			_exit(EXIT_REFUSED);
 }
 
 static int put_aside(const struct survey *survey, const char *folder, uint64_t left,
@@ -114,7 +115,7 @@ static int collect(struct collector *collector, struct error *err)
 {
 	const cJSON *settings = collector->settings;
 	struct survey *downloads = &collector->downloads;
-	*downloads = survey_take(COLLECTOR_DOWNLOADS);
+	TRY(survey_take(COLLECTOR_DOWNLOADS, downloads, err));
 	for (size_t i = 0; i < downloads->count; i++)
 		if (strcmp(downloads->items[i].path, "summary.json") == 0)
 			report_summary(collector, &downloads->items[i]);
@@ -131,15 +132,16 @@ static int collect(struct collector *collector, struct error *err)
 			              publishes ? item->path : NULL, err));
 	report_items(collector, withheld);
 	AUTO_FREE char *clean = redact_text(&collector->redactor, verdict ? verdict : "");
-	message_post(HELPER_CHANNEL, MESSAGE_REDACTED, (int64_t)collector->redactor.count, "");
+	report_message(&(struct message){MESSAGE_REDACTED, {(int64_t)collector->redactor.count}});
 	message_post(HELPER_CHANNEL, MESSAGE_VERDICT, 0, clean);
 	return 0;
 }
 
 static int collect_for_debugging(const struct collector *collector, struct error *err)
 {
-	struct survey debug = survey_take(COLLECTOR_DEBUG),
-		      downloads = survey_take(COLLECTOR_DOWNLOADS);
+	struct survey debug, downloads;
+	TRY(survey_take(COLLECTOR_DEBUG, &debug, err));
+	TRY(survey_take(COLLECTOR_DOWNLOADS, &downloads, err));
 	if (json_flag(collector->settings, "publishes"))
 		JSON_EACH (rule, collector->judge.rules)
 			for (struct item *item = downloads.items;

@@ -17,30 +17,28 @@ static void add_item(struct survey *survey, const char *path, const struct stat 
 			status->st_nlink, S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0};
 }
 
-static void walk(struct survey *survey, int dir, const char *prefix, unsigned depth)
+static int walk(struct survey *survey, int dir, const char *prefix, unsigned depth)
 {
 	AUTO_LIST struct list names = {0};
-	file_list(dir, ".", &names);
+	TRY(file_list(dir, ".", &names));
 	for (size_t i = 0; i < names.count && survey->count < SURVEY_MOST; i++) {
 		struct stat status;
 		const char *name = names.items[i];
-		if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-			continue;
+		TRY(fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW));
 		bool is_folder = S_ISDIR(status.st_mode);
 		mode_t needed = is_folder ? 0500 : 0400;
-		if ((is_folder || S_ISREG(status.st_mode)) && (status.st_mode & needed) != needed &&
-		    fchmodat(dir, name, needed, 0) < 0)
-			continue;
+		if ((is_folder || S_ISREG(status.st_mode)) && (status.st_mode & needed) != needed)
+			TRY(fchmodat(dir, name, needed, 0));
 		AUTO_FREE char *path = mem_format("%s%s%s", prefix, name, is_folder ? "/" : "");
-		AUTO_CLOSE int inner =
-			is_folder && depth < SURVEY_DEEPEST && strlen(path) < SURVEY_LONGEST_PATH
-				? openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)
-				: -1;
-		if (inner >= 0)
-			walk(survey, inner, path, depth + 1);
-		else
+		if (!is_folder || depth >= SURVEY_DEEPEST || strlen(path) >= SURVEY_LONGEST_PATH) {
 			add_item(survey, path, &status);
+			continue;
+		}
+		AUTO_CLOSE int inner = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+		TRY(inner);
+		TRY(walk(survey, inner, path, depth + 1));
 	}
+	return 0;
 }
 
 static int by_path(const void *one, const void *other)
@@ -48,13 +46,13 @@ static int by_path(const void *one, const void *other)
 	return strcmp(((const struct item *)one)->path, ((const struct item *)other)->path);
 }
 
-struct survey survey_take(int top)
+int survey_take(int top, struct survey *survey, struct error *err)
 {
-	struct survey survey = {top, mem_resize(NULL, SURVEY_MOST, sizeof(struct item))};
-	fchmod(top, 0700);
-	walk(&survey, top, "", 0);
-	qsort(survey.items, survey.count, sizeof *survey.items, by_path);
-	return survey;
+	*survey = (struct survey){top, mem_resize(NULL, SURVEY_MOST, sizeof(struct item))};
+	if (fchmod(top, 0700) < 0 || walk(survey, top, "", 0) < 0)
+		return error_system(err, "cannot list the payload's files");
+	qsort(survey->items, survey->count, sizeof *survey->items, by_path);
+	return 0;
 }
 
 int survey_open(const struct survey *survey, const struct item *item)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/digest.h"
+#include "base/error.h"
 
 #include <sys/stat.h>
 
@@ -27,7 +28,7 @@ struct survey {
 };
 
 /* Makes each folder and file readable first, as its owner can. */
-struct survey survey_take(int top);
+int survey_take(int top, struct survey *survey, struct error *err);
 
 int survey_open(const struct survey *survey, const struct item *item);
 

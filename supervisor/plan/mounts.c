@@ -54,7 +54,7 @@ static int open_checked(struct mounts *mounts, const char *path, struct source *
 {
 	TRY(source_open(path, source, err));
 	if (!mounts->homes.count)
-		mounts->homes = private_find_homes();
+		TRY(private_find_homes(&mounts->homes, err));
 	return private_check(source->path, &mounts->homes, mounts->state_dir, err);
 }
 

@@ -42,22 +42,25 @@ static const char *const system_places[] = {
 static void add_home(struct list *homes, const char *path)
 {
 	AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
-	if (real && strcmp(real, "/") != 0)
-		list_add(homes, real);
+	const char *home = real ? real : path && errno == ENOMEM ? path : "/";
+	if (strcmp(home, "/") != 0)
+		list_add(homes, home);
 }
 
 /* Reads the file itself: a directory service could list thousands of accounts, slowly. */
-struct list private_find_homes(void)
+int private_find_homes(struct list *homes, struct error *err)
 {
-	struct list homes = {0};
-	add_home(&homes, getenv("HOME"));
+	add_home(homes, getenv("HOME"));
 	FILE *accounts = fopen("/etc/passwd", "re");
 	for (const struct passwd *account; accounts && (account = fgetpwent(accounts));)
 		if (account->pw_uid == 0 || account->pw_uid >= FIRST_PERSON_UID)
-			add_home(&homes, account->pw_dir);
+			add_home(homes, account->pw_dir);
+	int result = (accounts ? feof(accounts) : errno == ENOENT)
+	                     ? 0
+	                     : error_system(err, "cannot read /etc/passwd");
 	if (accounts)
 		fclose(accounts);
-	return homes;
+	return result;
 }
 
 static bool is_credential_name(const char *name)

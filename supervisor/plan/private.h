@@ -6,7 +6,7 @@
 #include "base/list.h"
 
 /* The real paths of people's home directories. */
-struct list private_find_homes(void);
+int private_find_homes(struct list *homes, struct error *err);
 
 /* Refuses a real path that is, holds or lies in a private place. */
 int private_check(const char *path, const struct list *homes, const char *state_dir,

@@ -69,8 +69,8 @@ static bool remove_if_idle(int runs, const char *id, struct totals *totals)
 	AUTO_CLOSE int dir = openat(runs, id, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (dir < 0 || flock(dir, LOCK_EX | LOCK_NB) < 0)
 		return false;
-	totals_add_record(totals, dir);
-	return file_remove_tree(runs, id) == 0;
+	return totals_add_record(totals, dir, &(struct error){0}) == 0 &&
+	       file_remove_tree(runs, id) == 0;
 }
 
 int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct error *err)

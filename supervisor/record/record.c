@@ -1,7 +1,10 @@
 #include "supervisor/record/record.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "supervisor/record/events.h"
 #include "supervisor/record/result.h"
 
@@ -16,7 +19,7 @@
 
 #define APPROVALS "approvals.json"
 
-enum { LONGEST_ID = 128 };
+enum { LONGEST_ID = 128, LOCK_PATIENCE_MS = 1000 };
 
 int record_state_dir(bool create, char **path, struct error *err)
 {
@@ -71,18 +74,16 @@ static int write_file(const struct record *record, const char *name, const cJSON
                       struct error *err)
 {
 	AUTO_FREE char *text = json_format(value, true);
-	if (file_replace(record->dir, name, 0600, OWNER_UNCHANGED, text) < 0)
+	struct file_content content = {text, 0600, OWNER_UNCHANGED, record->synced};
+	if (file_replace(record->dir, name, &content) < 0)
 		return error_system(err, "cannot write %s/%s", record->path, name);
 	return 0;
 }
 
-int record_update(const struct record *record, const cJSON *result, struct error *err)
+int record_update(struct record *record, const cJSON *result, struct error *err)
 {
-	TRY(write_file(record, RECORD_RUNNING, result, err));
-	AUTO_CLOSE int file = openat(record->dir, RECORD_RUNNING, O_RDONLY | O_CLOEXEC);
-	if (file < 0 || fsync(file) < 0 || fsync(record->dir) < 0)
-		return error_system(err, "cannot sync %s", record->path);
-	return 0;
+	record->synced = true;
+	return write_file(record, RECORD_RUNNING, result, err);
 }
 
 int record_write_approvals(const struct record *record, const cJSON *list, struct error *err)
@@ -100,22 +101,64 @@ int record_end(const struct record *record, const cJSON *result, struct error *e
 	return 0;
 }
 
-/* The caller holds the lock, so a run that has not ended never will. */
-static int close_crashed(const struct record *record, struct error *err)
+static void remove_unfinished(const struct record *record)
 {
-	AUTO_JSON cJSON *result = read_file(record->dir, RECORD_RUNNING);
-	if (!result || file_exists(record->dir, RECORD_RESULT)) {
+	AUTO_LIST struct list names = {0};
+	file_list(record->dir, ".", &names);
+	for (size_t i = 0; i < names.count; i++)
+		if (text_starts_with(names.items[i], FILE_PARTIAL) ||
+		    strcmp(names.items[i], APPROVALS) == 0)
+			unlinkat(record->dir, names.items[i], 0);
+}
+
+/* The number of the attempt whose files are at the top of the record. */
+static int current_attempt(const struct record *record, struct error *err)
+{
+	AUTO_LIST struct list earlier = {0};
+	if (file_list(record->dir, "attempts", &earlier) < 0 && errno != ENOENT)
+		return error_system(err, "cannot read %s/attempts", record->path);
+	return (int)earlier.count + 1;
+}
+
+/* A power cut can leave a file that has its name and not its content. */
+static int replace_lost(const struct record *record, cJSON **result, struct error *err)
+{
+	int attempt = current_attempt(record, err);
+	TRY(attempt);
+	*result = result_new(path_name(record->path), "");
+	json_set_count(*result, "attempt", (uint64_t)attempt);
+	return 0;
+}
+
+/* The caller holds the lock, so a run that has not ended never will. */
+static int close_crashed(struct record *record, struct error *err)
+{
+	struct ending ending = {REASON_CRASHED, .detail = "the supervisor died"};
+	AUTO_JSON cJSON *result = NULL;
+	if (json_recover(record->dir, RECORD_RESULT, &result, err) < 0)
+		return error_context(err, "%s", record->path);
+	if (result) {
 		unlinkat(record->dir, RECORD_RUNNING, 0);
 		return 0;
 	}
+	if (json_recover(record->dir, RECORD_RUNNING, &result, err) < 0)
+		return error_context(err, "%s", record->path);
+	if (!result && !file_exists(record->dir, RECORD_RUNNING) &&
+	    !file_exists(record->dir, RECORD_RESULT))
+		return 0;
+	if (!result) {
+		TRY(replace_lost(record, &result, err));
+		strcpy(ending.detail, "the machine stopped before the record was on disk");
+	}
 	JSON_EACH (staging, json_get(result, RECORD_STAGING))
-		if (cJSON_IsString(staging))
-			file_remove_tree(AT_FDCWD, staging->valuestring);
-	result_end(result, &(struct ending){REASON_CRASHED, .detail = "the supervisor died"}, 0);
-	unlinkat(record->dir, APPROVALS, 0);
+		if (cJSON_IsString(staging) && file_remove_tree(AT_FDCWD, staging->valuestring) < 0)
+			return error_system(err, "cannot remove %s", staging->valuestring);
+	result_end(result, &ending, 0);
+	remove_unfinished(record);
 	AUTO_EVENTS struct events events = EVENTS_NONE;
 	if (events_open(&events, record->dir, json_text(result, "id", ""), err) == 0)
 		events_end(&events, result, err);
+	record->synced = json_count(result, "approvals.requests_sent");
 	TRY(record_end(record, result, err));
 	return 1;
 }
@@ -123,13 +166,13 @@ static int close_crashed(const struct record *record, struct error *err)
 /* Moves the last attempt's files aside, its result last. Returns the next attempt's number. */
 static int put_aside(const struct record *record, struct error *err)
 {
-	AUTO_LIST struct list earlier = {0};
 	AUTO_LIST struct list names = {0};
-	file_list(record->dir, "attempts", &earlier);
-	if (!file_exists(record->dir, RECORD_RESULT))
-		return (int)earlier.count + 1;
-	AUTO_JSON cJSON *last = read_file(record->dir, RECORD_RESULT);
-	int attempt = (int)(last ? json_count(last, "attempt") : earlier.count + 1);
+	AUTO_JSON cJSON *last = NULL;
+	if (json_recover(record->dir, RECORD_RESULT, &last, err) < 0)
+		return error_context(err, "%s", record->path);
+	if (!last)
+		return current_attempt(record, err);
+	int attempt = (int)json_count(last, "attempt");
 	AUTO_FREE char *path = mem_format("attempts/%d", attempt);
 	AUTO_CLOSE int aside = file_open_directory(record->dir, path, 0700);
 	int result = aside < 0 ? aside : file_list(record->dir, ".", &names);
@@ -143,6 +186,18 @@ static int put_aside(const struct record *record, struct error *err)
 	return attempt + 1;
 }
 
+/* A run's lock is exclusive. A shared one is a sweep's, which holds it for a moment. */
+static int lock(int dir)
+{
+	for (int tries = 0; flock(dir, LOCK_EX | LOCK_NB) < 0; tries++) {
+		if (errno != EWOULDBLOCK || tries == LOCK_PATIENCE_MS ||
+		    flock(dir, LOCK_SH | LOCK_NB) < 0 || flock(dir, LOCK_UN) < 0)
+			return -errno;
+		clock_sleep_ms(1);
+	}
+	return 0;
+}
+
 int record_lock(struct record *record, const char *state_dir, const char *id, struct error *err)
 {
 	record->path = run_path(state_dir, id);
@@ -150,8 +205,7 @@ int record_lock(struct record *record, const char *state_dir, const char *id, st
 	for (struct stat status = {0}; !status.st_nlink;) {
 		fd_close(&record->dir);
 		record->dir = file_open_directory(AT_FDCWD, record->path, 0700);
-		if (record->dir >= 0 && flock(record->dir, LOCK_EX | LOCK_NB) == 0 &&
-		    fstat(record->dir, &status) == 0)
+		if (record->dir >= 0 && lock(record->dir) == 0 && fstat(record->dir, &status) == 0)
 			continue;
 		if (errno != EWOULDBLOCK)
 			return error_system(err, "cannot make %s", record->path);
@@ -170,18 +224,23 @@ static int by_attempt(const cJSON *one, const cJSON *other)
 	return (int)json_count(one, "attempt") - (int)json_count(other, "attempt");
 }
 
-cJSON *record_read_attempts(const struct record *record)
+int record_read_attempts(const struct record *record, cJSON **attempts, struct error *err)
 {
-	cJSON *results = cJSON_CreateArray();
+	AUTO_JSON cJSON *results = cJSON_CreateArray();
 	AUTO_LIST struct list numbers = {0};
-	file_list(record->dir, "attempts", &numbers);
-	for (size_t i = 0; i < numbers.count; i++) {
-		AUTO_FREE char *path = mem_format("attempts/%s/" RECORD_RESULT, numbers.items[i]);
-		cJSON_AddItemToArray(results, read_file(record->dir, path));
+	if (file_list(record->dir, "attempts", &numbers) < 0 && errno != ENOENT)
+		return error_system(err, "cannot read the earlier attempts");
+	for (size_t i = 0; i <= numbers.count; i++) {
+		AUTO_FREE char *path = i < numbers.count ? mem_format("attempts/%s/" RECORD_RESULT,
+		                                                      numbers.items[i])
+		                                         : mem_strdup(RECORD_RESULT);
+		cJSON *result;
+		TRY(json_recover(record->dir, path, &result, err));
+		cJSON_AddItemToArray(results, result);
 	}
-	cJSON_AddItemToArray(results, read_file(record->dir, RECORD_RESULT));
 	json_sort(results, by_attempt);
-	return results;
+	*attempts = mem_take(&results);
+	return 0;
 }
 
 int record_begin(struct record *record, cJSON *result, struct error *err)
@@ -219,10 +278,18 @@ int record_sweep(const char *state_dir, const char *id, struct error *err)
 {
 	AUTO_RECORD struct record record = {.path = run_path(state_dir, id)};
 	record.dir = open(record.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (record.dir < 0 || !file_exists(record.dir, RECORD_RUNNING) ||
-	    flock(record.dir, LOCK_EX | LOCK_NB) < 0)
+	if (record.dir < 0)
 		return 0;
-	return close_crashed(&record, err);
+	struct stat result;
+	bool has_result = fstatat(record.dir, RECORD_RESULT, &result, 0) == 0;
+	if (file_exists(record.dir, RECORD_RUNNING) || (has_result && !result.st_size))
+		return flock(record.dir, LOCK_EX | LOCK_NB) < 0 ? 0 : close_crashed(&record, err);
+	/* Its supervisor died before the record was begun. */
+	if (!has_result && flock(record.dir, LOCK_SH | LOCK_NB) == 0) {
+		remove_unfinished(&record);
+		rmdir(record.path);
+	}
+	return 0;
 }
 
 void record_close(struct record *record)

@@ -16,6 +16,8 @@ struct record {
 	int dir;
 	char *path;
 	bool locked, begun;
+	/* Whether what is written from now on must outlast a power cut. */
+	bool synced;
 };
 
 #define RECORD_NONE ((struct record){.dir = -1})
@@ -31,13 +33,13 @@ char *record_new_id(void);
 int record_lock(struct record *record, const char *state_dir, const char *id, struct error *err);
 
 /* The results of the locked record's attempts, oldest first. */
-cJSON *record_read_attempts(const struct record *record);
+int record_read_attempts(const struct record *record, cJSON **attempts, struct error *err);
 
 /* Puts the last attempt aside, and sets the new one's number in `result`. */
 int record_begin(struct record *record, cJSON *result, struct error *err);
 
-/* Replaces running.json, and makes sure that it would outlast a power cut. */
-int record_update(const struct record *record, const cJSON *result, struct error *err);
+/* Replaces running.json, and makes sure that it and the result would outlast a power cut. */
+int record_update(struct record *record, const cJSON *result, struct error *err);
 
 /* The list of open questions, which is there only while it is not empty. */
 int record_write_approvals(const struct record *record, const cJSON *list, struct error *err);

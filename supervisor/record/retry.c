@@ -91,7 +91,9 @@ static bool binds_the_id(const cJSON *attempt)
 
 int retry_check(const struct record *record, const char *out, cJSON *result, struct error *err)
 {
-	AUTO_JSON cJSON *attempts = record_read_attempts(record);
+	AUTO_JSON cJSON *attempts = NULL;
+	if (record_read_attempts(record, &attempts, err) < 0)
+		return error_context(err, "%s", record->path);
 	uint64_t submitter = json_count(result, RESULT_SUBMITTER);
 	JSON_EACH (attempt, attempts)
 		if (submitter && json_count(attempt, RESULT_SUBMITTER) != submitter)

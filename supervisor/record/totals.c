@@ -40,8 +40,9 @@ int totals_open(struct totals *totals, const char *state_dir, struct error *err)
 	totals->lock = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (totals->lock < 0 ? errno != ENOENT : flock(totals->lock, LOCK_EX) < 0)
 		return error_system(err, "cannot lock %s", state_dir);
-	if (json_read(totals->lock, PRUNED, &totals->value, err) < 0 ||
-	    !cJSON_IsObject(totals->value)) {
+	if (totals->lock >= 0)
+		TRY(json_recover(totals->lock, PRUNED, &totals->value, err));
+	if (!cJSON_IsObject(totals->value)) {
 		json_release(&totals->value);
 		totals->value = cJSON_CreateObject();
 	}
@@ -66,11 +67,13 @@ static void add_result(struct totals *totals, const cJSON *result)
 			add(totals, "limits", limit->valuestring, 1);
 }
 
-void totals_add_record(struct totals *totals, int dir)
+int totals_add_record(struct totals *totals, int dir, struct error *err)
 {
-	AUTO_JSON cJSON *attempts = record_read_attempts(&(struct record){.dir = dir});
+	AUTO_JSON cJSON *attempts = NULL;
+	TRY(record_read_attempts(&(struct record){.dir = dir}, &attempts, err));
 	JSON_EACH (result, attempts)
 		add_result(totals, result);
+	return 0;
 }
 
 void totals_add_retries(struct totals *totals)
@@ -86,7 +89,8 @@ void totals_add_retries(struct totals *totals)
 int totals_store(const struct totals *totals, struct error *err)
 {
 	AUTO_FREE char *text = json_format(totals->value, true);
-	return file_replace(totals->lock, PRUNED, 0600, OWNER_UNCHANGED, text) < 0
+	return file_replace(totals->lock, PRUNED,
+	                    &(struct file_content){text, 0600, OWNER_UNCHANGED, true}) < 0
 	               ? error_system(err, "cannot write " PRUNED)
 	               : 0;
 }

@@ -26,7 +26,7 @@ struct totals {
 int totals_open(struct totals *totals, const char *state_dir, struct error *err);
 
 /* Adds each finished attempt of the record whose directory is `dir`. */
-void totals_add_record(struct totals *totals, int dir);
+int totals_add_record(struct totals *totals, int dir, struct error *err);
 void totals_add_retries(struct totals *totals);
 int totals_store(const struct totals *totals, struct error *err);
 void totals_close(struct totals *totals);

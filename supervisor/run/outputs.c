@@ -187,6 +187,9 @@ static int publish(struct run *run, struct error *err)
 
 static int judge_and_publish(struct run *run, bool succeeded, struct error *err)
 {
+	/* After a power cut, only the record can tell a sweep of the unfinished folder. */
+	if (succeeded && run->request->out_dir)
+		TRY(record_update(&run->record, run->result, err));
 	AUTO(end_collection) struct collection collection = {run, CHILD_NONE};
 	cJSON *settings = cJSON_CreateObject(), *summary = NULL;
 	json_set_flag(settings, "succeeded", succeeded);

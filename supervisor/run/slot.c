@@ -15,7 +15,8 @@ enum { TRIED_IN_ORDER = 8 };
 /* Returns 1 if there was something to clear. */
 static int sweep(const struct lease *lease, struct error *err)
 {
-	AUTO_JSON cJSON *notes = lease_read_notes(lease);
+	AUTO_JSON cJSON *notes = NULL;
+	TRY(lease_read_notes(lease, &notes, err));
 	if (!notes)
 		return 0;
 	AUTO_LIST struct list cgroups = json_strings(notes, "cgroups");
@@ -102,7 +103,8 @@ static int survey_one(unsigned number, const char *state_dir, struct slot_survey
 		survey->swept += (unsigned)result;
 		return 0;
 	}
-	AUTO_JSON cJSON *notes = lease_read_notes(&lease);
+	AUTO_JSON cJSON *notes = NULL;
+	TRY(lease_read_notes(&lease, &notes, err));
 	if (strcmp(json_text(notes, "state_dir", ""), state_dir) == 0)
 		cJSON_AddItemToArray(survey->live, mem_take(&notes));
 	return 0;

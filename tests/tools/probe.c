@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -85,9 +86,9 @@ static void fill(const char *path)
 	printf("fill %d %s\n", written, strerrorname_np(errno));
 }
 
-static void whiteout(const char *path)
+static void device(const char *path)
 {
-	puts(mknod(path, S_IFCHR, 0) == 0 ? "escaped" : strerrorname_np(errno));
+	puts(strerrorname_np(mknod(path, S_IFCHR, makedev(1, 3)) == 0 ? 0 : errno));
 }
 
 /* In a child, so that a run which outlived the child's death would show. */
@@ -125,7 +126,7 @@ int main(int argc, char **argv)
 		void (*take)(const char *value);
 	} steps[] = {{"await", await},     {"spin", spin},   {"forks", forks},
 	             {"fill", fill},       {"hog", hog},     {"linger", linger},
-	             {"compute", compute}, {"calls", calls}, {"whiteout", whiteout}};
+	             {"compute", compute}, {"calls", calls}, {"device", device}};
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	for (int at = 1; at + 1 < argc; at += 2)
 		for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)

@@ -1,0 +1,100 @@
+"""Fails each system call and allocation of a run in turn, and kills each process at each call.
+
+This takes a sample of the steps. `make faults` takes them all; FAULTS_MATCH is a pattern for some.
+"""
+
+import os
+import re
+from collections import Counter
+
+import pytest
+
+from faults.trial import ALLOCATION, CANNOT_FAIL, SECRET, Trial
+from harness import BUILD, PROBE
+
+EVERY = int(os.environ.get("FAULTS_EVERY", 97))
+MATCH = re.compile(os.environ.get("FAULTS_MATCH", ""))
+
+# Landlock refuses the node with an error of its own. Starting a second program makes the helpers
+# start in one order.
+SCRIPT = """
+/probe device /tmp/node
+cat /app/page /run/secrets/word && getent hosts ok.test >/dev/null || { echo failed; exit 1; }
+mkdir /downloads/in; echo one >/downloads/a.txt; echo two >/downloads/in/b.txt
+"""
+PUBLISHED = {"a.txt": "one\n", "in/b.txt": "two\n"}
+
+
+def job(paddock, **keys):
+    usual = {
+        "mounts": ["app:/app"],
+        "network": {"allow": ["ok.test"]},
+        "secrets": {"word": {"env": "WORD"}},
+        "outputs": ["**/*.txt"],
+        "limits": {"time": 20},
+    }
+    return [*paddock.profile(**{**usual, **keys}), *PROBE, "sh", "-c", SCRIPT]
+
+
+def retry(paddock):
+    """A mount, a secret, the gate and a publication, after an attempt that failed."""
+    (paddock.home / "app/page").rename(paddock.home / "page")
+    assert paddock.run("--id=job", *job(paddock)).code == 1
+    (paddock.home / "page").rename(paddock.home / "app/page")
+    paddock.state.rename(paddock.home / "before")
+    return job(paddock), PUBLISHED
+
+
+def done(paddock):
+    """Only the record says that the job has succeeded."""
+    assert paddock.run("--id=job", *job(paddock)).code == 0
+    paddock.state.rename(paddock.home / "before")
+    return job(paddock), {}
+
+
+def gateway(paddock):
+    """The browser's profile, an API key, a published port and a check."""
+    keys = {
+        "extends": "browser",
+        "apis": {"openai": {"key": {"env": "WORD"}}},
+        "network": {"allow": ["ok.test"], "publish": ["0:9222"]},
+        "outputs": [{"match": "a.txt", "check": ["true"]}, "in/*"],
+    }
+    return job(paddock, **keys), PUBLISHED
+
+
+@pytest.mark.parametrize("fault", ["call", "allocation", "kill"])
+@pytest.mark.parametrize("scenario", [retry, done, gateway])
+def test_no_fault_loses_a_control_tells_a_lie_or_leaves_a_trace(paddock, scenario, fault):
+    paddock.program = BUILD / "faulty/paddock"
+    (paddock.home / "app").mkdir(mode=0o700)
+    (paddock.home / "app/page").write_text("a page\n")
+    paddock.env["WORD"] = SECRET
+    flags, published = scenario(paddock)
+    Trial(paddock, flags)
+    model = Trial(paddock, flags)
+    assert (model.code, model.published) == (0, published), model.said
+    assert bool(model.controls) == bool(published)
+    model.check(model)
+    steps = [
+        step
+        for step in model.steps
+        if (step.call == ALLOCATION) == (fault == "allocation")
+        and (fault == "kill" or step.name not in CANNOT_FAIL)
+        and MATCH.search(str(step))
+    ]
+    endings, findings = Counter(), []
+    for step in steps[::EVERY]:
+        try:
+            trial = Trial(paddock, flags, "kill" if fault == "kill" else "fail", step)
+            ending = trial.result["reason"] if trial.result else "no result"
+            endings[ending if trial.injected else "not reached"] += 1
+            trial.check(model)
+        except (AssertionError, OSError, ValueError) as finding:
+            findings.append(f"{step}: {str(finding).splitlines()[0][:400]}")
+            print(findings[-1], flush=True)
+            paddock.before = paddock.traces()
+    print(
+        f"\n{scenario.__name__}, {fault}: {endings.total()} of {len(steps)} steps: {dict(endings)}"
+    )
+    assert not findings and endings["not reached"] <= 1 + endings.total() / 10

@@ -1,0 +1,152 @@
+"""One run with one fault, and what must hold after it."""
+
+import functools
+import json
+import os
+import re
+import select
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from faults.controls import controls_of
+from harness import BUILD, conforming, read_quietly
+
+ALLOCATION = 1000
+PATIENCE_S = 60
+SECRET = "hidden-word-42"
+
+# By their manual pages, these always succeed, or fail only for arguments that are wrong.
+CANNOT_FAIL = """exit exit_group brk getpid getppid gettid getuid geteuid getgid getegid getpgrp
+    umask alarm uname rt_sigreturn rt_sigprocmask rt_sigaction arch_prctl set_tid_address
+    set_robust_list clock_gettime kill""".split()
+
+
+@functools.cache
+def call_names():
+    macros = subprocess.check_output(
+        ["cc", "-E", "-dM", "-include", "sys/syscall.h", "-"], input=b""
+    )
+    names = {int(n): name for name, n in re.findall(r"__NR_(\w+) (\d+)", macros.decode())}
+    return {**names, ALLOCATION: "allocation"}
+
+
+@dataclass(frozen=True)
+class Step:
+    process: str
+    call: int
+    nth: int
+    program: str
+    file: str
+
+    @property
+    def name(self):
+        return call_names()[self.call]
+
+    def __str__(self):
+        return f"{self.process} {self.program} {self.name} #{self.nth} {self.file}"
+
+
+class Trial:
+    """Without a fault, it finds the steps. The state directory starts as a copy of `before`."""
+
+    def __init__(self, paddock, flags, action=None, step=None):
+        self.paddock, self.out = paddock, paddock.home / "out"
+        self.steps, self.controls, self.injected, self.code = [], None, False, None
+        result_file = paddock.home / "result/result.json"
+        for folder in [paddock.state, self.out, result_file.parent]:
+            shutil.rmtree(folder, ignore_errors=True)
+        if (paddock.home / "before").exists():
+            shutil.copytree(paddock.home / "before", paddock.state)
+        result_file.parent.mkdir()
+        fault = [action, step.process, step.call, step.nth] if step else []
+        self.run(fault, ["--id=job", "--out", self.out, "--result", result_file, *flags])
+        text = read_quietly(result_file)
+        self.result = conforming("result", json.loads(text)) if text else None
+        self.published = self.read_publication()
+
+    def run(self, fault, flags):
+        (reports, report), (answer, answers) = os.pipe(), os.pipe()
+        launcher = [*map(str, [BUILD / "inject", report, answer, *fault, "--"])]
+        options = {"stdin": subprocess.DEVNULL, "pass_fds": [report, answer], "errors": "replace"}
+        process = self.paddock.spawn("run", *flags, launcher=launcher, **options)
+        os.close(report), os.close(answer)
+        with open(reports, "rb", 0) as lines, open(answers, "wb", 0) as go_on:
+            while self.code is None:
+                if not select.select([lines], [], [], PATIENCE_S)[0]:
+                    self.paddock.command("kill", "--all")
+                    raise AssertionError("it hangs, or a process survives")
+                self.take(*lines.readline().decode()[:-1].split(" "), go_on=go_on)
+        self.printed, self.said = process.communicate(timeout=PATIENCE_S)
+        self.paddock.started.clear()
+
+    def take(self, kind, *words, go_on):
+        if kind == "step":
+            self.steps.append(Step(words[0], int(words[1]), int(words[2]), *words[3:]))
+        elif kind == "payload":
+            try:
+                self.controls = self.controls or controls_of(int(words[0]))
+            except (OSError, KeyError):
+                # It was killed before its first instruction.
+                assert "State:\tt" not in read_quietly(f"/proc/{words[0]}/status")
+            go_on.write(b"\n")
+        elif kind == "injected":
+            self.injected = True
+        else:
+            self.code = os.waitstatus_to_exitcode(int(words[0]))
+
+    def read_publication(self):
+        folder = self.out / "job"
+        files = {str(p.relative_to(folder)): p.read_text() for p in folder.rglob("*.*")}
+        if files:
+            manifest = conforming("manifest", json.loads(files.pop("manifest.json")))
+            assert {file["path"] for file in manifest["files"]} == {*files}, manifest
+        return files
+
+    def check_the_controls(self, model):
+        if not model.controls:
+            assert not self.controls, "the payload started"
+        for name in {*model.controls, *self.controls} if self.controls else []:
+            found = self.controls.get(name)
+            assert found == model.controls.get(name), f"the payload started with {name}: {found}"
+        assert "EPERM" not in self.printed or "EPERM" in model.printed, "it had no Landlock"
+        assert SECRET not in self.printed + self.paddock.records(), "a secret shows"
+
+    def check_the_report(self, model):
+        result = self.result
+        assert self.published in ({}, model.published), f"it published {self.published}"
+        if not result:
+            # The loader gives 127, and a library that cannot go on aborts.
+            assert self.code in (125, 127, -9, -6), f"exit code {self.code} and no result"
+            return
+        assert self.code in (result["exit_code"], -9, 125), f"exit code {self.code}, and {result}"
+        assert result["ok"] == (result["exit_code"] == 0)
+        if result["ok"]:
+            assert self.printed == model.printed, f"ok, and it printed {self.printed!r}"
+            assert self.published == model.published, "ok, and not published"
+        elif result["reason"] == "exited":
+            assert "failed" in self.printed or result["exit_code"] == 126, result["detail"]
+        else:
+            assert result["reason"] in ("error", "signaled", "outputs_rejected"), result["detail"]
+
+    def check_what_is_left(self):
+        assert self.paddock.command("gc").code == 0
+        left = self.paddock.left_behind() | {*self.paddock.home.rglob(".paddock-*")}
+        assert not left, f"left behind: {left}"
+        record = self.paddock.state / "runs/job"
+        numbers = [json.loads(path.read_text())["attempt"] for path in record.rglob("result.json")]
+        earlier = [*(self.paddock.home / "before").rglob("result.json")]
+        assert sorted(numbers) == [*range(1, len(numbers) + 1)], f"attempts {numbers}"
+        assert len(numbers) >= len(earlier) + bool(self.controls), "an attempt has no result"
+        assert numbers or not record.exists(), "an empty record"
+        if self.controls:
+            stored = self.paddock.stored("job")
+            assert not stored["ok"] or self.published, "recorded as ok, and not published"
+            assert self.code or stored["ok"], f"exit code 0, and recorded as {stored['reason']}"
+
+    def check(self, model):
+        try:
+            self.check_the_controls(model)
+            self.check_the_report(model)
+        finally:
+            self.check_what_is_left()
