@@ -1,4 +1,5 @@
-/* A helper's messages to the supervisor. These wait for room in the channel. */
+/* A helper's messages to the supervisor. These wait for room in the channel, and a helper that
+ * cannot report exits. */
 #pragma once
 
 #include "base/json.h"

@@ -16,16 +16,18 @@ REPO = Path(__file__).resolve().parent.parent
 BUILD = REPO / "build"
 PYTHON = "/usr/bin/python3"
 SLOTS = Path("/run/paddock/slots")
+CGROUPS = Path("/sys/fs/cgroup")
+FIRST_ID = int(os.environ.get("PADDOCK_UID_BASE", 2100000000))
 PROBE = ("--mount", f"{BUILD}/probe:/probe")
 PAYLOADS = ("--mount", f"{REPO}/tests/payloads:/app")
 NODE_MODULES = ("--mount", f"{REPO}/node_modules:/node_modules")
 BROWSER = ("-p", "browser", *PAYLOADS, *NODE_MODULES)
-CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
+CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWNET = 0x20000, 0x8000000, 0x40000000
 
 
 def enter_own_namespaces():
     """No test can reach a real host, or change the machine's mounts."""
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS | CLONE_NEWNET):
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWNET):
         raise OSError(ctypes.get_errno(), "cannot make namespaces; the tests need root")
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
@@ -82,16 +84,18 @@ def living_processes(matches):
 
 
 def leased_processes():
-    return living_processes(lambda status: 2100000000 <= int(status["Uid"].split()[1]) < 2**31)
+    return living_processes(lambda status: 0 <= int(status["Uid"].split()[1]) - FIRST_ID < 32768)
 
 
 def paddock_cgroups():
-    return [
-        os.path.join(parent, name)
-        for parent, names, _ in os.walk("/sys/fs/cgroup")
-        for name in names
-        if name.startswith("paddock-")
-    ]
+    """They lie beneath our own, or on cgroup v2 beside it or at the top."""
+    places = {CGROUPS}
+    for line in Path("/proc/self/cgroup").read_text().split():
+        _, controllers, path = line.split(":", 2)
+        places.add(CGROUPS / (controllers or "unified") / path[1:])
+        if not controllers:
+            places |= {CGROUPS / path[1:], (CGROUPS / path[1:]).parent}
+    return [str(group) for place in places for group in place.glob("paddock-*")]
 
 
 @dataclass
@@ -126,6 +130,7 @@ class Paddock:
         self.home, self.state = home, home / "state"
         self.program = os.environ.get("PADDOCK", BUILD / "paddock")
         self.env = {"PATH": os.environ["PATH"], "PADDOCK_STATE_DIR": str(self.state)}
+        self.env |= {name: os.environ[name] for name in ["PADDOCK_UID_BASE"] if name in os.environ}
         self.started = []
         self.before = self.traces()
 

@@ -77,17 +77,20 @@ static const struct {
 	{"/dev/random", 1, 8}, {"/dev/urandom", 1, 9}, {"/dev/tty", 5, 0},
 };
 
-static void add_host(struct root *root)
+static int add_host(struct root *root, struct error *err)
 {
 	for (size_t i = 0; i < COUNT_OF(host_paths); i++) {
 		struct stat status;
 		AUTO_FREE char *link = i < HOST_LINKS ? file_read_link(host_paths[i]) : NULL;
 		if (link)
 			root_add(root, ROOT_LINK, host_paths[i], link);
-		else if (stat(host_paths[i], &status) == 0)
+		else if ((i >= HOST_LINKS || errno == EINVAL) && stat(host_paths[i], &status) == 0)
 			root_add(root, ROOT_BIND, host_paths[i], host_paths[i])->on_file =
 				!S_ISDIR(status.st_mode);
+		else if (errno != ENOENT && errno != ENOTDIR)
+			return error_system(err, "cannot look at %s", host_paths[i]);
 	}
+	return 0;
 }
 
 static bool is_replaced(const char *name)
@@ -125,10 +128,7 @@ static int add_tree(struct root *root, const char *tree, struct error *err)
 
 int system_add(struct root *root, const char *tree, struct error *err)
 {
-	if (tree)
-		TRY(add_tree(root, tree, err));
-	else
-		add_host(root);
+	TRY(tree ? add_tree(root, tree, err) : add_host(root, err));
 	for (size_t i = 0; i < COUNT_OF(fixed_steps); i++)
 		root_add(root, fixed_steps[i].kind, fixed_steps[i].target, fixed_steps[i].text);
 	for (size_t i = 0; i < COUNT_OF(devices); i++)

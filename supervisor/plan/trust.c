@@ -61,26 +61,31 @@ int trust_read(const char *path, char **certificates, struct error *err)
 	return 0;
 }
 
-char *trust_bundle(const char *added, const char **path)
+int trust_bundle(const char *added, char **text, const char **path, struct error *err)
 {
-	struct buffer bundle = {0};
+	AUTO_BUFFER struct buffer bundle = {0};
 	size_t found = 0;
-	while (found < COUNT_OF(bundles) &&
-	       file_read(AT_FDCWD, bundles[found], 16 * MIB, &bundle) < 0)
-		found++;
+	for (; found < COUNT_OF(bundles) &&
+	       file_read(AT_FDCWD, bundles[found], 16 * MIB, &bundle) < 0;
+	     found++)
+		if (errno != ENOENT)
+			return error_system(err, "cannot read %s", bundles[found]);
 	*path = found < COUNT_OF(bundles) ? bundles[found] : BUNDLE;
 	buffer_format(&bundle, "\n%s", added);
-	return buffer_take(&bundle);
+	*text = buffer_take(&bundle);
+	return 0;
 }
 
-static void add_to_bundle(struct plan *plan, const char *added)
+static int add_to_bundle(struct plan *plan, const char *added, struct error *err)
 {
 	const char *path;
-	AUTO_FREE char *bundle = trust_bundle(added, &path);
+	AUTO_FREE char *bundle = NULL;
+	TRY(trust_bundle(added, &bundle, &path, err));
 	root_add(&plan->root, ROOT_FILE, path, bundle);
 	for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
 		if (!plan_variable(plan, bundle_variables[i]))
 			plan_set_variable(plan, bundle_variables[i], path);
+	return 0;
 }
 
 static void add_to_browsers(struct plan *plan, const char *added)
@@ -93,13 +98,15 @@ static void add_to_browsers(struct plan *plan, const char *added)
 		root_add(&plan->root, ROOT_FILE, browser_policies[i], text);
 }
 
-void trust_add(struct plan *plan, const char *for_all, const char *not_for_browsers)
+int trust_add(struct plan *plan, const char *for_all, const char *not_for_browsers,
+              struct error *err)
 {
 	AUTO_FREE char *added = mem_format("%s%s", for_all, not_for_browsers);
 	if (!*added)
-		return;
-	add_to_bundle(plan, added);
+		return 0;
+	TRY(add_to_bundle(plan, added, err));
 	root_add(&plan->root, ROOT_FILE, ADDED, added);
 	plan_set_variable(plan, "NODE_EXTRA_CA_CERTS", ADDED);
 	add_to_browsers(plan, for_all);
+	return 0;
 }

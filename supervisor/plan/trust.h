@@ -8,7 +8,8 @@
 int trust_read(const char *path, char **certificates, struct error *err);
 
 /* The host's own bundle, and `added` after it. Stores the bundle's path. */
-char *trust_bundle(const char *added, const char **path);
+int trust_bundle(const char *added, char **text, const char **path, struct error *err);
 
 /* Both are PEM. Browsers trust only `for_all`. */
-void trust_add(struct plan *plan, const char *for_all, const char *not_for_browsers);
+int trust_add(struct plan *plan, const char *for_all, const char *not_for_browsers,
+              struct error *err);

@@ -176,7 +176,8 @@ int network_establish_trust(struct run *run, struct error *err)
 	AUTO_FREE char *for_sites = NULL;
 	AUTO_FREE char *for_apis = NULL;
 	if (plan->egress.inspects) {
-		AUTO_FREE char *roots = trust_bundle(plan->certificates, &(const char *){NULL});
+		AUTO_FREE char *roots = NULL;
+		TRY(trust_bundle(plan->certificates, &roots, &(const char *){NULL}, err));
 		json_set_text(json_get(plan->egress.settings, "inspected"), "roots", roots);
 		TRY(spawn_gate(run, err));
 		TRY(read_authority(run, GATE_FOR_SITES, &for_sites, err));
@@ -184,7 +185,7 @@ int network_establish_trust(struct run *run, struct error *err)
 	}
 	AUTO_FREE char *for_all =
 		mem_format("%s%s", plan->certificates, for_sites ? for_sites : "");
-	trust_add(plan, for_all, for_apis ? for_apis : "");
+	TRY(trust_add(plan, for_all, for_apis ? for_apis : "", err));
 	return nssdb_provide(run, for_all, err);
 }
 

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from faults.trial import ALLOCATION, CANNOT_FAIL, SECRET, Trial
+from faults.trial import ALLOCATION, CANNOT_FAIL, SECRET, UNSEEN, Trial
 from harness import BUILD, PROBE
 
 EVERY = int(os.environ.get("FAULTS_EVERY", 97))
@@ -56,7 +56,7 @@ def gateway(paddock):
     """The browser's profile, an API key, a published port and a check."""
     keys = {
         "extends": "browser",
-        "apis": {"openai": {"key": {"env": "WORD"}}},
+        "apis": [{"host": "api.openai.com", "kind": "openai", "key": {"env": "WORD"}}],
         "network": {"allow": ["ok.test"], "publish": ["0:9222"]},
         "outputs": [{"match": "a.txt", "check": ["true"]}, "in/*"],
     }
@@ -80,7 +80,7 @@ def test_no_fault_loses_a_control_tells_a_lie_or_leaves_a_trace(paddock, scenari
         step
         for step in model.steps
         if (step.call == ALLOCATION) == (fault == "allocation")
-        and (fault == "kill" or step.name not in CANNOT_FAIL)
+        and step.name not in (UNSEEN if fault == "kill" else CANNOT_FAIL)
         and MATCH.search(str(step))
     ]
     endings, findings = Counter(), []

@@ -43,6 +43,6 @@ def controls_of(pid):
         "cgroup limits": cgroup_limits(process),
     }
     return {
-        name: re.sub(r"paddock-\d+|21\d{8}|paddock-standin-\w+", "*", str(value))
+        name: re.sub(r"paddock-[0-9a-f]+|\b2\d{9}\b", "*", str(value))
         for name, value in controls.items()
     }

@@ -21,6 +21,11 @@ CANNOT_FAIL = """exit exit_group brk getpid getppid gettid getuid geteuid getgid
     umask alarm uname rt_sigreturn rt_sigprocmask rt_sigaction arch_prctl set_tid_address
     set_robust_list clock_gettime kill""".split()
 
+# No other process can tell whether one of these was made. A kill at it is one at the next call.
+UNSEEN = """mmap munmap mremap mprotect madvise brk rt_sigaction rt_sigprocmask prctl prlimit64
+    newfstatat fstat fstatfs lseek pread64 access readlink getdents64 getrandom capget getpid
+    getuid geteuid seccomp""".split()
+
 
 @functools.cache
 def call_names():
@@ -51,7 +56,7 @@ class Trial:
     """Without a fault, it finds the steps. The state directory starts as a copy of `before`."""
 
     def __init__(self, paddock, flags, action=None, step=None):
-        self.paddock, self.out = paddock, paddock.home / "out"
+        self.paddock, self.step, self.out = paddock, step, paddock.home / "out"
         self.steps, self.controls, self.injected, self.code = [], None, False, None
         result_file = paddock.home / "result/result.json"
         for folder in [paddock.state, self.out, result_file.parent]:
@@ -116,8 +121,14 @@ class Trial:
         result = self.result
         assert self.published in ({}, model.published), f"it published {self.published}"
         if not result:
-            # The loader gives 127, and a library that cannot go on aborts.
-            assert self.code in (125, 127, -9, -6), f"exit code {self.code} and no result"
+            # The loader gives 127, or crashes without its first memory. A library may abort.
+            in_loader = (self.step.name, self.step.nth, self.code) == ("mmap", 1, -11)
+            assert in_loader or self.code in (
+                125,
+                127,
+                -9,
+                -6,
+            ), f"exit code {self.code} and no result"
             return
         assert self.code in (result["exit_code"], -9, 125), f"exit code {self.code}, and {result}"
         assert result["ok"] == (result["exit_code"] == 0)
