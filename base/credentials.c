@@ -7,11 +7,14 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+/* The kernel says where the capabilities end. libcap's count of them is too low if one of the calls
+ * failed with which it was guessed. */
 static int clear_inherited_sets(struct error *err)
 {
-	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++)
-		if (cap_drop_bound(cap) < 0)
-			return error_system(err, "cannot clear the capability bounding set");
+	for (cap_value_t cap = 0; cap_drop_bound(cap) == 0;)
+		cap++;
+	if (errno != EINVAL)
+		return error_system(err, "cannot clear the capability bounding set");
 	if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) < 0 || cap_set_secbits(0) < 0)
 		return error_system(err, "cannot clear the ambient capabilities");
 	return 0;
@@ -36,9 +39,10 @@ static bool has_no_capability(cap_t none)
 	cap_t held = cap_get_proc();
 	bool empty = held && cap_compare(held, none) == 0;
 	cap_free(held);
-	for (cap_value_t cap = 0; empty && cap < cap_max_bits(); cap++)
-		empty = cap_get_bound(cap) == 0;
-	return empty;
+	int bound = 0;
+	for (cap_value_t cap = 0; !bound; cap++)
+		bound = cap_get_bound(cap);
+	return empty && bound < 0 && errno == EINVAL;
 }
 
 int credentials_drop(uid_t id, struct error *err)

@@ -1,6 +1,5 @@
 """Fixtures for every test, and the closing count."""
 
-import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -53,7 +52,5 @@ def net(mocks):
 
 @pytest.fixture
 def terminal():
-    made = Terminal()
-    yield made
-    os.close(made.master)
-    os.close(made.slave)
+    with Terminal() as made:
+        yield made

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import json
 import os
+import shutil
 import subprocess
 import time
 from dataclasses import dataclass
@@ -206,6 +207,10 @@ class Paddock:
     def records(self):
         """All the text in the state directory."""
         return "".join(map(read_quietly, self.state.rglob("*")))
+
+    def start_over(self):
+        shutil.rmtree(self.home)
+        self.home.mkdir(mode=0o700)
 
     def traces(self):
         mounts = Path("/proc/self/mountinfo").read_text().splitlines()

@@ -17,6 +17,13 @@ class Terminal:
         self.options = dict.fromkeys(["stdin", "stdout", "stderr"], self.slave)
         self.options.update(launcher=["setsid", "-c"])
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        os.close(self.master)
+        os.close(self.slave)
+
     def resize(self, rows, columns):
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 

@@ -32,13 +32,27 @@ $(FAULTY): $(BUILD)/obj/tests/faults/allocator.o $(ARCHIVE)
 $(BUILD)/faulty/paddock-init: $(BUILD)/paddock-init
 	install -D $< $@
 
+# The programs without one control each. Altered sources take the place of the archive's.
+REMOVED = $(BUILD)/removed
+LINK_ALTERED = $(COMPILE) -O0 -g0 -w -Wl,--as-needed,--gc-sections -o $@ $@.*.c
+$(REMOVED)/%/paddock:
+	$(LINK_ALTERED) $(BUILD)/obj/supervisor/main.o $(BUILTIN) $(ARCHIVE) $(LIBRARIES)
+$(REMOVED)/%/paddock-gate:
+	$(LINK_ALTERED) $(BUILD)/obj/netns/gate/main.o $(ARCHIVE) $(LIBRARIES)
+$(REMOVED)/%/paddock-collector:
+	$(LINK_ALTERED) $(BUILD)/obj/supervisor/collector/main.o $(ARCHIVE) $(LIBRARIES)
+$(REMOVED)/%/paddock-init:
+	$(LINK_ALTERED) -static-pie $(ARCHIVE) && chmod 755 $@
+$(REMOVED)/made: tests/containment/removals.py $(BUILD)/paddock $(HELPERS)
+	+/usr/bin/python3 -B $< $(BUILD) && touch $@
+
 units: $(UNITS)
 fuzzers: $(FUZZERS)
 
 sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)' all units fuzzers
 
-test-programs: all units sanitized $(TOOLS) $(FAULTY) $(BUILD)/faulty/paddock-init
+test-programs: all units sanitized $(TOOLS) $(FAULTY) $(BUILD)/faulty/paddock-init $(REMOVED)/made
 
 # For clang-tidy.
 print-flags:

@@ -1,9 +1,11 @@
 /* PID 1 of a sandbox. It reaps, passes signals on, and exits when the payload does, when the
  * supervisor is gone, or at its backstop. Its exit kills everything else inside. */
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/message.h"
 #include "sandbox/init/init.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -30,7 +32,8 @@ static _Noreturn void finish(enum message_type type, int number)
 static void reap(const struct init *init)
 {
 	int status;
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+	for (pid_t pid;
+	     (pid = (pid_t)TEMP_FAILURE_RETRY(waitpid(-1, &status, WNOHANG | __WALL))) > 0;)
 		if (pid == init->payload)
 			finish(MESSAGE_EXITED, status);
 }
@@ -66,9 +69,11 @@ static void take_message(struct init *init)
 		_exit(EXIT_REFUSED);
 	if (message.type == MESSAGE_BACKSTOP)
 		init->backstop = clock_monotonic_ms() + (uint64_t)message.number[0];
-	/* If this fails, the payload's process has died, and is about to be reaped. */
-	if (message.type == MESSAGE_GO && write(INIT_RELEASE, "", 1) == 1)
-		close(INIT_RELEASE);
+	if (message.type != MESSAGE_GO)
+		return;
+	/* If this fails, the payload's process has died, or exits when the pipe closes. */
+	fd_write_all(INIT_RELEASE, "", 1);
+	close(INIT_RELEASE);
 }
 
 int main(int argc, char **argv)

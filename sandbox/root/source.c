@@ -70,6 +70,8 @@ static int make_readable(int mount, const struct source *source, uid_t payload,
 	TRY(maps);
 	if (mount_map_owners(mount, maps) == 0)
 		return 0;
+	if (errno != EINVAL && errno != EPERM && errno != EOPNOTSUPP)
+		return error_system(err, "cannot map the owner of %s", source->path);
 	unsigned budget = MOST_ENTRIES_CHECKED;
 	AUTO_FREE char *unreadable = find_private(source->path, hidden, 0, &budget);
 	if (!unreadable)

@@ -143,7 +143,7 @@ int delivery_commit(struct delivery *delivery, const char *name, bool numbered, 
 
 void delivery_close(struct delivery *delivery)
 {
-	if (delivery->dir >= 0)
+	if (delivery->staging)
 		file_remove_tree(AT_FDCWD, delivery->staging);
 	fd_close(&delivery->dir);
 	list_free(&delivery->folders);

@@ -1,6 +1,8 @@
 #include "supervisor/recorder/calls.h"
 
+#include "base/confine.h"
 #include "base/fd.h"
+#include "base/message.h"
 #include "base/units.h"
 
 #include <seccomp.h>
@@ -37,10 +39,22 @@ static void name_once(struct calls *calls, const struct seccomp_data *call, int 
 	*named = calls_notify(calls, line);
 }
 
+/* False if the asking process is gone. After any other failure, it would wait for ever. */
+static bool exchange(int listener, unsigned long request, void *data)
+{
+	struct error err;
+	if (TEMP_FAILURE_RETRY(ioctl(listener, request, data)) == 0)
+		return true;
+	if (errno == ENOENT)
+		return false;
+	error_fill(&err, 0, "the recorder cannot answer a system call");
+	message_fail(HELPER_CHANNEL, &err);
+}
+
 void calls_answer(struct calls *calls, int listener)
 {
 	struct seccomp_notif call = {0};
-	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+	if (!exchange(listener, SECCOMP_IOCTL_NOTIF_RECV, &call))
 		return;
 	uint32_t verdict = filter_verdict(&calls->policy, &call.data);
 	struct seccomp_notif_resp answer = {.id = call.id, .error = -EPERM};
@@ -52,7 +66,7 @@ void calls_answer(struct calls *calls, int listener)
 	else if (programs_read(&calls->programs, &call, &program))
 		answer = (struct seccomp_notif_resp){.id = call.id,
 		                                     .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-	ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+	exchange(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 	if (program.path)
 		programs_report(&calls->programs, &program);
 }

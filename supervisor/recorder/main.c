@@ -40,16 +40,17 @@ static int start_output(struct recorder *recorder, int from, int to, struct erro
 {
 	const cJSON *settings = recorder->settings;
 	bool terminal = json_flag(settings, "terminal");
+	bool to_terminal = json_count(settings, "to_terminal") >> to & 1;
 	struct relay *relay = &recorder->outputs[recorder->output_count++];
-	*relay = (struct relay){
-		from,
-		to,
-		terminal,
-		{.redaction = {&recorder->of_streams},
-	         .log = &recorder->log,
-	         .closes = json_flag(settings, "session"),
-	         .raw = json_flag(settings, "raw"),
-	         .defuses = !terminal && (json_count(settings, "to_terminal") >> to & 1)}};
+	*relay = (struct relay){from,
+	                        to,
+	                        terminal,
+	                        {.redaction = {&recorder->of_streams},
+	                         .log = &recorder->log,
+	                         .closes = json_flag(settings, "session"),
+	                         .raw = json_flag(settings, "raw"),
+	                         .defuses = !terminal && to_terminal},
+	                        .to_terminal = to_terminal};
 	return relay_start_output(relay, err);
 }
 
@@ -106,7 +107,10 @@ static void serve(struct recorder *recorder)
 			continue;
 		struct message message;
 		int fd = -1;
-		if (message_receive(HELPER_CHANNEL, &message, &fd, 0) <= 0)
+		int got = message_receive(HELPER_CHANNEL, &message, &fd, 0);
+		if (got < 0)
+			_exit(EXIT_REFUSED);
+		if (!got)
 			return;
 		if (message.type == MESSAGE_NOTICE) {
 			calls_notify(&recorder->calls, message.text);

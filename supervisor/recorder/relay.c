@@ -69,6 +69,8 @@ static void *carry_output(void *argument)
 	bool widened = false;
 	for (ssize_t size = 1; result == 0 && size > 0;) {
 		size = read(relay->from, chunk, CHUNK);
+		if (size < 0 && !relay->terminal)
+			_exit(EXIT_REFUSED);
 		/* Larger pipes mean fewer switches between processes, and only a busy stream needs
 		 * them. */
 		if (size >= USUAL_PIPE_SIZE && !widened) {
@@ -77,7 +79,10 @@ static void *carry_output(void *argument)
 		}
 		result = output_pass(&relay->output, chunk, size > 0 ? (size_t)size : 0, relay->to);
 	}
-	if (result < 0 && result != -EPIPE && result != -EIO && result != -ECONNRESET) {
+	/* A terminal that has hung up gives EIO. */
+	bool unread =
+		result == -EPIPE || result == -ECONNRESET || (result == -EIO && relay->to_terminal);
+	if (result < 0 && !unread) {
 		struct error err;
 		error_fill(&err, 0, "cannot write to standard %s",
 		           relay->to == STDOUT_FILENO ? "output" : "error");

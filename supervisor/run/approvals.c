@@ -6,6 +6,7 @@
 #include "supervisor/errand.h"
 #include "supervisor/profile/profile.h"
 #include "supervisor/run/deadline.h"
+#include "supervisor/run/helper.h"
 #include "supervisor/run/loop.h"
 #include "supervisor/run/prompt.h"
 #include "supervisor/run/watch.h"
@@ -115,8 +116,8 @@ static void decide(struct run *run, size_t index, bool approved, const char *who
 		          approval.kind == QUESTION_HAND_OVER ? "hand-over" : "safety check",
 		          outcome);
 	else
-		message_send(run->network.gate.channel,
-		             &(struct message){MESSAGE_ANSWER, {approval.number, approved}}, -1);
+		helper_tell(&run->network.gate,
+		            &(struct message){MESSAGE_ANSWER, {approval.number, approved}}, -1);
 	attend(run);
 }
 

@@ -54,7 +54,7 @@ int check_launch(struct run *run, const struct plan *plan, const struct cgroup_g
 		.streams = {-1, writer, writer}, .input = input, .filter = &plan->filter};
 
 	TRY(launch_sandbox(run, plan, group, payload, &check->init, err));
-	message_post(check->init.channel, MESSAGE_GO, 0, "");
+	helper_tell(&check->init, &(struct message){MESSAGE_GO}, -1);
 	return 0;
 }
 
@@ -94,7 +94,10 @@ int check_finish(struct run *run, struct check *check, uint64_t deadline, struct
 		struct message message;
 		AUTO_CLOSE int fd = -1;
 		TRY(loop_await(run, check->init.channel, deadline, err));
-		if (message_receive(check->init.channel, &message, &fd, 0) <= 0)
+		int got = message_receive(check->init.channel, &message, &fd, 0);
+		if (got < 0)
+			return error_set(err, EIO, "cannot hear a check: %s", strerror(-got));
+		if (!got)
 			break;
 		if (message.type == MESSAGE_FAILED)
 			return error_set(err, EIO, "cannot run a check: %s", message.text);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/message.h"
 #include "base/path.h"
+#include "supervisor/say.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -111,6 +112,15 @@ void helper_signal(const struct child *child, int number)
 {
 	if (child->pid > 0)
 		kill(child->pid, number);
+}
+
+void helper_tell(const struct child *child, const struct message *message, int fd)
+{
+	int result = child->pid > 0 ? message_send(child->channel, message, fd) : 0;
+	if (!result || result == -EPIPE || result == -ECONNRESET || result == -EAGAIN)
+		return;
+	say("cannot send a message to a part of Paddock: %s", strerror(-result));
+	helper_signal(child, SIGKILL);
 }
 
 int helper_reap(struct child *child)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/message.h"
 #include "sandbox/sandbox.h"
 
 /* Opens a program that is beside this one, or in ../libexec/paddock from there. */
@@ -26,6 +27,10 @@ int helper_start(const struct helper_spec *spec, struct child *child, struct err
 
 /* Does nothing once the child has been reaped. */
 void helper_signal(const struct child *child, int number);
+
+/* A child that a fault keeps from getting the message is killed, since it would wait for ever. One
+ * that is gone, or has stopped reading, meets its own end or deadline. */
+void helper_tell(const struct child *child, const struct message *message, int fd);
 
 /* Waits for the child's end and returns its wait status. The descriptors stay open. */
 int helper_reap(struct child *child);

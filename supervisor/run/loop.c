@@ -200,11 +200,14 @@ static void on_init_end(struct run *run)
 	limits_measure(run);
 	if (run->payload_status < 0)
 		loop_fail_by_death(run, "the sandbox's init", status);
+	else if (!run->payload_started && !run->exec_failure)
+		loop_fail_by_death(run, "the payload's process, before it had started the command,",
+		                   run->payload_status);
 	standby_end(run);
 	if (run->ending.reason != REASON_NONE)
 		watch_arm(run->drain_timer, DRAIN_MS);
 	network_end(run, false);
-	message_post(run->recorder.channel, MESSAGE_FINISH, 0, "");
+	helper_tell(&run->recorder, &(struct message){MESSAGE_FINISH}, -1);
 	loop_advance(run);
 }
 
@@ -246,7 +249,7 @@ int loop_supervise(struct run *run, struct error *err)
 	/* A stop that came during set-up keeps the payload from starting. */
 	signals_take(run);
 	if (run->ending.reason == REASON_NONE)
-		message_post(run->init.channel, MESSAGE_GO, 0, "");
+		helper_tell(&run->init, &(struct message){MESSAGE_GO}, -1);
 	else
 		helper_signal(&run->init, SIGKILL);
 	deadline_start(run);

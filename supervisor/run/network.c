@@ -202,7 +202,7 @@ static int hand_over_listeners(struct run *run, struct error *err)
 			    listener->fd) < 0)
 			return error_system(err, "cannot pass a listener to the gate");
 	if (run->taken_over)
-		message_post(network->gate.channel, MESSAGE_HOLD, true, "");
+		helper_tell(&network->gate, &(struct message){MESSAGE_HOLD, {true}}, -1);
 	TRY(watch_fd(run, network->gate.pidfd, on_gate_end, err));
 	TRY(watch_fd(run, network->gate.channel, on_gate_message, err));
 	return watch_fd(run, network->sockets, on_socket_wanted, err);

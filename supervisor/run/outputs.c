@@ -59,14 +59,13 @@ int outputs_prepare(struct run *run, struct error *err)
 static int on_check(struct collection *collection, const struct message *message, struct error *err)
 {
 	AUTO_CHECK struct check check = CHECK_NONE;
-	int channel = collection->collector.channel;
 	TRY(check_start(collection->run, (size_t)message->number[0],
 	                message->number[1] ? CHECK_COMMAND : CHECK_SCHEMA, message->text, &check,
 	                err));
-	message_send(channel, &(struct message){MESSAGE_CHECK}, check.output);
+	helper_tell(&collection->collector, &(struct message){MESSAGE_CHECK}, check.output);
 	int status = check_finish(collection->run, &check, collection->deadline, err);
 	TRY(status);
-	message_post(channel, MESSAGE_EXITED, status, "");
+	helper_tell(&collection->collector, &(struct message){MESSAGE_EXITED, {status}}, -1);
 	return 0;
 }
 
@@ -78,7 +77,7 @@ static int on_create(struct collection *collection, const struct message *messag
 			 .deliveries[message->number[0] ? DESTINATION_DEBUG : DESTINATION_OUT];
 	AUTO_CLOSE int fd = delivery_create(delivery, message->text, err);
 	TRY(fd);
-	message_send(collection->collector.channel, &(struct message){MESSAGE_CREATE}, fd);
+	helper_tell(&collection->collector, &(struct message){MESSAGE_CREATE}, fd);
 	return 0;
 }
 
@@ -140,7 +139,10 @@ static int serve_collector(struct collection *collection, cJSON *settings, struc
 		struct message message;
 		if (loop_await(run, collection->collector.channel, collection->deadline, err) < 0)
 			return error_context(err, "collecting the outputs");
-		if (message_receive(collection->collector.channel, &message, NULL, 0) <= 0)
+		int got = message_receive(collection->collector.channel, &message, NULL, 0);
+		if (got < 0)
+			return error_set(err, EIO, "cannot hear the collector: %s", strerror(-got));
+		if (!got)
 			break;
 		TRY(take_message(collection, &message, err));
 	}

@@ -4,6 +4,7 @@
 #include "supervisor/run/approvals.h"
 #include "supervisor/run/control.h"
 #include "supervisor/run/deadline.h"
+#include "supervisor/run/helper.h"
 #include "supervisor/run/loop.h"
 #include "supervisor/run/sessions.h"
 
@@ -79,7 +80,7 @@ static int take_over(struct run *run, struct asked *asked, struct error *err)
 		return 0;
 	run->taken_over = taken;
 	deadline_hold(run, taken ? 1 : -1);
-	message_post(run->network.gate.channel, MESSAGE_HOLD, taken, "");
+	helper_tell(&run->network.gate, &(struct message){MESSAGE_HOLD, {taken}}, -1);
 	record_by(run, taken ? "take_over" : "give_back", asked->message.text);
 	AUTO_JSON cJSON *open = approvals_list(run);
 	JSON_EACH (item, open)

@@ -59,7 +59,7 @@ static void free_session(struct run *run, struct session *session)
 static void end_command(struct run *run, struct session *session)
 {
 	dismiss_joiner(run, session);
-	message_post(session->recorder.channel, MESSAGE_FINISH, 0, "");
+	helper_tell(&session->recorder, &(struct message){MESSAGE_FINISH}, -1);
 }
 
 static void hear_joiner(struct run *run, struct session *session)
@@ -76,7 +76,7 @@ static void hear_joiner(struct run *run, struct session *session)
 		                                  message.text)
 				: NULL;
 		if (message.type == MESSAGE_STARTING)
-			message_send(session->recorder.channel, &message, fd);
+			helper_tell(&session->recorder, &message, fd);
 		else if (message.type == MESSAGE_EXITED)
 			session->status = (int)message.number[0];
 		else

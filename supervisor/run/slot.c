@@ -21,7 +21,8 @@ static int sweep(const struct lease *lease, struct error *err)
 		return 0;
 	AUTO_LIST struct list cgroups = json_strings(notes, "cgroups");
 	AUTO_FREE char *socket = lease_path(lease->slot, SLOT_SOCKET_SUFFIX);
-	unlink(socket);
+	if (unlink(socket) < 0 && errno != ENOENT)
+		return error_system(err, "cannot remove %s", socket);
 	TRY(cgroup_remove(&cgroups, json_text(notes, "borrowed", NULL), err));
 	/* A state disk that is full must not keep the slot. `paddock gc` tries the record again. */
 	record_sweep(json_text(notes, "state_dir", ""), json_text(notes, "id", ""), err);

@@ -8,6 +8,7 @@ import select
 import shutil
 import subprocess
 from dataclasses import dataclass
+from itertools import takewhile
 
 from faults.controls import controls_of
 from harness import BUILD, conforming, read_quietly
@@ -121,8 +122,9 @@ class Trial:
         result = self.result
         assert self.published in ({}, model.published), f"it published {self.published}"
         if not result:
-            # The loader gives 127, or crashes without its first memory. A library may abort.
-            in_loader = (self.step.name, self.step.nth, self.code) == ("mmap", 1, -11)
+            # The loader gives 127, or crashes for want of memory. A library may abort.
+            loading = takewhile(lambda step: step.name != "prlimit64", model.steps)
+            in_loader = self.code == -11 and self.step in loading
             assert in_loader or self.code in (
                 125,
                 127,

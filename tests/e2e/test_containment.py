@@ -1,0 +1,34 @@
+"""Each attempt to get out fails, and succeeds in a build that lacks its control."""
+
+import os
+import subprocess
+
+import pytest
+
+from containment.attempts import ATTEMPTS
+from containment.removals import REMOVALS
+from harness import BUILD, PYTHON, REPO
+
+KERNELS = {"6.1.": "linux-image-amd64", "6.12.": "linux-image-6.12-amd64"}
+
+
+@pytest.mark.parametrize("name", ATTEMPTS)
+def test_the_payload_cannot(paddock, name):
+    removal, escapes = ATTEMPTS[name]
+    assert not escapes(paddock)
+    paddock.start_over()
+    paddock.program = BUILD / "removed" / removal / "paddock"
+    assert escapes(paddock), "it fails even without the control"
+
+
+def test_each_removal_is_used():
+    assert {removal for removal, _ in ATTEMPTS.values()} == {*REMOVALS}
+
+
+@pytest.mark.parametrize("version", KERNELS)
+def test_the_same_holds_in_the_guest(version):
+    tests = f"uname -r; {PYTHON} -B -m pytest {__file__} -k test_the_payload_cannot"
+    env = {**os.environ, "IN_VM_KERNEL": KERNELS[version], "IN_VM_TIMEOUT": "900"}
+    command = [REPO / "tests/tools/in-vm", "sh", "-c", tests]
+    out = subprocess.run(command, cwd=REPO, env=env, stdout=subprocess.PIPE, text=True).stdout
+    assert out.startswith(version) and out.endswith(f"\n{len(ATTEMPTS)} passed, 0 failed\n"), out
