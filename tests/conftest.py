@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import Paddock, enter_own_namespaces
+from host import Host
 from internet import Internet
 from terminal import Terminal
 
@@ -54,3 +55,10 @@ def net(mocks):
 def terminal():
     with Terminal() as made:
         yield made
+
+
+@pytest.fixture
+def host(paddock):
+    made = Host(paddock)
+    yield made
+    made.close()

@@ -1,6 +1,8 @@
 """The linters, the type checkers and the C unit tests."""
 
+import graphlib
 import os
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -29,6 +31,10 @@ def shell_scripts():
 
 def python_source():
     return [name for name in files("*.py") if not name.startswith("tests/")]
+
+
+def c_source(pattern):
+    return [name for name in files(pattern) if not name.startswith("tests/")]
 
 
 def check(*command):
@@ -62,6 +68,44 @@ def test_clang_tidy():
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(tidy, files("*.c")))
+
+
+def test_gccs_analyser():
+    """Version 12 misreads cleanup attributes and copied pointers, which two of its checks need."""
+    flags = [*check("make", "-s", "print-flags").splitlines(), "-Werror", "-fanalyzer"]
+    flags += ["-Wno-analyzer-malloc-leak", "-Wno-analyzer-use-of-uninitialized-value"]
+    flags += ["-S", "-o", os.devnull]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda name: check("gcc", *flags, name), c_source("*.c")))
+
+
+# What each folder may include besides itself.
+LAYERS = {
+    "base/": [],
+    "sandbox/": ["base/"],
+    "netns/gate/": ["base/", "netns/layout.h"],
+    "netns/": ["base/"],
+    "supervisor/": ["base/", "sandbox/", "netns/"],
+}
+
+
+def layer_of(name):
+    return next(folder for folder in LAYERS if name.startswith(folder))
+
+
+def test_includes_point_one_way():
+    includes = {
+        name: re.findall(r'^#include "(.*)"', (REPO / name).read_text(), re.MULTILINE)
+        for name in c_source("*.[ch]")
+    }
+    wrong = [
+        (name, header)
+        for name, headers in includes.items()
+        for header in headers
+        if layer_of(header) != layer_of(name) and not header.startswith((*LAYERS[layer_of(name)],))
+    ]
+    assert len(includes) > 100 and not wrong
+    graphlib.TopologicalSorter(includes).prepare()
 
 
 @pytest.mark.parametrize("build", [BUILD, BUILD / "sanitized"], ids=["plain", "sanitized"])

@@ -70,6 +70,9 @@ test-packages:
 faults:
 	FAULTS_EVERY=1 tests/run -s tests/e2e/test_faults.py
 
+soak:
+	tests/run -s tests/slow/test_soak.py
+
 # `make fuzz ONLY=dns FUZZ_SECONDS=60` runs one for a minute of CPU time.
 WITH_LIBFUZZER = CC=clang FUZZ_MAIN=-fsanitize=fuzzer fuzzers
 fuzz:
@@ -85,5 +88,5 @@ test-nomad:
 
 -include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
 
-.PHONY: units sanitized test-programs print-flags bench faults fuzzers fuzz test-packages test-nomad
+.PHONY: units sanitized test-programs print-flags bench faults soak fuzzers fuzz test-packages test-nomad
 .PRECIOUS: $(BUILD)/obj/%.o

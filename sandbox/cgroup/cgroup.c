@@ -9,7 +9,7 @@
 enum { REMOVAL_PATIENCE_MS = 5000, FREEZING_PATIENCE_MS = 200 };
 
 /* What a payload can make the helpers use. Their own bounds on memory come first. */
-static const struct cgroup_limits helper_limits = {.memory = 512 * MIB, .pids = 64, .cpus = 1};
+static const struct cgroup_limits helper_limits = {.memory = 512 * MIB, .pids = 256, .cpus = 1};
 
 int cgroup_choose(struct cgroup *cgroup, const char *parent, const char *name, struct error *err)
 {

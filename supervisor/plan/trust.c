@@ -78,7 +78,7 @@ int trust_bundle(const char *added, char **text, const char **path, struct error
 
 static int add_to_bundle(struct plan *plan, const char *added, struct error *err)
 {
-	const char *path;
+	const char *path = NULL;
 	AUTO_FREE char *bundle = NULL;
 	TRY(trust_bundle(added, &bundle, &path, err));
 	root_add(&plan->root, ROOT_FILE, path, bundle);

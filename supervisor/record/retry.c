@@ -81,6 +81,12 @@ static int check_published(const char *out, cJSON *result, struct error *err)
 	return adopt(manifest, folder, result, err);
 }
 
+/* A power cut took all that was known of it. */
+static bool is_lost(const cJSON *attempt)
+{
+	return !*json_text(attempt, "job_hash", "");
+}
+
 /* A job that Paddock could not even start may be corrected under the same id. */
 static bool binds_the_id(const cJSON *attempt)
 {
@@ -96,13 +102,15 @@ int retry_check(const struct record *record, const char *out, cJSON *result, str
 		return error_context(err, "%s", record->path);
 	uint64_t submitter = json_count(result, RESULT_SUBMITTER);
 	JSON_EACH (attempt, attempts)
-		if (submitter && json_count(attempt, RESULT_SUBMITTER) != submitter)
+		if (submitter && !is_lost(attempt) &&
+		    json_count(attempt, RESULT_SUBMITTER) != submitter)
 			return error_set(err, EEXIST,
 			                 "the id %s belongs to another caller; choose another",
 			                 json_text(result, "id", ""));
 	const cJSON *last = NULL;
 	JSON_EACH (attempt, attempts)
-		if (json_flag(attempt, "ok") || (!json_flag(last, "ok") && binds_the_id(attempt)))
+		if (json_flag(attempt, "ok") ||
+		    (!json_flag(last, "ok") && !is_lost(attempt) && binds_the_id(attempt)))
 			last = attempt;
 	/* A submitter can empty its published folder, and cannot remove it. */
 	int published = out && !(submitter && json_flag(last, "ok"))

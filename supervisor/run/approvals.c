@@ -110,7 +110,8 @@ static void decide(struct run *run, size_t index, bool approved, const char *who
 	json_set_flag(approval.item, "approved", approved);
 	json_set_text(approval.item, "by", who);
 	loop_record(run, "decision", approval.item);
-	publish(run);
+	if (approval.announced)
+		publish(run);
 	if (!approved && kinds[approval.kind].vital)
 		loop_stop(run, SIGTERM, REASON_DENIED, EXIT_DENIED, "a %s was %s",
 		          approval.kind == QUESTION_HAND_OVER ? "hand-over" : "safety check",
@@ -160,8 +161,9 @@ static int start_command(struct run *run, struct approval *approval, struct erro
 	return watch_fd(run, approval->command.pidfd, on_command, err);
 }
 
-static void announce(struct run *run, const struct approval *approval)
+static void announce(struct run *run, struct approval *approval)
 {
+	approval->announced = true;
 	loop_record(run, "question", cJSON_Duplicate(approval->item, true));
 	publish(run);
 	attend(run);
@@ -185,8 +187,10 @@ static void add(struct run *run, int64_t number, enum question_kind kind, const 
 	json_set_text(approval->item, "summary", summary);
 	json_set_text(approval->item, "asked", clock_timestamp().text);
 	deadline_hold(run, 1);
-	if (approvals->count > APPROVALS_MOST_OPEN || ++approvals->asked > APPROVALS_MOST ||
-	    run->network.ending)
+	bool too_many =
+		approvals->count > APPROVALS_MOST_OPEN || ++approvals->asked > APPROVALS_MOST;
+	run->limits.too_many_questions |= too_many;
+	if (too_many || run->network.ending)
 		decide(run, index, false,
 		       run->network.ending ? "the end of the run" : "the limit on questions");
 	else if (json_get(settings_of(run), "command") && start_command(run, approval, &err) < 0)

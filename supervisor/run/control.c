@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 /* A client sends its request as soon as it has connected. */
 enum { REQUEST_PATIENCE_MS = 200, REPLY_PATIENCE_MS = 30000, BACKLOG = 64 };
@@ -25,9 +26,8 @@ int control_listen(unsigned slot, struct error *err)
 {
 	struct sockaddr_un address;
 	AUTO_CLOSE int fd = open_socket(slot, &address);
-	remove(address.sun_path);
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-	    listen(fd, BACKLOG) < 0)
+	if (fd < 0 || (unlink(address.sun_path) < 0 && errno != ENOENT) ||
+	    bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, BACKLOG) < 0)
 		return error_system(err, "cannot listen on %s", address.sun_path);
 	return fd_take(&fd);
 }

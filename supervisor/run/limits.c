@@ -147,6 +147,8 @@ void limits_report(struct run *run)
 		name_limit(run, "connections", mem_strdup("hit the limit on open connections"));
 	if (in_gate[GATE_LIMIT_NAMES])
 		name_limit(run, "names", mem_strdup("hit the limit on names"));
+	if (run->limits.too_many_questions)
+		name_limit(run, "questions", mem_strdup("hit the limit on questions"));
 	if (run->limits.log_was_full)
 		name_size_limit(run, "log",
 		                "limits.log; output.log is cut, and the streams are whole");

@@ -45,8 +45,11 @@ int slot_take(struct slot *slot, struct error *err)
 			continue;
 		}
 		TRY(result);
-		if (sweep(&slot->lease, err) >= 0)
+		if ((result = sweep(&slot->lease, err)) >= 0)
 			return lease_write_notes(&slot->lease, NULL, err);
+		/* The next slot would fare no better. */
+		if (result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == -EIO)
+			return result;
 		lease_close(&slot->lease);
 	}
 	return error_set(

@@ -39,7 +39,7 @@ struct limits {
 	uv_timer_t *oom_timer;
 	uv_timer_t *scratch_timer;
 	bool was_full[SCRATCH_PLACES];
-	bool log_was_full;
+	bool log_was_full, too_many_questions;
 	struct cgroup_usage usage;
 };
 
@@ -91,6 +91,7 @@ struct approval {
 	cJSON *item;
 	uint64_t due_ms;
 	struct child command;
+	bool announced;
 };
 
 struct approvals {

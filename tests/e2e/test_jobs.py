@@ -6,14 +6,7 @@ import re
 import pytest
 
 from harness import conforming, wait_until
-from host import EXAMPLES, USERS, Host
-
-
-@pytest.fixture
-def host(paddock):
-    made = Host(paddock)
-    yield made
-    made.close()
+from host import EXAMPLES, USERS
 
 
 def running(host):

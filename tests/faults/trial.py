@@ -15,6 +15,7 @@ from harness import BUILD, conforming, read_quietly
 
 ALLOCATION = 1000
 PATIENCE_S = 60
+WRONG_CAUSES = re.compile("Success|No such file|Bad file descriptor|Invalid argument|Try again")
 SECRET = "hidden-word-42"
 
 # By their manual pages, these always succeed, or fail only for arguments that are wrong.
@@ -141,6 +142,7 @@ class Trial:
             assert "failed" in self.printed or result["exit_code"] == 126, result["detail"]
         else:
             assert result["reason"] in ("error", "signaled", "outputs_rejected"), result["detail"]
+            assert not WRONG_CAUSES.search(result["detail"]), result["detail"]
 
     def check_what_is_left(self):
         assert self.paddock.command("gc").code == 0

@@ -1,0 +1,130 @@
+"""When the host or a site fails, the deadline holds and the failure is named.
+
+A stopped supervisor is in test_lifecycle.py, and a host with no free uid in test_isolation.py.
+"""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import PYTHON, REPO, living_processes, with_mounts
+from internet import OK, SILENT
+
+
+def on_a_state_disk(paddock, options, *more):
+    paddock.state.mkdir(exist_ok=True)
+    return with_mounts(f"mount -t tmpfs -o {options} none {paddock.state}", *more)
+
+
+def test_a_read_only_state_disk_refuses_the_run(paddock):
+    message = paddock.refusal(launcher=on_a_state_disk(paddock, "ro"))
+    assert "Read-only file system" in message and str(paddock.state) in message
+
+
+def test_a_full_state_disk_refuses_the_run(paddock):
+    fill = f"head -c 64k /dev/zero >{paddock.state}/other"
+    assert "No space left" in paddock.refusal(launcher=on_a_state_disk(paddock, "size=64k", fill))
+    assert paddock.output("echo", "ran", launcher=on_a_state_disk(paddock, "size=64k")) == "ran\n"
+
+
+@pytest.mark.parametrize(
+    "script, file", [("yes", "output.log"), ("while env true; do :; done", "events")]
+)
+def test_a_state_disk_that_fills_ends_the_run(paddock, script, file):
+    outcome = paddock.sh(script, "--timeout=60", launcher=on_a_state_disk(paddock, "size=64k"))
+    assert (outcome.code, outcome.result["reason"]) == (125, "error")
+    assert file in outcome.result["detail"] and "No space left" in outcome.result["detail"]
+
+
+def test_with_any_number_of_descriptors_a_run_is_whole_or_says_why(paddock, net):
+    command = ["--allow=http://ok.test", "--keep=page", "curl", "-so/downloads/page", "ok.test"]
+    for limit in range(4, 100):
+        launcher = ["prlimit", f"--nofile={limit}:4096"]
+        outcome = paddock.run("--timeout=60", *command, launcher=launcher)
+        if outcome.code == 0:
+            break
+        assert outcome.code == 125 and "Too many open files" in outcome.err, (limit, outcome)
+        assert paddock.command("gc").code == 0 and not paddock.left_behind()
+    assert limit > 10 and outcome.result["outputs"][0]["size"] > 0
+
+
+def test_a_site_that_stalls_meets_the_deadline(paddock, net):
+    script = "import socket; s = socket.create_connection(('ok.test', 9)); s.send(b'x'); s.recv(1)"
+    outcome = paddock.run("--allow=tcp://ok.test:9", "--timeout=2", PYTHON, "-c", script)
+    assert (outcome.code, outcome.result["limits_hit"]) == (124, ["time"])
+
+
+def test_a_site_that_resets_or_never_answers_is_named(paddock, net):
+    """A client that never finishes its request is cut off in the same ten seconds."""
+    script = """
+bash -c 'exec <>/dev/tcp/ok.test/80; printf GET >&0; cat; echo cut' 2>&1 | tail -1 >/tmp/idle &
+for url in ok.test/cut silent.test ok.test:81; do
+    curl -so/dev/null -w '%{http_code} %{exitcode}\\n' $url
+done
+wait; cat /tmp/idle"""
+    rules = [f"--allow=http://{site}" for site in ["ok.test", "ok.test:81", "silent.test"]]
+    subprocess.run(
+        ["ip", "neigh", "replace", SILENT, "lladdr", "2:0:0:0:0:1", "dev", "near"], check=True
+    )
+    outcome = paddock.sh(
+        script, *rules, f"--resolve=silent.test={SILENT}", f"--resolve=ok.test={OK}"
+    )
+    cut, *rest = outcome.out.splitlines()
+    assert cut in ("200 18", "200 56") and rest == ["502 0", "502 0", "cut"]
+    found = {(line["host"], line["why"]) for line in outcome.result["network"]["unreachable"]}
+    assert found == {("silent.test", "no_connection"), ("ok.test", "no_connection")}
+
+
+@pytest.mark.parametrize("name", ["paddock-gate", "paddock-recorde", "paddock-init"])
+def test_the_deadline_holds_while_a_helper_is_stopped(paddock, name):
+    script = (
+        "getent hosts a.test >/dev/null; echo ready; read line; getent hosts b.a.test; sleep 99"
+    )
+    running = paddock.start(
+        "--allow=.a.test", "--timeout=2", "--grace=0.2", "sh", "-c", script
+    ).ready()
+    [helper] = living_processes(
+        lambda s: (s["PPid"], s["Name"]) == (str(running.process.pid), name)
+    )
+    os.kill(helper, signal.SIGSTOP)
+    outcome = running.finish("\n", 30)
+    assert (outcome.code, outcome.result["reason"]) == (124, "timeout")
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    out = tmp_path_factory.mktemp("guest")
+    command = [REPO / "tests/tools/in-vm", REPO / "tests/tools/failure-scenarios"]
+    subprocess.run(command, env={**os.environ, "IN_VM_OUT": out}, check=True)
+    return out
+
+
+def test_a_clock_that_jumps_moves_no_deadline(guest):
+    forward, back = (json.loads((guest / f"{way}.json").read_text()) for way in ["forward", "back"])
+    assert forward["ok"] and forward["ended"][:4] > forward["started"][:4]
+    assert back["reason"] == "timeout" and back["ended"] < back["started"]
+    assert 0 < back["duration_ms"] < 600000 and 0 < forward["duration_ms"] < 600000
+
+
+def test_after_a_power_cut_a_publication_is_whole_or_absent(guest):
+    cuts = sorted(guest.glob("cut-*"), key=lambda path: int(path.name[4:]))
+    found = []
+    for cut in cuts:
+        files = {
+            str(p.relative_to(cut / "out")): p for p in (cut / "out").rglob("*") if p.is_file()
+        }
+        record = json.loads((cut / "state/runs/job/result.json").read_text())
+        retry = json.loads((cut / "retry.json").read_text())
+        found.append((bool(files), record["reason"], retry["reason"]))
+        assert sorted(os.listdir(cut / "out")) in ([], ["job"]) and retry["ok"]
+        if files:
+            assert files["job/in/file"].read_text() == "whole\n"
+            assert json.loads(files["job/manifest.json"].read_text())["files"][0]["size"] == 6
+    assert found == sorted(found) and {*found} == {
+        (False, "crashed", "exited"),
+        (True, "crashed", "already_done"),
+        (True, "exited", "already_done"),
+    }

@@ -1,0 +1,76 @@
+"""A payload that floods meets a limit, costs Paddock little, and can be killed."""
+
+import fcntl
+import os
+import signal
+import subprocess
+import termios
+from pathlib import Path
+
+import pytest
+
+from faults.controls import cgroup_limits
+from harness import PAYLOADS, PYTHON, living_processes, wait_until
+
+# How often to do it, and the limit that it meets.
+FLOODS = {
+    "output": (2000, "log"),
+    "events": (20000, "events"),
+    "connections": (6000, "connections"),
+    "lookups": (34000, "names"),
+    "questions": (12000, "questions"),
+    "files": (1000, "downloads"),
+    "inodes": (20000, "downloads"),
+}
+MOST_MEMORY_MB, MOST_DISK_MB = 64, 32
+
+
+def flood(paddock, kind, count, **options):
+    flags = ["--id=r", "--timeout=100", "--allow=tcp://.ok.test:5432", "-w/app"]
+    running = paddock.start(*PAYLOADS, *flags, PYTHON, "flood.py", kind, count, **options)
+    wait_until(lambda: living_processes(lambda status: status["Name"] == "flooded"), 90)
+    return running
+
+
+def peak_mb(supervisor):
+    parts = []
+    living_processes(lambda s: str(supervisor) in (s["Pid"], s["PPid"]) and parts.append(s))
+    return sum(int(status["VmHWM"].split()[0]) for status in parts) / 1024
+
+
+def is_full(pipe):
+    waiting = int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), "little")
+    return waiting > fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ) - os.sysconf("SC_PAGESIZE") * 2
+
+
+@pytest.mark.parametrize("kind", FLOODS)
+def test_a_flood_is_bounded_and_the_kill_switch_works(paddock, net, kind):
+    """But for the flood of output, the caller never reads."""
+    count, limit = FLOODS[kind]
+    reads = kind == "output"
+    running = flood(paddock, kind, count, **{"stdout": subprocess.DEVNULL} if reads else {})
+    wait_until(lambda: reads or is_full(running.process.stdout))
+    assert peak_mb(running.process.pid) < MOST_MEMORY_MB
+    assert paddock.command("kill", "r").code == 0
+    assert running.process.wait(1) == 137
+    result = paddock.stored("r")
+    assert result["reason"] == "stopped" and limit in result["limits_hit"]
+    assert sum(path.stat().st_size for path in paddock.state.rglob("*")) < MOST_DISK_MB << 20
+
+
+@pytest.mark.parametrize("number", [signal.SIGQUIT, signal.SIGTERM])
+def test_a_signal_works_while_neither_stream_is_read(paddock, number):
+    running = flood(paddock, "output", 0, stderr=subprocess.STDOUT)
+    wait_until(lambda: is_full(running.process.stdout))
+    running.process.send_signal(number)
+    assert running.process.wait(30) == 128 + number
+
+
+def test_the_helpers_have_limits_of_their_own(paddock):
+    running = paddock.start("sh", "-c", "echo ready; read line").ready()
+    [recorder] = living_processes(
+        lambda s: (s["PPid"], s["Name"]) == (str(running.process.pid), "paddock-recorde")
+    )
+    limits = {value.split()[0] for _, value in cgroup_limits(Path(f"/proc/{recorder}"))}
+    assert {str(512 << 20), "256", "100000"} <= limits
+    assert running.finish("\n").code == 0

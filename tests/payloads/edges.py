@@ -1,0 +1,82 @@
+"""edges.py KIND SIZE: sends the gate something of that size, and prints whether it was served."""
+
+import contextlib
+import resource
+import socket
+import struct
+import sys
+
+import calls
+from wire import PROXY, hello, in_records, statuses, talk
+
+HEAD = "GET / HTTP/1.1\r\nHost: ok.test\r\n"
+
+
+def is_served(request):
+    return statuses(talk(("ok.test", 80), request))[:1] in ([200], [431])
+
+
+def head(size):
+    """The mock has a lower limit of its own."""
+    return is_served(f"{HEAD}X: ".ljust(size - 4, "x") + "\r\n\r\n")
+
+
+def headers(count):
+    return is_served(HEAD + "X: x\r\n" * (count - 1) + "\r\n")
+
+
+def client_hello(size):
+    body = bytearray(hello("ok.test")[9:])
+    at = 35 + body[34]
+    at += 2 + int.from_bytes(body[at : at + 2], "big")
+    at += 1 + body[at]
+    extra = size - len(body) - 4
+    body += struct.pack("!HH", 0x1234, extra) + bytes(extra)
+    body[at : at + 2] = struct.pack("!H", len(body) - at - 2)
+    record = b"\x16\x03\x01\0\0\x01" + size.to_bytes(3, "big") + body
+    return talk(("ok.test", 443), in_records(record, 4096)).startswith("\x16")
+
+
+def body(size):
+    return calls.status('{"model":"m","input":"'.ljust(size - 2, "x") + '"}') == 200
+
+
+def nesting(depth):
+    return calls.status('{"model":"m","x":%s}' % ("[" * (depth - 1) + "]" * (depth - 1))) == 200
+
+
+def values(count):
+    return calls.status('{"model":"m","x":[%s]}' % ",".join("0" * (count - 2))) == 200
+
+
+def members(count):
+    return calls.status("{%s}" % ",".join(f'"{n}":0' for n in range(count))) == 200
+
+
+def connections(count):
+    """Where descriptors are short, the limit is a sixth of them."""
+    count -= 4096 - min(4096, (resource.getrlimit(resource.RLIMIT_NOFILE)[1] - 512) // 6)
+    held = []
+    with contextlib.suppress(OSError):
+        while len(held) < count and (peer := socket.create_connection(("ok.test", 5432))).recv(9):
+            held.append(peer)
+    return len(held) == count
+
+
+def ask():
+    peer = socket.create_connection(PROXY)
+    peer.sendall(b"POST /ask HTTP/1.1\r\nHost: agent-proxy\r\nContent-Length: 1\r\n\r\n?")
+    return peer
+
+
+def questions(count):
+    return all(b" 200 " in ask().recv(99) for _ in range(count))
+
+
+def open_questions(count):
+    """Each waits for its timeout, or is refused at once."""
+    return all(b" 403 " in peer.recv(99) for peer in [ask() for _ in range(count)])
+
+
+if __name__ == "__main__":
+    print(globals()[sys.argv[1]](int(sys.argv[2])))
