@@ -1,6 +1,9 @@
 #include "supervisor/run/watch.h"
+#include "base/fd.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct watch {
 	union {
@@ -12,11 +15,20 @@ struct watch {
 	int fd;
 };
 
+/* libuv aborts if, after its epoll descriptor, it cannot make a pipe. */
+static bool has_three_descriptors(void)
+{
+	int ends[2] = {-1, -1};
+	AUTO_CLOSE int third = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
+	fd_close(&ends[0]);
+	fd_close(&ends[1]);
+	return third >= 0;
+}
+
 int watch_open(struct run *run, struct error *err)
 {
 	AUTO_FREE uv_loop_t *loop = mem_alloc(sizeof *loop);
-	errno = -uv_loop_init(loop);
-	if (errno)
+	if (!has_three_descriptors() || (errno = -uv_loop_init(loop)))
 		return error_system(err, "cannot start the event loop");
 	loop->data = run;
 	run->loop = mem_take(&loop);

@@ -42,9 +42,12 @@ KINDS = [
 ]
 
 
-def counts(paddock):
+def counts(mocks):
+    """Of the whole machine, which must have nothing else to do."""
     namespaces, held = set(), 0
-    for pid in (processes := living_processes(lambda status: "VmSize" in status)):
+    for pid in (
+        processes := living_processes(lambda s: "VmSize" in s and s["Pid"] != str(mocks.sites.pid))
+    ):
         with contextlib.suppress(OSError):
             namespaces |= {os.readlink(link) for link in Path(f"/proc/{pid}/ns").iterdir()}
             held += len(os.listdir(f"/proc/{pid}/fd"))
@@ -89,7 +92,7 @@ def browse(paddock, profile, number):
 
 
 def test_nothing_is_left_and_every_run_has_its_result(paddock, net):
-    before = counts(paddock)
+    before = counts(net)
     with ThreadPoolExecutor(16) as pool:
         outcomes = [*pool.map(lambda n: one_run(paddock, n), range(int(10000 * SCALE)))]
     site = paddock.profile(extends="browser", network={"ca_file": net.ca, "allow": ["ok.test"]})
@@ -98,7 +101,7 @@ def test_nothing_is_left_and_every_run_has_its_result(paddock, net):
             *pool.map(lambda n: browse(paddock, [*BROWSER[2:], *site], n), range(int(200 * SCALE)))
         ]
     assert paddock.command("gc").code == 0
-    after = counts(paddock)
+    after = counts(net)
 
     results = {
         record.name: conforming("result", json.loads((record / "result.json").read_text()))
@@ -113,4 +116,4 @@ def test_nothing_is_left_and_every_run_has_its_result(paddock, net):
     assert {*visits} == {(0, True)}
     assert all(results[f"b{n}"]["browser_sandbox"] == "on" for n in range(len(visits)))
     assert not [*paddock.home.rglob(".paddock-*")]
-    assert {name: count for name, count in after.items() if count > before[name]} == {}
+    assert after == before
