@@ -81,8 +81,13 @@ int file_appear(int dir, const char *name, const struct file_content *content)
 bool file_exists(int dir, const char *path)
 {
 	struct stat status;
-	return fstatat(dir, path, &status, AT_SYMLINK_NOFOLLOW) == 0 || errno == ENOMEM ||
-	       errno == EIO || errno == ESTALE;
+	for (int tries = 0; tries < 2; tries++) {
+		if (fstatat(dir, path, &status, AT_SYMLINK_NOFOLLOW) == 0)
+			return true;
+		if (errno != ENOMEM && errno != EIO && errno != ESTALE)
+			return false;
+	}
+	return true;
 }
 
 char *file_read_link(const char *path)

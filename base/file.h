@@ -44,7 +44,7 @@ int file_replace(int dir, const char *name, const struct file_content *content);
 /* Makes a whole new file appear, and can leave nothing else. Not every filesystem can. */
 int file_appear(int dir, const char *name, const struct file_content *content);
 
-/* True as well where a fault keeps the kernel from telling, so that no check is skipped. */
+/* True as well where a lasting fault keeps the kernel from telling, so that no check is skipped. */
 bool file_exists(int dir, const char *path);
 
 /* What a symbolic link points to, or NULL if `path` is not one. */

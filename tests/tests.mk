@@ -54,6 +54,11 @@ sanitized:
 
 test-programs: all units sanitized $(TOOLS) $(FAULTY) $(BUILD)/faulty/paddock-init $(REMOVED)/made
 
+# The lines, but for blank ones, of the source files that are linked into the supervisor.
+root-lines: $(BUILD)/paddock
+	@readelf --debug-dump=info --dwarf-depth=1 $< | grep -oE '\b(base|sandbox|netns|supervisor)/\S+\.c$$' | \
+		sort -u | xargs cat | grep -c .
+
 # For clang-tidy.
 print-flags:
 	@printf '%s\n' $(LANGUAGE)
@@ -88,5 +93,5 @@ test-nomad:
 
 -include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
 
-.PHONY: units sanitized test-programs print-flags bench faults soak fuzzers fuzz test-packages test-nomad
+.PHONY: units sanitized test-programs root-lines print-flags bench faults soak fuzzers fuzz test-packages test-nomad
 .PRECIOUS: $(BUILD)/obj/%.o

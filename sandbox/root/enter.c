@@ -34,8 +34,9 @@ static int make_path(int dir, const char *path, const struct root_step *step, ui
 	if (!slash)
 		return make_node(dir, path, step);
 	AUTO_FREE char *name = mem_strndup(path, (size_t)(slash - path));
-	if (mkdirat(dir, name, 0755) == 0 && owner &&
-	    fchownat(dir, name, owner, owner, AT_SYMLINK_NOFOLLOW) < 0)
+	if (mkdirat(dir, name, 0755) < 0
+	            ? errno != EEXIST
+	            : owner && fchownat(dir, name, owner, owner, AT_SYMLINK_NOFOLLOW) < 0)
 		return -errno;
 	AUTO_CLOSE int next = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	return next < 0 ? -errno : make_path(next, slash + 1, step, owner);

@@ -28,8 +28,10 @@ static int give_away(const struct delivery *delivery, int fd)
 static int make_parent(const struct delivery *delivery, const char *path)
 {
 	AUTO_FREE char *above = path_parent(path);
-	if (file_exists(AT_FDCWD, path))
+	if (access(path, F_OK) == 0)
 		return 0;
+	if (errno != ENOENT)
+		return -errno;
 	TRY(make_parent(delivery, above));
 	if (mkdir(path, folder_mode(delivery)) < 0)
 		return errno == EEXIST ? 0 : -errno;

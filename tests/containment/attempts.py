@@ -1,6 +1,6 @@
 """What a payload must not be able to do. Each attempt returns whether it escaped.
 
-ATTEMPTS has them in the order of the rules in SECURITY.md, each with the removal that lets it out.
+ATTEMPTS gives each the removal that lets it out.
 """
 
 import errno

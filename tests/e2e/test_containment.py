@@ -25,10 +25,21 @@ def test_each_removal_is_used():
     assert {removal for removal, _ in ATTEMPTS.values()} == {*REMOVALS}
 
 
+@pytest.fixture(scope="module")
+def guests():
+    """What the tests above print on each kernel. The guests run side by side."""
+
+    def boot(kernel):
+        tests = f"uname -r; {PYTHON} -B -m pytest {__file__} --assert=plain -k the_payload_cannot"
+        env = {**os.environ, "IN_VM_KERNEL": kernel, "IN_VM_CPUS": "1", "IN_VM_TIMEOUT": "600"}
+        command = [REPO / "tests/tools/in-vm", "sh", "-c", tests]
+        return subprocess.Popen(command, cwd=REPO, env=env, stdout=subprocess.PIPE, text=True)
+
+    booted = {version: boot(kernel) for version, kernel in KERNELS.items()}
+    return {version: guest.communicate()[0] for version, guest in booted.items()}
+
+
 @pytest.mark.parametrize("version", KERNELS)
-def test_the_same_holds_in_the_guest(version):
-    tests = f"uname -r; {PYTHON} -B -m pytest {__file__} -k test_the_payload_cannot"
-    env = {**os.environ, "IN_VM_KERNEL": KERNELS[version], "IN_VM_TIMEOUT": "900"}
-    command = [REPO / "tests/tools/in-vm", "sh", "-c", tests]
-    out = subprocess.run(command, cwd=REPO, env=env, stdout=subprocess.PIPE, text=True).stdout
+def test_the_same_holds_in_the_guest(guests, version):
+    out = guests[version]
     assert out.startswith(version) and out.endswith(f"\n{len(ATTEMPTS)} passed, 0 failed\n"), out

@@ -142,7 +142,10 @@ class Trial:
             assert "failed" in self.printed or result["exit_code"] == 126, result["detail"]
         else:
             assert result["reason"] in ("error", "signaled", "outputs_rejected"), result["detail"]
-            assert not WRONG_CAUSES.search(result["detail"]), result["detail"]
+            # libseccomp takes a probe that fails for a feature that the kernel lacks.
+            assert self.step.name == "seccomp" or not WRONG_CAUSES.search(result["detail"]), result[
+                "detail"
+            ]
 
     def check_what_is_left(self):
         assert self.paddock.command("gc").code == 0

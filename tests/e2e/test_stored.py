@@ -1,0 +1,46 @@
+"""What a release stored still opens. Each folder of tests/stored is a format version; edit none."""
+
+import json
+import shutil
+
+import pytest
+
+from harness import REPO, conforming
+
+KEYS = {"OPENAI_API_KEY": "a-test-key", "WORD": "right-word"}
+
+
+@pytest.fixture(params=sorted(path.name for path in (REPO / "tests/stored").iterdir()))
+def stored(paddock, request):
+    shutil.copytree(REPO / "tests/stored" / request.param, paddock.home, dirs_exist_ok=True)
+    paddock.env |= KEYS
+    return paddock.home
+
+
+def test_the_profile_runs_as_it_did(paddock, stored):
+    conforming("profile", json.loads((stored / "profile.json").read_text()))
+    old, outcome = paddock.stored("stored"), paddock.run("-p", stored / "profile.json")
+    assert outcome.out == (stored / "state/runs/stored/output.log").read_text()
+    for key in ["job_hash", "reason", "labels", "summary", "approvals", "redactions"]:
+        assert outcome.result[key] == old[key]
+    assert outcome.result["network"]["blocked"] == old["network"]["blocked"]
+
+
+def test_the_record_opens_whole(paddock, stored):
+    record = stored / "state/runs/stored"
+    assert paddock.command("gc").code == 0
+    assert paddock.json("inspect", "stored") == paddock.stored("stored")
+    assert paddock.command("inspect", "--verify", "stored").code == 0
+    assert paddock.command("logs", "stored").out == (record / "output.log").read_text()
+    lines = paddock.command("logs", "--events", "stored").out.splitlines()
+    assert [line.split()[1] for line in lines] == [e["type"] for e in paddock.events("stored")]
+    assert [(run["id"], run["attempt"]) for run in paddock.json("ps", "-a")] == [("stored", 2)]
+    assert 'paddock_runs_total{reason="exited"} 2' in paddock.command("metrics").out
+
+
+@pytest.mark.parametrize("lost", ["state", "out"])
+def test_the_record_and_the_manifest_each_prevent_a_second_run(paddock, stored, lost):
+    conforming("manifest", json.loads((stored / "out/stored/manifest.json").read_text()))
+    shutil.rmtree(stored / lost)
+    outcome = paddock.run("-p", stored / "profile.json", "--id=stored", "--out", stored / "out")
+    assert (outcome.out, outcome.result["reason"]) == ("", "already_done")
