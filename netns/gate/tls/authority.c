@@ -61,7 +61,8 @@ char *authority_pem(const struct authority *authority)
 {
 	BIO *out = mem_check(BIO_new(BIO_s_mem()));
 	char *text = NULL;
-	PEM_write_bio_X509(out, authority->certificate);
+	/* This fails only for want of memory. */
+	mem_check(PEM_write_bio_X509(out, authority->certificate) ? out : NULL);
 	long size = BIO_get_mem_data(out, &text);
 	char *pem = mem_strndup(size > 0 ? text : "", (size_t)size);
 	BIO_free(out);
