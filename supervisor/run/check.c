@@ -90,6 +90,7 @@ int check_start(struct run *run, size_t index, enum check_kind kind, const char 
 int check_finish(struct run *run, struct check *check, uint64_t deadline, struct error *err)
 {
 	int status = SIGKILL;
+	bool started = false, ended = false;
 	for (;;) {
 		struct message message;
 		AUTO_CLOSE int fd = -1;
@@ -104,6 +105,8 @@ int check_finish(struct run *run, struct check *check, uint64_t deadline, struct
 		if (message.type == MESSAGE_EXEC_FAILED)
 			return error_set(err, ENOENT, "cannot run the check %s: %s", message.text,
 			                 strerror((int)message.number[0]));
+		started |= message.type == MESSAGE_STARTING;
+		ended |= message.type == MESSAGE_EXITED || message.type == MESSAGE_BACKSTOP;
 		if (message.type == MESSAGE_EXITED)
 			status = (int)message.number[0];
 		if (message.type == MESSAGE_DOWNLOADS) {
@@ -112,7 +115,7 @@ int check_finish(struct run *run, struct check *check, uint64_t deadline, struct
 		}
 	}
 	helper_reap(&check->init);
-	return status;
+	return started && ended ? status : error_set(err, EIO, "the sandbox of a check died");
 }
 
 void check_close(struct check *check)
