@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from harness import PAYLOADS, PYTHON, wait_until
+from harness import FIRST_ID, PAYLOADS, PYTHON, wait_until, with_mounts
 
 MB = 1 << 20
 
@@ -105,6 +105,7 @@ TRAFFIC = {
     "headers": 256,
     "client_hello": 16384,
     "body": 128 * MB,
+    "held_bodies": 256 * MB,
     "nesting": 32,
     "values": 400000,
     "members": 256,
@@ -141,6 +142,25 @@ def test_open_questions(edge):
     at, past = (edge("open_questions", count, timeout=2).result for count in (16, 17))
     assert (at["approvals"]["refused"], at["limits_hit"]) == (16, [])
     assert (past["approvals"]["refused"], past["limits_hit"]) == (17, ["questions"])
+
+
+@pytest.mark.parametrize("size", [MB - 1, MB + 1])
+def test_the_transfer(paddock, net, size):
+    script = f"head -c {size} /dev/zero >/dev/tcp/ok.test/9; sleep 0.3"
+    result = paddock.run(
+        "--allow=tcp://ok.test:9", "--max-transfer=1m", "bash", "-c", script
+    ).result
+    assert result["limits_hit"] == ["transfer"] * (size > MB)
+    assert result["network"]["allowed"][0]["bytes_out"] == min(size, MB)
+
+
+def test_runs_on_one_host(paddock):
+    """Subordinate ids take all blocks but the last."""
+    file = file_of(paddock, f"someone:{FIRST_ID}:{4095 * 8}\n")
+    launcher = with_mounts(f"mount --bind {file} /etc/subuid")
+    last = paddock.start("sh", "-c", "echo ready; read line", launcher=launcher).ready()
+    assert "no uid is free" in paddock.refusal(launcher=launcher)
+    assert last.finish("\n").code == 0
 
 
 def test_the_lines_of_allowed_hosts(paddock, net):

@@ -69,6 +69,19 @@ def ask():
     return peer
 
 
+def held_bodies(total):
+    """The gate makes room for a body when it invites it."""
+    peers = {
+        size: socket.create_connection(PROXY)
+        for size in (2**27, 2**27 - 9, total - 2**28 + 9)
+    }
+    head = "POST /ask HTTP/1.1\r\nHost: agent-proxy\r\nExpect: 100-continue\r\nContent-Length: %d"
+    return all(
+        peer.send(f"{head % size}\r\n\r\n".encode()) and b" 100 " in peer.recv(99)
+        for size, peer in peers.items()
+    )
+
+
 def questions(count):
     return all(b" 200 " in ask().recv(99) for _ in range(count))
 
