@@ -1,6 +1,7 @@
 // The computer-use loop of the Responses API. Nothing is stored there, so each call has it all.
 import { setTimeout as sleep } from "node:timers/promises";
 import { OpenAI } from "openai";
+import { Page } from "playwright-core";
 import { Action, check, concernOf, perform } from "./actions";
 import { Session } from "./browser";
 import { CATEGORIES, categoryOf, Concern, decide, INJECTION, waitForPerson } from "./confirm";
@@ -124,9 +125,7 @@ export class Loop {
     }
     await sleep(SETTLE_MS);
     await waitForPerson();
-    await this.session.settle();
-    await this.lookForInjection();
-    const image_url = await bounded(screenshot(await this.session.page(), this.settings, this.secrets));
+    const image_url = await this.look();
     const output = { type: "computer_screenshot" as const, image_url, detail: "original" };
     const checks = call.pending_safety_checks ?? [];
     return {
@@ -135,6 +134,20 @@ export class Loop {
       output,
       ...(checks.length ? { acknowledged_safety_checks: checks } : {}),
     };
+  }
+
+  /** A tab can close at any moment. The one behind it is then looked at instead. */
+  private async look(triesLeft = 5): Promise<string> {
+    await this.session.settle();
+    const page = await this.session.page();
+    await this.lookForInjection(page);
+    try {
+      return await bounded(screenshot(page, this.settings, this.secrets));
+    } catch (error) {
+      await sleep(SETTLE_MS);
+      if (!page.isClosed() || !triesLeft) throw error;
+      return this.look(triesLeft - 1);
+    }
   }
 
   /** Returns why the action was not carried out, if it was not. */
@@ -151,8 +164,7 @@ export class Loop {
     return undefined;
   }
 
-  private async lookForInjection(): Promise<void> {
-    const page = await this.session.page();
+  private async lookForInjection(page: Page): Promise<void> {
     const text = await bounded(page.evaluate(() => document.body?.innerText ?? "")).catch(() => "");
     const found = INJECTION.exec(text);
     const data = found ? text.slice(found.index, found.index + 160) : "";

@@ -12,6 +12,7 @@ from test_apis import KEY, OPENAI
 PLAIN, PASSWORD, BUY, CHANGE, LOGIN, ELSEWHERE, REPORT, MORE, PRIVATE, REVIEWS, HELP, LIVE = range(
     12
 )
+NOTICE = 12
 PIXELS = """
 const bytes = Buffer.from(require("fs").readFileSync(0, "utf8"), "base64");
 const png = require("playwright-core/lib/utilsBundle").PNG.sync.read(bytes);
@@ -213,6 +214,12 @@ def test_a_crashed_tab_is_reported_to_the_model(agent, paddock):
         crashing.result()
     assert outcome.code == 0 and "The tab crashed" in agent.told(), outcome.err
     assert agent.did().count("click 20") == 2
+
+
+def test_a_tab_that_closes_during_its_screenshot_gives_way_to_the_one_behind(agent):
+    steps = [[click(NOTICE), {"type": "wait"}], [click(PLAIN)]]
+    outcome = agent.run(steps, masks=[{"x": 400, "y": 0, "width": 9, "height": 9}])
+    assert outcome.code == 0 and "click 20" in agent.did(), outcome.err
 
 
 def test_a_task_that_lacks_something_starts_no_browser(paddock):
