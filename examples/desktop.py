@@ -13,6 +13,8 @@ import sys
 import time
 
 PADDOCK = os.environ.get("PADDOCK", "paddock")
+# A search fails if a window vanishes under it, as some do while the browser starts.
+AWAIT_WINDOW = "until xdotool search --onlyvisible --class chrom 2>/dev/null; do sleep 0.2; done"
 
 
 def paddock(*words: str) -> bytes:
@@ -31,7 +33,7 @@ def colour_in_the_middle(run: str) -> str:
 def main(colour: str) -> int:
     run = paddock("run", "-d", "-p", "desktop").decode().strip()
     try:
-        paddock("exec", run, "xdotool", "search", "--sync", "--onlyvisible", "--class", "chrom")
+        paddock("exec", run, "sh", "-c", AWAIT_WINDOW)
         for _ in range(10):
             paddock("exec", run, "xdotool", "key", "ctrl+l")
             paddock("exec", run, "xdotool", "type", f"data:text/html,<body bgcolor={colour}>\n")
