@@ -11,7 +11,7 @@
  * failed with which it was guessed. */
 static int clear_inherited_sets(struct error *err)
 {
-	for (cap_value_t cap = 0; cap_drop_bound(cap) == 0;)
+	for (unsigned long cap = 0; prctl(PR_CAPBSET_DROP, cap, 0, 0, 0) == 0;)
 		cap++;
 	if (errno != EINVAL)
 		return error_system(err, "cannot clear the capability bounding set");
@@ -40,8 +40,8 @@ static bool has_no_capability(cap_t none)
 	bool empty = held && cap_compare(held, none) == 0;
 	cap_free(held);
 	int bound = 0;
-	for (cap_value_t cap = 0; !bound; cap++)
-		bound = cap_get_bound(cap);
+	for (unsigned long cap = 0; !bound; cap++)
+		bound = prctl(PR_CAPBSET_READ, cap, 0, 0, 0);
 	return empty && bound < 0 && errno == EINVAL;
 }
 
