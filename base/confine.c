@@ -61,7 +61,10 @@ static int load_filter(scmp_filter_ctx filter, const struct permit *permits, siz
 	TRY(seccomp_rule_add(
 		filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
 		SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD | CLONE_NEWUSER, CLONE_THREAD)));
-	return seccomp_load(filter);
+	/* If an allocation fails, libseccomp may load a wrong filter and still report success. */
+	errno = 0;
+	TRY(seccomp_load(filter));
+	return errno == ENOMEM ? -ENOMEM : 0;
 }
 
 int confine_self(const cJSON *settings, const struct permit *permits, size_t count,

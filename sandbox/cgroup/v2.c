@@ -15,77 +15,98 @@
 #define ALL_ON "+memory +cpu +pids"
 #define ALL_OFF "-memory -cpu -pids"
 
-/* The first of our controllers that the file does not list, or NULL. */
-static const char *missing_controller(const char *directory, const char *name)
+/* What decides whether a run's cgroup can lie beneath this one. */
+struct candidate {
+	char *path;
+	/* The first of our controllers that it lacks, or NULL. */
+	const char *missing;
+	bool holds_only_us;
+	/* A cgroup other than the root cannot both hold processes and pass controllers on. */
+	bool is_occupied;
+};
+
+static void free_candidate(struct candidate *candidate)
 {
-	AUTO_LIST struct list listed = control_words(directory, name);
-	for (enum cgroup_tree tree = 0; tree <= CGROUP_PIDS; tree++)
-		if (!list_has(&listed, hierarchy_names[tree]))
-			return hierarchy_names[tree];
-	return NULL;
+	mem_release(&candidate->path);
 }
 
-static bool has_mark(const char *directory, const char *name)
+static bool is_only_us(const struct list *members)
 {
-	return getxattr(directory, name, NULL, 0) > 0;
+	return members->count == 1 && strtol(members->items[0], NULL, 10) == getpid();
 }
 
-static bool is_delegated(const char *directory)
+static int examine(const char *path, struct candidate *candidate, struct error *err)
 {
-	return has_mark(directory, "trusted.delegate") || has_mark(directory, "user.delegate");
+	AUTO_LIST struct list controllers = {0};
+	AUTO_LIST struct list members = {0};
+	TRY(control_read(path, "cgroup.controllers", &controllers, err));
+	if (control_exists(path, "cgroup.type"))
+		TRY(control_read(path, "cgroup.procs", &members, err));
+	free_candidate(candidate);
+	*candidate =
+		(struct candidate){mem_strdup(path), NULL, is_only_us(&members), members.count > 0};
+	for (enum cgroup_tree tree = 0; tree <= CGROUP_PIDS && !candidate->missing; tree++)
+		if (!list_has(&controllers, hierarchy_names[tree]))
+			candidate->missing = hierarchy_names[tree];
+	return 0;
 }
 
-/* systemd marks the cgroup of each unit, and keeps what is beneath unless it has delegated that. */
-static bool belongs_to_systemd(const char *directory)
+/* systemd marks the cgroup of each unit with "invocation_id", and one that it leaves to the unit
+ * with "delegate". */
+static int read_mark(const char *directory, const char *mark, bool *found, struct error *err)
 {
-	return !is_delegated(directory) && (has_mark(directory, "trusted.invocation_id") ||
-	                                    has_mark(directory, "user.invocation_id"));
-}
-
-static bool holds_only_us(const char *directory)
-{
-	AUTO_LIST struct list members = control_words(directory, "cgroup.procs");
-	return members.count == 1 && strtol(members.items[0], NULL, 10) == getpid();
-}
-
-/* A cgroup other than the root cannot both hold processes and give its children controllers. */
-static bool can_have_limited_children(const char *directory)
-{
-	AUTO_LIST struct list members = control_words(directory, "cgroup.procs");
-	return !members.count || !control_exists(directory, "cgroup.type");
+	static const char *const spaces[] = {"trusted", "user"};
+	*found = false;
+	for (size_t i = 0; i < COUNT_OF(spaces) && !*found; i++) {
+		AUTO_FREE char *name = mem_format("%s.%s", spaces[i], mark);
+		ssize_t size = getxattr(directory, name, NULL, 0);
+		if (size < 0 && errno != ENODATA && errno != ENOTSUP)
+			return error_system(err, "cannot read %s of %s", name, directory);
+		*found = size > 0;
+	}
+	return 0;
 }
 
 /* The caller's cgroup; else the delegated one that the caller has moved to a leaf of; else the
- * top of the tree. */
-static char *nearest_parent(const struct hierarchy *tree)
+ * top of the tree, where the caller's own limits no longer hold. */
+static int find_parent(const struct hierarchy *tree, struct candidate *parent, struct error *err)
 {
-	if (holds_only_us(tree->own) && !belongs_to_systemd(tree->own) &&
-	    !missing_controller(tree->own, "cgroup.controllers"))
-		return mem_strdup(tree->own);
+	bool is_unit = false, delegated = false;
+	TRY(examine(tree->own, parent, err));
+	if (parent->holds_only_us && !parent->missing) {
+		TRY(read_mark(tree->own, "invocation_id", &is_unit, err));
+		TRY(read_mark(tree->own, "delegate", &delegated, err));
+		if (delegated || !is_unit)
+			return 0;
+	}
 	AUTO_FREE char *above = path_parent(tree->own);
-	if (path_within(above, tree->mount) && is_delegated(above) &&
-	    can_have_limited_children(above) && !missing_controller(above, "cgroup.controllers"))
-		return mem_take(&above);
-	return mem_strdup(tree->mount);
+	if (path_within(above, tree->mount))
+		TRY(read_mark(above, "delegate", &delegated, err));
+	if (delegated) {
+		TRY(examine(above, parent, err));
+		if (!parent->is_occupied && !parent->missing)
+			return 0;
+	}
+	return examine(tree->mount, parent, err);
 }
 
-static int check_parent(const char *place, bool borrowed, struct error *err)
+static int check_parent(const struct candidate *parent, struct error *err)
 {
-	if (!control_exists(place, "cgroup.controllers"))
+	if (parent->missing && !control_exists(parent->path, "cgroup.controllers"))
 		return error_set(err, ENOENT,
-		                 "the cgroup parent %s does not exist; create it first", place);
-	const char *missing = missing_controller(place, "cgroup.controllers");
-	if (missing)
+		                 "the cgroup parent %s does not exist; create it first",
+		                 parent->path);
+	if (parent->missing)
 		return error_set(err, ENOTSUP,
 		                 "the %s controller is not available in %s; enable it in the "
 		                 "cgroup above, or name another with --cgroup-parent",
-		                 missing, place);
-	if (!borrowed && !can_have_limited_children(place))
+		                 parent->missing, parent->path);
+	if (parent->is_occupied && !parent->holds_only_us)
 		return error_set(
 			err, EBUSY,
 			"%s holds other processes, so no limit can be set beneath it; name "
 			"an empty cgroup with --cgroup-parent",
-			place);
+			parent->path);
 	return 0;
 }
 
@@ -102,14 +123,14 @@ int v2_choose(struct cgroup *cgroup, const struct hierarchies *found, const char
               const char *name, struct error *err)
 {
 	const struct hierarchy *tree = &found->tree[CGROUP_UNIFIED];
-	AUTO_FREE char *place =
-		parent ? hierarchy_locate(found, CGROUP_UNIFIED, parent) : nearest_parent(tree);
-	bool borrowed = holds_only_us(place) && control_exists(place, "cgroup.type");
-	TRY(check_parent(place, borrowed, err));
-	list_format(&cgroup->directories, "%s/%s", place, name);
-	if (borrowed) {
+	AUTO_FREE char *named = parent ? hierarchy_locate(found, CGROUP_UNIFIED, parent) : NULL;
+	AUTO(free_candidate) struct candidate place = {0};
+	TRY(named ? examine(named, &place, err) : find_parent(tree, &place, err));
+	TRY(check_parent(&place, err));
+	list_format(&cgroup->directories, "%s/%s", place.path, name);
+	if (place.holds_only_us) {
 		add_group(&cgroup->directories, V2_SUPERVISOR_LEAF);
-		cgroup->borrowed = mem_take(&place);
+		cgroup->borrowed = mem_take(&place.path);
 	}
 	cgroup->helpers = add_group(&cgroup->directories, "helpers");
 	cgroup->payload = add_group(&cgroup->directories, "payload");
@@ -132,10 +153,12 @@ int v2_enable(const struct cgroup *cgroup, struct error *err)
 	return 0;
 }
 
-static bool host_has_swap(void)
+/* A kernel that is built without swap has no such file. */
+static bool host_may_swap(void)
 {
 	AUTO_BUFFER struct buffer areas = {0};
-	file_read(AT_FDCWD, "/proc/swaps", MIB, &areas);
+	if (file_read(AT_FDCWD, "/proc/swaps", MIB, &areas) < 0)
+		return errno != ENOENT;
 	return strstr(buffer_text(&areas), "\n/");
 }
 
@@ -146,7 +169,7 @@ int v2_limit(const struct cgroup_group *group, const struct cgroup_limits *limit
 	TRY(control_set(directory, "memory.max", limits->memory, err));
 	TRY(control_set(directory, "memory.oom.group", 1, err));
 	if (control_set(directory, "memory.swap.max", 0, err) < 0 &&
-	    (err->code != ENOENT || host_has_swap()))
+	    (err->code != ENOENT || host_may_swap()))
 		return error_remedy(err, "boot with swapaccount=1, or turn swap off");
 	uint64_t quota = (uint64_t)(limits->cpus * CONTROL_CPU_PERIOD_US + 0.5);
 	return quota ? control_set(directory, "cpu.max", quota, err) : 0;
@@ -158,6 +181,7 @@ void v2_give_back(const char *borrowed, const char *top)
 	if (control_write(top, "cgroup.subtree_control", ALL_OFF) < 0)
 		return;
 	control_write(borrowed, "cgroup.subtree_control", ALL_OFF);
-	if (holds_only_us(leaf))
+	AUTO_LIST struct list members = control_words(leaf, "cgroup.procs");
+	if (is_only_us(&members))
 		control_write(borrowed, "cgroup.procs", "0");
 }

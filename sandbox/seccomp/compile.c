@@ -110,8 +110,13 @@ static int append_stage(struct filter *filter, scmp_filter_ctx stage)
 	AUTO_BUFFER struct buffer code = {0};
 	AUTO_CLOSE int fd = fd_from_memory("", 0);
 	TRY(fd);
+	/* If an allocation fails, libseccomp may leave out a rule and still report success. */
+	errno = 0;
 	TRY(seccomp_export_bpf(stage, fd));
-	lseek(fd, 0, SEEK_SET);
+	if (errno == ENOMEM)
+		return -ENOMEM;
+	if (lseek(fd, 0, SEEK_SET) < 0)
+		return -errno;
 	TRY(fd_read_all(fd, MIB, &code));
 	filter_append(filter, (const void *)code.data, code.length / sizeof *filter->code);
 	return 0;
@@ -127,7 +132,10 @@ static void mark_known(const struct policy *policy, bool known[FIXED_SYSCALL_END
 	if (!filter_allows(policy->default_action))
 		return;
 	for (int number = FIXED_FIRST_RECENT; number < FIXED_SYSCALL_END; number++) {
+		errno = 0;
 		AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
+		if (errno == ENOMEM)
+			mem_check(name);
 		known[number] = name != NULL;
 	}
 }

@@ -3,6 +3,7 @@
 This takes a sample of the steps. `make faults` takes them all; FAULTS_MATCH is a pattern for some.
 """
 
+import json
 import os
 import re
 from collections import Counter
@@ -13,7 +14,7 @@ from faults.trial import ALLOCATION, CANNOT_FAIL, SECRET, UNSEEN, Trial
 from harness import BUILD, PROBE
 
 EVERY = int(os.environ.get("FAULTS_EVERY", 97))
-MATCH = re.compile(os.environ.get("FAULTS_MATCH", ""))
+MATCH = os.environ.get("FAULTS_MATCH", "")
 
 # Landlock refuses the node with an error of its own. Starting a second program makes the helpers
 # start in one order.
@@ -63,9 +64,16 @@ def gateway(paddock):
     return job(paddock, **keys), PUBLISHED
 
 
-@pytest.mark.parametrize("fault", ["call", "allocation", "kill"])
-@pytest.mark.parametrize("scenario", [retry, done, gateway])
-def test_no_fault_loses_a_control_tells_a_lie_or_leaves_a_trace(paddock, scenario, fault):
+def custom(paddock):
+    """A terminal for the payload, and a seccomp policy that is compiled at the start."""
+    rule = {"names": ["uname"], "action": "SCMP_ACT_ERRNO"}
+    policy = paddock.home / "policy.json"
+    policy.write_text(json.dumps({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}))
+    script = "test -t 1 && ! uname 2>/dev/null && echo refused"
+    return ["--tty", "--seccomp", policy, "--timeout=20", "sh", "-c", script], {}
+
+
+def inject_faults(paddock, scenario, fault, pattern=MATCH, every=EVERY):
     paddock.program = BUILD / "faulty/paddock"
     (paddock.home / "app").mkdir(mode=0o700)
     (paddock.home / "app/page").write_text("a page\n")
@@ -74,17 +82,18 @@ def test_no_fault_loses_a_control_tells_a_lie_or_leaves_a_trace(paddock, scenari
     Trial(paddock, flags)
     model = Trial(paddock, flags)
     assert (model.code, model.published) == (0, published), model.said
-    assert bool(model.controls) == bool(published)
+    assert bool(model.controls) == (scenario is not done)
     model.check(model)
     steps = [
         step
         for step in model.steps
         if (step.call == ALLOCATION) == (fault == "allocation")
         and step.name not in (UNSEEN if fault == "kill" else CANNOT_FAIL)
-        and MATCH.search(str(step))
+        and not (fault == "call" and step.reads_a_terminal)
+        and re.search(pattern, str(step))
     ]
     endings, findings = Counter(), []
-    for step in steps[::EVERY]:
+    for step in steps[::every]:
         try:
             trial = Trial(paddock, flags, "kill" if fault == "kill" else "fail", step)
             ending = trial.result["reason"] if trial.result else "no result"
@@ -97,4 +106,17 @@ def test_no_fault_loses_a_control_tells_a_lie_or_leaves_a_trace(paddock, scenari
     print(
         f"\n{scenario.__name__}, {fault}: {endings.total()} of {len(steps)} steps: {dict(endings)}"
     )
-    assert not findings and endings["not reached"] <= 1 + endings.total() / 10
+    assert steps and not findings and endings["not reached"] <= 1 + endings.total() / 10
+
+
+@pytest.mark.parametrize("fault", ["call", "allocation", "kill"])
+@pytest.mark.parametrize("scenario", [retry, done, gateway, custom])
+def test_no_fault_loses_a_control_tells_a_lie_or_leaves_a_trace(paddock, scenario, fault):
+    inject_faults(paddock, scenario, fault)
+
+
+@pytest.mark.parametrize("fault", ["call", "allocation"])
+def test_no_fault_drops_a_rule_from_a_seccomp_policy(paddock, fault):
+    """The supervisor exports the filter to a memfd, at about its 300th allocation."""
+    steps = r"^0 paddock (allocation #(2[6-9]|3[0-2])\d |.*memfd)"
+    inject_faults(paddock, custom, fault, steps, every=1)

@@ -38,7 +38,7 @@ def controls_of(pid):
         **{f"mount {fields[1]}": fields for fields in mounts},
         "own session": os.getsid(pid) == pid,
         "descriptors": {
-            fd.name: os.readlink(fd).split(":")[0] for fd in (process / "fd").iterdir()
+            fd.name: re.split("[: ]", os.readlink(fd))[0] for fd in (process / "fd").iterdir()
         },
         "cgroup limits": cgroup_limits(process),
     }

@@ -50,6 +50,11 @@ class Step:
     def name(self):
         return call_names()[self.call]
 
+    @property
+    def reads_a_terminal(self):
+        """There, EIO is how the output ends."""
+        return self.name == "read" and self.file.endswith("ptmx")
+
     def __str__(self):
         return f"{self.process} {self.program} {self.name} #{self.nth} {self.file}"
 
@@ -110,6 +115,14 @@ class Trial:
             assert {file["path"] for file in manifest["files"]} == {*files}, manifest
         return files
 
+    def may_crash_at(self, step):
+        """For want of memory the loader does, and so does libseccomp as it exports a filter."""
+        if step in takewhile(lambda early: early.name != "prlimit64", self.steps):
+            return True
+        later = self.steps[self.steps.index(step) :]
+        call = next(other for other in later if other.name not in ("allocation", "brk"))
+        return step.call == ALLOCATION and call.name == "write" and "memfd" in call.file
+
     def check_the_controls(self, model):
         if not model.controls:
             assert not self.controls, "the payload started"
@@ -123,14 +136,9 @@ class Trial:
         result = self.result
         assert self.published in ({}, model.published), f"it published {self.published}"
         if not result:
-            # The loader gives 127, or crashes for want of memory. A library may abort.
-            loading = takewhile(lambda step: step.name != "prlimit64", model.steps)
-            in_loader = self.code == -11 and self.step in loading
-            assert in_loader or self.code in (
-                125,
-                127,
-                -9,
-                -6,
+            # The loader gives 127. A library may abort.
+            assert self.code in (125, 127, -9, -6) or (
+                self.code == -11 and not self.controls and model.may_crash_at(self.step)
             ), f"exit code {self.code} and no result"
             return
         assert self.code in (result["exit_code"], -9, 125), f"exit code {self.code}, and {result}"
@@ -147,7 +155,7 @@ class Trial:
                 "detail"
             ]
 
-    def check_what_is_left(self):
+    def check_what_is_left(self, model):
         assert self.paddock.command("gc").code == 0
         left = self.paddock.left_behind() | {*self.paddock.home.rglob(".paddock-*")}
         assert not left, f"left behind: {left}"
@@ -159,7 +167,8 @@ class Trial:
         assert numbers or not record.exists(), "an empty record"
         if self.controls:
             stored = self.paddock.stored("job")
-            assert not stored["ok"] or self.published, "recorded as ok, and not published"
+            whole = self.published == model.published
+            assert not stored["ok"] or whole, "recorded as ok, and not published"
             assert self.code or stored["ok"], f"exit code 0, and recorded as {stored['reason']}"
 
     def check(self, model):
@@ -167,4 +176,4 @@ class Trial:
             self.check_the_controls(model)
             self.check_the_report(model)
         finally:
-            self.check_what_is_left()
+            self.check_what_is_left(model)

@@ -7,7 +7,9 @@
  *   step PROCESS CALL NTH PROGRAM FILE
  *   injected
  *   payload PID     It stands before its first instruction until a byte comes on ANSWER.
- *   status N        The command's wait status, once every process is gone. */
+ *   status N        The command's wait status, once every process is gone.
+ *
+ * The command starts alone in the v2 cgroup whose cgroup.procs INJECT_JOIN names, if it is set. */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -175,6 +177,13 @@ static void on_stop(struct tracer *tracer, struct process *process, int status)
 		resume(tracer, process, event || signal == SYSCALL_STOP ? 0 : signal);
 }
 
+static void join_cgroup(void)
+{
+	const char *members = getenv("INJECT_JOIN");
+	if (members && write(open(members, O_WRONLY | O_CLOEXEC), "0", 1) < 0)
+		err(2, "%s", members);
+}
+
 static pid_t start(struct tracer *tracer, char **command)
 {
 	int go[2];
@@ -182,6 +191,7 @@ static pid_t start(struct tracer *tracer, char **command)
 	pid_t pid = pipe2(go, O_CLOEXEC) < 0 ? -1 : fork();
 	if (pid == 0) {
 		close(go[1]);
+		join_cgroup();
 		if (read(go[0], &byte, 1) == 0)
 			execv(command[0], command);
 		err(2, "%s", command[0]);
