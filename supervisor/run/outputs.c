@@ -64,6 +64,8 @@ static int on_check(struct collection *collection, const struct message *message
 	                err));
 	helper_tell(&collection->collector, &(struct message){MESSAGE_CHECK}, check.output);
 	int status = check_finish(collection->run, &check, collection->deadline, err);
+	if (status == -ETIMEDOUT)
+		return error_context(err, "collecting the outputs");
 	TRY(status);
 	helper_tell(&collection->collector, &(struct message){MESSAGE_EXITED, {status}}, -1);
 	return 0;
