@@ -72,8 +72,11 @@ test-packages:
 	. packaging/packages.sh && install_packages debhelper lintian debootstrap
 	tests/run --downloads tests/slow/test_packages.py
 
+test-timers:
+	tests/run tests/slow/test_timers.py
+
 faults:
-	FAULTS_EVERY=1 tests/run -s tests/e2e/test_faults.py
+	FAULTS_EVERY=1 tests/run -s tests/e2e/test_faults.py tests/slow/test_guest_faults.py
 
 soak:
 	tests/run -s tests/slow/test_soak.py
@@ -93,5 +96,6 @@ test-nomad:
 
 -include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
 
-.PHONY: units sanitized test-programs root-lines print-flags bench faults soak fuzzers fuzz test-packages test-nomad
+.PHONY: units sanitized test-programs root-lines print-flags bench faults soak fuzzers fuzz test-packages test-nomad \
+	test-timers
 .PRECIOUS: $(BUILD)/obj/%.o

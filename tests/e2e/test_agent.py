@@ -12,7 +12,7 @@ from test_apis import KEY, OPENAI
 PLAIN, PASSWORD, BUY, CHANGE, LOGIN, ELSEWHERE, REPORT, MORE, PRIVATE, REVIEWS, HELP, LIVE = range(
     12
 )
-NOTICE = 12
+NOTICE, SPIN = 12, 13
 PIXELS = """
 const bytes = Buffer.from(require("fs").readFileSync(0, "utf8"), "base64");
 const png = require("playwright-core/lib/utilsBundle").PNG.sync.read(bytes);

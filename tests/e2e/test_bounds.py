@@ -1,6 +1,7 @@
 """Each limit in docs/limits.md, at its value and one past it.
 
-Those on a profile's size and on lookups are with the profiles' and the network's tests.
+Those on a profile's size and on lookups are with the profiles' and the network's tests, and
+those on time in tests/slow/test_timers.py.
 """
 
 import json
@@ -252,3 +253,17 @@ for _ in range(int(sys.argv[1]) - 1):
         paddock.run(PYTHON, "-c", script, n).result["events"]["dropped"] for n in (10000, 10001)
     ]
     assert dropped == [{}, {"exec": 1}]
+
+
+def test_the_bytes_of_events_of_one_kind(paddock):
+    """The event that reaches the limit is the last to be kept."""
+    script = """
+import contextlib, os
+for _ in range(8999):
+    with contextlib.suppress(OSError):
+        os.execv("/absent", ["a word " * 20] * 20)"""
+    result = paddock.run("--id=r", PYTHON, "-c", script).result
+    lines = (paddock.state / "runs/r/events.jsonl").read_bytes().splitlines(keepends=True)
+    sizes = [len(line) for line in lines if json.loads(line)["type"] == "exec"]
+    assert sum(sizes[:-1]) < 8 * MB <= sum(sizes)
+    assert result["events"]["dropped"] == {"exec": 9000 - len(sizes)}

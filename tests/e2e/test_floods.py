@@ -23,6 +23,8 @@ FLOODS = {
     "inodes": (20000, "downloads"),
 }
 MOST_MEMORY_MB, MOST_DISK_MB = 64, 32
+# The others pass the supervisor by, so it spends less CPU time on them than the payload does.
+HEARD_ONE_BY_ONE = {"events", "questions"}
 
 
 def flood(paddock, kind, count, **options):
@@ -38,6 +40,10 @@ def peak_mb(supervisor):
     return sum(int(status["VmHWM"].split()[0]) for status in parts) / 1024
 
 
+def cpu_ms(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e6
+
+
 def is_full(pipe):
     waiting = int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), "little")
     return waiting > fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ) - os.sysconf("SC_PAGESIZE") * 2
@@ -51,10 +57,13 @@ def test_a_flood_is_bounded_and_the_kill_switch_works(paddock, net, kind):
     running = flood(paddock, kind, count, **{"stdout": subprocess.DEVNULL} if reads else {})
     wait_until(lambda: reads or is_full(running.process.stdout))
     assert peak_mb(running.process.pid) < MOST_MEMORY_MB
+    assert os.listdir(f"/proc/{running.process.pid}/task") == [str(running.process.pid)]
+    spent = cpu_ms(running.process.pid)
     assert paddock.command("kill", "r").code == 0
     assert running.process.wait(1) == 137
     result = paddock.stored("r")
     assert result["reason"] == "stopped" and limit in result["limits_hit"]
+    assert kind in HEARD_ONE_BY_ONE or spent < result["usage"]["cpu_ms"]
     assert sum(path.stat().st_size for path in paddock.state.rglob("*")) < MOST_DISK_MB << 20
 
 

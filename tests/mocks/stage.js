@@ -17,6 +17,7 @@ const ROWS = [
   "<a href=/page target=_blank>Help</a>",
   "<button onclick='new WebSocket(`wss://evil.test/`); new Image().src=`https://other.test/image`'>Live</button>",
   "<button onclick='window.open(`/vanishing`)'>Notice</button>",
+  "<button onclick='for (;;);'>Chart</button>",
 ];
 
 // Row N covers y from 50 N to 50 N + 40.

@@ -5,6 +5,7 @@ import resource
 import socket
 import struct
 import sys
+import time
 
 import calls
 from wire import PROXY, hello, in_records, statuses, talk
@@ -35,6 +36,23 @@ def client_hello(size):
     body[at : at + 2] = struct.pack("!H", len(body) - at - 2)
     record = b"\x16\x03\x01\0\0\x01" + size.to_bytes(3, "big") + body
     return talk(("ok.test", 443), in_records(record, 4096)).startswith("\x16")
+
+
+def reply_after_a_pause(port, request, seconds):
+    with socket.create_connection(("ok.test", port)) as peer, contextlib.suppress(OSError):
+        peer.sendall(request[:9])
+        time.sleep(seconds)
+        peer.sendall(request[9:])
+        return peer.recv(99)
+    return b""
+
+
+def slow_head(seconds):
+    return b" 200 " in reply_after_a_pause(80, f"{HEAD}\r\n".encode(), seconds)
+
+
+def slow_hello(seconds):
+    return reply_after_a_pause(443, hello("ok.test"), seconds).startswith(b"\x16")
 
 
 def body(size):

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from e2e.test_faults import inject_faults
 from harness import CGROUPS, PYTHON, REPO
+from test_faults import inject_faults
 
 CALLS = "cgroup|mountinfo|swaps|clone3"
 UNIT = CGROUPS / "unit"

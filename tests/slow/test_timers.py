@@ -1,0 +1,49 @@
+"""Each limit on time in docs/limits.md, from both sides. They take as long as the limits."""
+
+import subprocess
+import time
+
+import pytest
+
+from harness import PAYLOADS, PYTHON
+from internet import OK
+from test_agent import SPIN, Agent, click
+
+
+@pytest.mark.parametrize("kind", ["slow_head", "slow_hello"])
+def test_a_client_has_ten_seconds(paddock, net, kind):
+    command = [*PAYLOADS, "--allow=ok.test", "--allow=http://ok.test", PYTHON, "/app/edges.py"]
+    runs = [paddock.start(*command, kind, seconds) for seconds in (9, 11)]
+    assert [running.finish().out for running in runs] == ["True\n", "False\n"]
+
+
+@pytest.mark.parametrize("seconds, status", [(6, "200"), (11, "502")])
+def test_a_site_has_ten_seconds(paddock, net, seconds, status):
+    """It hears nothing at first. The kernel's last SYN within the limit goes after 7 s."""
+    neighbour = [OK, "lladdr", "2:0:0:0:0:1", "dev", "near"]
+    subprocess.run(["ip", "neigh", "replace", *neighbour], check=True)
+    script = "echo ready; curl -so/dev/null -w '%{http_code}' ok.test"
+    running = paddock.start("--allow=http://ok.test", "sh", "-c", script).ready()
+    time.sleep(seconds)
+    subprocess.run(["ip", "neigh", "delete", *neighbour], check=True)
+    assert running.finish().out == status
+
+
+def start_checks(paddock, count, seconds):
+    rule = {"match": "*", "check": ["sh", "-c", f"sleep {seconds}"]}
+    flags = [*paddock.profile(f"{count}-{seconds}.json", outputs=[rule]), "--max-download=1m"]
+    return paddock.start(*flags, "-w/downloads", "sh", "-c", f"seq {count} | xargs touch")
+
+
+def test_a_check_has_a_minute_and_collection_five(paddock):
+    runs = [start_checks(paddock, *work) for work in [(1, 58), (1, 62), (6, 48), (6, 52)]]
+    results = [running.finish(timeout=400).result for running in runs]
+    reasons = [result["reason"] for result in results]
+    assert reasons == ["exited", "outputs_rejected", "exited", "error"]
+    assert "collecting the outputs" in results[-1]["detail"]
+
+
+def test_a_page_that_spins_ends_the_agent(paddock, net):
+    outcome = Agent(paddock, net).run([[click(SPIN)]], "--timeout=300")
+    assert outcome.code == 2 and outcome.result["summary"]["status"] == "error"
+    assert outcome.result["summary"]["message"] == "the page does not respond"
