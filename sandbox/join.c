@@ -30,7 +30,8 @@ static _Noreturn void await_command(pid_t pid, int pidfd, int channel)
 	struct pollfd sources[] = {{dup2(pidfd, 0), POLLIN}, {dup2(channel, 1)}};
 	int status;
 	close_range(COUNT_OF(sources), ~0U, 0);
-	if (poll(sources, COUNT_OF(sources), -1) < 0 || !sources[0].revents) {
+	if (sources[0].fd < 0 || sources[1].fd < 0 || poll(sources, COUNT_OF(sources), -1) < 0 ||
+	    !sources[0].revents) {
 		kill(-pid, SIGKILL);
 		kill(pid, SIGKILL);
 	}

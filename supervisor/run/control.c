@@ -37,7 +37,10 @@ int control_connect(unsigned slot, struct error *err)
 	struct sockaddr_un address;
 	AUTO_CLOSE int fd = open_socket(slot, &address);
 	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-		return error_system(err, "cannot connect to %s", address.sun_path);
+		return errno == ENOENT || errno == ECONNREFUSED
+		               ? error_set(err, errno,
+		                           "the run has just ended, or has not yet started")
+		               : error_system(err, "cannot connect to %s", address.sun_path);
 	return fd_take(&fd);
 }
 

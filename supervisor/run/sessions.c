@@ -22,6 +22,8 @@ struct session {
 	struct child joiner, recorder;
 	/* The command's wait status, or -1. */
 	int status;
+	/* The command has started, or the client has been told why not. */
+	bool accounted_for;
 };
 
 static void release_client(struct run *run, struct session *session, bool others_remain)
@@ -75,6 +77,10 @@ static void hear_joiner(struct run *run, struct session *session)
 				? missing_explain(session->command.items[0], (int)message.number[0],
 		                                  message.text)
 				: NULL;
+		if (message.type == MESSAGE_EXITED && !session->accounted_for)
+			message_post(session->client, MESSAGE_FAILED, 0,
+			             "the command's process died before it started the command");
+		session->accounted_for = true;
 		if (message.type == MESSAGE_STARTING)
 			helper_tell(&session->recorder, &message, fd);
 		else if (message.type == MESSAGE_EXITED)
@@ -114,6 +120,9 @@ static bool hear_recorder(struct run *run, struct session *session)
 		message_send(session->client, &message, -1);
 	else if (got > 0 && message.type != MESSAGE_REDACTED)
 		loop_take_from_recorder(run, &message);
+	else if (got <= 0 && got != -EAGAIN && (got < 0 || helper_reap(&session->recorder)))
+		message_post(session->client, MESSAGE_FAILED, 0,
+		             "the command's recorder died, and output may be lost");
 	return got > 0 || got == -EAGAIN;
 }
 

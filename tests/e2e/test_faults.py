@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 
+from faults.session import PAYLOAD, SessionTrial
 from faults.trial import ALLOCATION, CANNOT_FAIL, SECRET, UNSEEN, Trial
 from harness import BUILD, PROBE
 
@@ -73,29 +74,35 @@ def custom(paddock):
     return ["--tty", "--seccomp", policy, "--timeout=20", "sh", "-c", script], {}
 
 
+def session(paddock):
+    """A second command joins the sandbox."""
+    return [*PROBE, "--timeout=50", *PAYLOAD], {}
+
+
 def inject_faults(paddock, scenario, fault, pattern=MATCH, every=EVERY):
     paddock.program = BUILD / "faulty/paddock"
     (paddock.home / "app").mkdir(mode=0o700)
     (paddock.home / "app/page").write_text("a page\n")
     paddock.env["WORD"] = SECRET
     flags, published = scenario(paddock)
-    Trial(paddock, flags)
-    model = Trial(paddock, flags)
+    attempt = SessionTrial if scenario is session else Trial
+    attempt(paddock, flags)
+    model = attempt(paddock, flags)
     assert (model.code, model.published) == (0, published), model.said
     assert bool(model.controls) == (scenario is not done)
     model.check(model)
     steps = [
         step
-        for step in model.steps
+        for step in model.own_steps()
         if (step.call == ALLOCATION) == (fault == "allocation")
         and step.name not in (UNSEEN if fault == "kill" else CANNOT_FAIL)
         and not (fault == "call" and step.reads_a_terminal)
-        and re.search(pattern, str(step))
+        and (not pattern or any(re.search(pattern, str(s)) for s in [step, model.call_at(step)]))
     ]
     endings, findings = Counter(), []
     for step in steps[::every]:
         try:
-            trial = Trial(paddock, flags, "kill" if fault == "kill" else "fail", step)
+            trial = attempt(paddock, flags, "kill" if fault == "kill" else "fail", step)
             ending = trial.result["reason"] if trial.result else "no result"
             endings[ending if trial.injected else "not reached"] += 1
             trial.check(model)
@@ -110,7 +117,7 @@ def inject_faults(paddock, scenario, fault, pattern=MATCH, every=EVERY):
 
 
 @pytest.mark.parametrize("fault", ["call", "allocation", "kill"])
-@pytest.mark.parametrize("scenario", [retry, done, gateway, custom])
+@pytest.mark.parametrize("scenario", [retry, done, gateway, custom, session])
 def test_no_fault_loses_a_control_tells_a_lie_or_leaves_a_trace(paddock, scenario, fault):
     inject_faults(paddock, scenario, fault)
 
@@ -120,3 +127,10 @@ def test_no_fault_drops_a_rule_from_a_seccomp_policy(paddock, fault):
     """The supervisor exports the filter to a memfd, at about its 300th allocation."""
     steps = r"^0 paddock (allocation #(2[6-9]|3[0-2])\d |.*memfd)"
     inject_faults(paddock, custom, fault, steps, every=1)
+
+
+@pytest.mark.parametrize(
+    "fault, steps", [("call", r"paddock (dup2|sendmsg) #1 "), ("kill", r"recorder write #1 ")]
+)
+def test_exec_neither_hangs_nor_loses_output_in_silence(paddock, fault, steps):
+    inject_faults(paddock, session, fault, steps, every=1)

@@ -59,12 +59,20 @@ class Step:
         return f"{self.process} {self.program} {self.name} #{self.nth} {self.file}"
 
 
+def check_same_controls(controls, usual):
+    for name in {*usual, *controls} if controls else []:
+        found = controls.get(name)
+        assert found == usual.get(name), f"the payload started with {name}: {found}"
+
+
 class Trial:
     """Without a fault, it finds the steps. The state directory starts as a copy of `before`."""
 
+    stdin = subprocess.DEVNULL
+
     def __init__(self, paddock, flags, action=None, step=None):
         self.paddock, self.step, self.out = paddock, step, paddock.home / "out"
-        self.steps, self.controls, self.injected, self.code = [], None, False, None
+        self.steps, self.started, self.injected, self.code = [], [], False, None
         result_file = paddock.home / "result/result.json"
         for folder in [paddock.state, self.out, result_file.parent]:
             shutil.rmtree(folder, ignore_errors=True)
@@ -77,12 +85,23 @@ class Trial:
         self.result = conforming("result", json.loads(text)) if text else None
         self.published = self.read_publication()
 
+    @property
+    def controls(self):
+        return self.started[0] if self.started else None
+
+    def own_steps(self):
+        return self.steps
+
+    def accompany(self, process):
+        """What an operator does while the run goes on."""
+
     def run(self, fault, flags):
         (reports, report), (answer, answers) = os.pipe(), os.pipe()
         launcher = [*map(str, [BUILD / "inject", report, answer, *fault, "--"])]
-        options = {"stdin": subprocess.DEVNULL, "pass_fds": [report, answer], "errors": "replace"}
+        options = {"stdin": self.stdin, "pass_fds": [report, answer], "errors": "replace"}
         process = self.paddock.spawn("run", *flags, launcher=launcher, **options)
         os.close(report), os.close(answer)
+        self.accompany(process)
         with open(reports, "rb", 0) as lines, open(answers, "wb", 0) as go_on:
             while self.code is None:
                 if not select.select([lines], [], [], PATIENCE_S)[0]:
@@ -97,7 +116,7 @@ class Trial:
             self.steps.append(Step(words[0], int(words[1]), int(words[2]), *words[3:]))
         elif kind == "payload":
             try:
-                self.controls = self.controls or controls_of(int(words[0]))
+                self.started.append(controls_of(int(words[0])))
             except (OSError, KeyError):
                 # It was killed before its first instruction.
                 assert "State:\tt" not in read_quietly(f"/proc/{words[0]}/status")
@@ -115,20 +134,26 @@ class Trial:
             assert {file["path"] for file in manifest["files"]} == {*files}, manifest
         return files
 
+    def call_at(self, step):
+        """The step itself, or for an allocation the next call of its process."""
+        later = (s for s in self.steps[self.steps.index(step) :] if s.process == step.process)
+        return next((other for other in later if other.name not in ("allocation", "brk")), step)
+
     def may_crash_at(self, step):
         """For want of memory the loader does, and so does libseccomp as it exports a filter."""
         if step in takewhile(lambda early: early.name != "prlimit64", self.steps):
             return True
-        later = self.steps[self.steps.index(step) :]
-        call = next(other for other in later if other.name not in ("allocation", "brk"))
+        call = self.call_at(step)
         return step.call == ALLOCATION and call.name == "write" and "memfd" in call.file
+
+    def names_a_wrong_cause(self, message):
+        """libseccomp takes a probe that fails for a feature that the kernel lacks."""
+        return self.step.name != "seccomp" and WRONG_CAUSES.search(message)
 
     def check_the_controls(self, model):
         if not model.controls:
             assert not self.controls, "the payload started"
-        for name in {*model.controls, *self.controls} if self.controls else []:
-            found = self.controls.get(name)
-            assert found == model.controls.get(name), f"the payload started with {name}: {found}"
+        check_same_controls(self.controls, model.controls)
         assert "EPERM" not in self.printed or "EPERM" in model.printed, "it had no Landlock"
         assert SECRET not in self.printed + self.paddock.records(), "a secret shows"
 
@@ -150,10 +175,7 @@ class Trial:
             assert "failed" in self.printed or result["exit_code"] == 126, result["detail"]
         else:
             assert result["reason"] in ("error", "signaled", "outputs_rejected"), result["detail"]
-            # libseccomp takes a probe that fails for a feature that the kernel lacks.
-            assert self.step.name == "seccomp" or not WRONG_CAUSES.search(result["detail"]), result[
-                "detail"
-            ]
+            assert not self.names_a_wrong_cause(result["detail"]), result["detail"]
 
     def check_what_is_left(self, model):
         assert self.paddock.command("gc").code == 0

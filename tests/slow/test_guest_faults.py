@@ -1,4 +1,4 @@
-"""The faults of test_faults.py, at each call that concerns cgroup v2. It takes the guest."""
+"""The faults of test_faults.py, at and before each call that concerns cgroup v2, in the guest."""
 
 import os
 import subprocess
@@ -26,7 +26,7 @@ def borrowed(paddock):
     return ["--timeout=50", "--cpus=1", "echo", "ran"], {}
 
 
-@pytest.mark.parametrize("fault", ["call", "kill"])
+@pytest.mark.parametrize("fault", ["call", "allocation", "kill"])
 def test_no_fault_on_cgroup_v2_loses_a_limit_or_leaves_a_trace(paddock, fault, request):
     if os.path.exists("/run/in-vm"):
         return inject_faults(paddock, borrowed, fault, CALLS, every=1)
