@@ -1,6 +1,7 @@
 """Fixtures for every test, and the closing count."""
 
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -17,6 +18,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Under nohup, the product would inherit an ignored HUP. A handler does not outlive exec.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
     if not config.getoption("downloads"):
         enter_own_namespaces()
 
