@@ -95,7 +95,7 @@ function makeProxy() {
 
 const [key, cert] = ["key", "pem"].map((kind) => fs.readFileSync(`${folder}/site.${kind}`));
 const makeTls = () => http2.createSecureServer({ key, cert, allowHTTP1: true }, serve);
-const makePlain = () => http.createServer(serve);
+const makePlain = () => http.createServer({ maxHeaderSize: 1 << 17 }, serve);
 const makeEcho = () =>
   net.createServer({ allowHalfOpen: true }, (socket) => {
     socket.write("hello\n");

@@ -14,11 +14,10 @@ HEAD = "GET / HTTP/1.1\r\nHost: ok.test\r\n"
 
 
 def is_served(request):
-    return statuses(talk(("ok.test", 80), request))[:1] in ([200], [431])
+    return statuses(talk(("ok.test", 80), request))[:1] == [200]
 
 
 def head(size):
-    """The mock has a lower limit of its own."""
     return is_served(f"{HEAD}X: ".ljust(size - 4, "x") + "\r\n\r\n")
 
 
