@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from harness import read_quietly
+
 STATUS = """Umask Uid Gid Groups SigBlk SigIgn CapInh CapPrm CapEff CapBnd CapAmb NoNewPrivs Seccomp
             Seccomp_filters""".split()
 FILES = "uid_map gid_map limits oom_score_adj personality environ cgroup".split()
@@ -46,3 +48,18 @@ def controls_of(pid):
         name: re.sub(r"paddock-[0-9a-f]+|\b2\d{9}\b", "*", str(value))
         for name, value in controls.items()
     }
+
+
+def is_held(pid):
+    return "State:\tt" in read_quietly(f"/proc/{pid}/status")
+
+
+def controls_while_held(pid):
+    """None if it was killed before its first instruction: a dying process shows only some."""
+    try:
+        controls = controls_of(pid)
+    except (OSError, KeyError):
+        if is_held(pid):
+            raise
+        return None
+    return controls if is_held(pid) else None

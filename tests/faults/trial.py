@@ -10,7 +10,7 @@ import subprocess
 from dataclasses import dataclass
 from itertools import takewhile
 
-from faults.controls import controls_of
+from faults.controls import controls_while_held
 from harness import BUILD, conforming, read_quietly
 
 ALLOCATION = 1000
@@ -115,11 +115,8 @@ class Trial:
         if kind == "step":
             self.steps.append(Step(words[0], int(words[1]), int(words[2]), *words[3:]))
         elif kind == "payload":
-            try:
-                self.started.append(controls_of(int(words[0])))
-            except (OSError, KeyError):
-                # It was killed before its first instruction.
-                assert "State:\tt" not in read_quietly(f"/proc/{words[0]}/status")
+            if controls := controls_while_held(int(words[0])):
+                self.started.append(controls)
             go_on.write(b"\n")
         elif kind == "injected":
             self.injected = True
