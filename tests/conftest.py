@@ -25,7 +25,17 @@ def pytest_configure(config):
         enter_own_namespaces()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that start runs here share one lane, as each would see the others' runs as leaks."""
+    for item in items:
+        lane = "aside" if item.get_closest_marker("aside") else "host"
+        item.add_marker(pytest.mark.xdist_group(lane))
+
+
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     failed = len(stats.get("failed", [])) + len(stats.get("error", []))
     print(f"{len(stats.get('passed', []))} passed, {failed} failed")

@@ -11,6 +11,8 @@ import pytest
 from fuzz import corpus
 from harness import BUILD, PYTHON, REPO
 
+pytestmark = pytest.mark.aside
+
 
 def files(*patterns):
     found = (path.relative_to(REPO) for pattern in patterns for path in REPO.rglob(pattern))
@@ -38,7 +40,7 @@ def c_source(pattern):
 
 
 def check(*command):
-    done = subprocess.run(command, cwd=REPO, capture_output=True, text=True)
+    done = subprocess.run(["nice", *command], cwd=REPO, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-6000:]
     return done.stdout
 

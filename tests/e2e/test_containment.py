@@ -32,13 +32,14 @@ def guests():
     def boot(kernel):
         tests = f"uname -r; {PYTHON} -B -m pytest {__file__} --assert=plain -k the_payload_cannot"
         env = {**os.environ, "IN_VM_KERNEL": kernel, "IN_VM_CPUS": "1", "IN_VM_TIMEOUT": "600"}
-        command = [REPO / "tests/tools/in-vm", "sh", "-c", tests]
+        command = ["nice", "-n5", REPO / "tests/tools/in-vm", "sh", "-c", tests]
         return subprocess.Popen(command, cwd=REPO, env=env, stdout=subprocess.PIPE, text=True)
 
     booted = {version: boot(kernel) for version, kernel in KERNELS.items()}
     return {version: guest.communicate()[0] for version, guest in booted.items()}
 
 
+@pytest.mark.aside
 @pytest.mark.parametrize("version", KERNELS)
 def test_the_same_holds_in_the_guest(guests, version):
     out = guests[version]

@@ -102,6 +102,7 @@ def guest(tmp_path_factory):
     return out
 
 
+@pytest.mark.aside
 def test_a_clock_that_jumps_moves_no_deadline(guest):
     forward, back = (json.loads((guest / f"{way}.json").read_text()) for way in ["forward", "back"])
     assert forward["ok"] and forward["ended"][:4] > forward["started"][:4]
@@ -109,6 +110,7 @@ def test_a_clock_that_jumps_moves_no_deadline(guest):
     assert 0 < back["duration_ms"] < 600000 and 0 < forward["duration_ms"] < 600000
 
 
+@pytest.mark.aside
 def test_after_a_power_cut_a_publication_is_whole_or_absent(guest):
     cuts = sorted(guest.glob("cut-*"), key=lambda path: int(path.name[4:]))
     found = []

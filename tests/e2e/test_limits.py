@@ -44,25 +44,30 @@ def test_every_limit_holds_on_this_host(paddock, tmp_path):
 
 
 @pytest.mark.parametrize("caller", ["bare", "login", "service", "delegated"])
+@pytest.mark.aside
 def test_every_limit_holds_on_cgroup_v2(guest, caller):
     check_every_limit(guest, caller)
 
 
+@pytest.mark.aside
 def test_a_delegated_service_holds_the_run(guest):
     notes = json.loads((guest / "delegated.cgroup").read_text())
     assert all("/delegated.service/" in path for path in notes["cgroups"])
 
 
+@pytest.mark.aside
 def test_a_missing_controller_refuses_the_run(guest):
     assert "cpu controller" in result_in(guest, "no-cpu")["detail"]
     assert result_in(guest, "with-cpu")["ok"]
 
 
+@pytest.mark.aside
 def test_nothing_is_left_in_the_guest_even_after_a_crash(guest):
     assert result_in(guest, "crash")["reason"] == "crashed"
     assert (guest / "crash.survivors").read_text() == (guest / "left").read_text() == ""
 
 
+@pytest.mark.aside
 def test_an_older_kernel_mounts_or_refuses(guest):
     assert "chmod" in result_in(guest, "private")["detail"]
     assert result_in(guest, "public")["ok"]
@@ -128,11 +133,13 @@ def test_on_cgroup_v1_the_run_nests_under_its_caller(paddock):
         ("restricted", "AppArmor and SELinux", "never use --no-sandbox"),
     ],
 )
+@pytest.mark.aside
 def test_doctor_names_a_fault_that_is_staged_in_the_guest(guest, fault, check, words):
     [failed] = [one for one in result_in(guest, f"doctor-{fault}") if one["status"] == "failed"]
     assert failed["check"] == check and words in failed["detail"]
 
 
+@pytest.mark.aside
 def test_the_gate_exec_pause_and_outputs_work_on_cgroup_v2(guest):
     result = result_in(guest, "operated")
     assert result["ok"] and result["outputs"][0]["status"] == "promoted"
@@ -141,11 +148,13 @@ def test_the_gate_exec_pause_and_outputs_work_on_cgroup_v2(guest):
     assert '["curl","-s","192.0.2.1"]' in (guest / "operated.events").read_text()
 
 
+@pytest.mark.aside
 def test_the_payload_inherits_the_apparmor_profile(guest):
     assert (guest / "unrestricted").read_text() == "paddock (unconfined)\nnested\n"
     assert "not permitted" in (guest / "restricted").read_text()
 
 
+@pytest.mark.aside
 def test_the_systemd_template_runs_stops_and_fires_by_timer(guest):
     runs = {run["labels"]["unit"]: run["reason"] for run in result_in(guest, "units")}
     assert runs == {
