@@ -137,7 +137,7 @@ export class Loop {
     };
   }
 
-  /** A tab can close at any moment. The one behind it is then looked at instead. */
+  /** A tab can close or navigate at any moment, and a busy Chromium can refuse a capture. */
   private async look(triesLeft = 5): Promise<string> {
     await this.session.settle();
     const page = await this.session.page();
@@ -146,8 +146,8 @@ export class Loop {
       return await bounded(screenshot(page, this.settings, this.secrets));
     } catch (error) {
       if (error instanceof errors.TimeoutError) throw new Error(STUCK, { cause: error });
+      if (firstLine(error) === STUCK || !triesLeft) throw error;
       await sleep(SETTLE_MS);
-      if (!page.isClosed() || !triesLeft) throw error;
       return this.look(triesLeft - 1);
     }
   }

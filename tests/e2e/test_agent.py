@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import REPO, wait_until
+from harness import PAYLOADS, REPO, wait_until
 from test_apis import KEY, OPENAI
 
 PLAIN, PASSWORD, BUY, CHANGE, LOGIN, ELSEWHERE, REPORT, MORE, PRIVATE, REVIEWS, HELP, LIVE = range(
@@ -220,6 +220,13 @@ def test_a_tab_that_closes_during_its_screenshot_gives_way_to_the_one_behind(age
     steps = [[click(NOTICE), {"type": "wait"}], [click(PLAIN)]]
     outcome = agent.run(steps, masks=[{"x": 400, "y": 0, "width": 9, "height": 9}])
     assert outcome.code == 0 and "click 20" in agent.did(), outcome.err
+
+
+@pytest.mark.parametrize("refusals, code", [(5, 0), (6, 2)])
+def test_a_refused_screenshot_is_tried_five_more_times(agent, refusals, code):
+    flags = ["-e", "NODE_OPTIONS=--require=/app/refusals.js", "-e", f"REFUSALS={refusals}"]
+    outcome = agent.run([[click(PLAIN)]], *PAYLOADS, *flags)
+    assert (outcome.code, "Unable to capture" in outcome.err) == (code, bool(code)), outcome.err
 
 
 def test_a_task_that_lacks_something_starts_no_browser(paddock):
