@@ -15,7 +15,11 @@ def talk(address, *pieces):
             peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             for piece in pieces:
                 peer.sendall(piece if isinstance(piece, bytes) else piece.encode())
-            peer.shutdown(socket.SHUT_WR)
+            try:
+                peer.shutdown(socket.SHUT_WR)
+            except OSError as error:
+                if error.errno != errno.ENOTCONN:  # An early reset, which the read reports.
+                    raise
             return peer.makefile("rb").read().decode("latin-1")
     except OSError as error:
         return errno.errorcode.get(error.errno, type(error).__name__)
