@@ -54,7 +54,7 @@ async function bounded<T>(work: Promise<T>): Promise<T> {
     await sleep(STUCK_MS, null, { ref: false });
     if (!settled) await waitForPerson();
     await sleep(STUCK_MS, null, { ref: false });
-    throw new Error(STUCK);
+    throw new errors.TimeoutError(STUCK);
   };
   return Promise.race([work.finally(() => (settled = true)), watchdog()]);
 }
@@ -146,7 +146,7 @@ export class Loop {
       return await bounded(screenshot(page, this.settings, this.secrets));
     } catch (error) {
       if (error instanceof errors.TimeoutError) throw new Error(STUCK, { cause: error });
-      if (firstLine(error) === STUCK || !triesLeft) throw error;
+      if (!triesLeft) throw error;
       await sleep(SETTLE_MS);
       return this.look(triesLeft - 1);
     }
