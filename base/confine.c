@@ -23,10 +23,10 @@ static const struct permit common_permits[] = {
 	PERMIT(rt_sigreturn),  PERMIT(restart_syscall),
 	PERMIT(clock_gettime), PERMIT(clock_nanosleep),
 	PERMIT(getrandom),     PERMIT(exit),
-	PERMIT(exit_group),
+	PERMIT(exit_group),    PERMIT(getpid),
+	PERMIT(gettid),
 #ifdef __SANITIZE_ADDRESS__
-	PERMIT(sigaltstack),   PERMIT(gettid),
-	PERMIT(getpid),        PERMIT(sched_getaffinity),
+	PERMIT(sigaltstack),   PERMIT(sched_getaffinity),
 	PERMIT(sched_yield),
 #endif
 };
@@ -53,18 +53,37 @@ static int add_permits(scmp_filter_ctx filter, const struct permit *permits, siz
 	return 0;
 }
 
-static int load_filter(scmp_filter_ctx filter, const struct permit *permits, size_t count)
+static int add_helper_rules(scmp_filter_ctx filter, const struct permit *permits, size_t count)
 {
+	/* abort() signals its own process. If that is refused, it ends in a segmentation fault. */
+	const struct permit own_signals = PERMIT_IF(tgkill, 0, (uint32_t)getpid());
 	TRY(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
 	TRY(add_permits(filter, common_permits, COUNT_OF(common_permits)));
+	TRY(add_permits(filter, &own_signals, 1));
 	TRY(add_permits(filter, permits, count));
-	TRY(seccomp_rule_add(
+	return seccomp_rule_add(
 		filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
-		SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD | CLONE_NEWUSER, CLONE_THREAD)));
+		SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD | CLONE_NEWUSER, CLONE_THREAD));
+}
+
+/* Loads and releases `filter`. `added` is the result of adding its rules. */
+static int load_filter(scmp_filter_ctx filter, int added, struct error *err)
+{
 	/* If an allocation fails, libseccomp may load a wrong filter and still report success. */
 	errno = 0;
-	TRY(seccomp_load(filter));
-	return errno == ENOMEM ? -ENOMEM : 0;
+	int result = added < 0 ? added : seccomp_load(filter);
+	if (result == 0 && errno == ENOMEM)
+		result = -ENOMEM;
+	seccomp_release(filter);
+	errno = -result;
+	return result < 0 ? error_system(err, "cannot load a helper's seccomp filter") : 0;
+}
+
+int confine_refuse_io_uring(struct error *err)
+{
+	scmp_filter_ctx filter = mem_check(seccomp_init(SCMP_ACT_ALLOW));
+	int added = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup), 0);
+	return load_filter(filter, added, err);
 }
 
 int confine_self(const cJSON *settings, const struct permit *permits, size_t count,
@@ -83,8 +102,5 @@ int confine_self(const cJSON *settings, const struct permit *permits, size_t cou
 		return error_set(err, EPIPE, "the supervisor is gone");
 	/* ENOSYS lets the C library fall back, as from clone3 to clone. */
 	scmp_filter_ctx filter = mem_check(seccomp_init(SCMP_ACT_ERRNO(ENOSYS)));
-	int result = load_filter(filter, permits, count);
-	seccomp_release(filter);
-	errno = -result;
-	return result < 0 ? error_system(err, "cannot load a helper's seccomp filter") : 0;
+	return load_filter(filter, add_helper_rules(filter, permits, count), err);
 }

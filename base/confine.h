@@ -34,6 +34,10 @@ struct permit {
 /* Parses and closes HELPER_SETTINGS. */
 int confine_read_settings(cJSON **settings, struct error *err);
 
+/* Makes io_uring_setup fail from now on. Call it before uv_loop_init: libuv 1.45 and later would
+ * make a ring, and then abort when the filter of confine_self refuses its use. */
+int confine_refuse_io_uring(struct error *err);
+
 /* Enters EMPTY_DIR as the root, drops to the "uid" in `settings`, and loads a filter that allows
  * `permits` and what any process needs for memory, time, threads and its open descriptors. */
 int confine_self(const cJSON *settings, const struct permit *permits, size_t count,

@@ -33,7 +33,6 @@ static const struct permit permits[] = {
 	PERMIT(epoll_ctl),
 	PERMIT(epoll_wait),
 	PERMIT(epoll_pwait),
-	PERMIT(getpid),
 };
 
 struct program {
@@ -71,6 +70,7 @@ static int start(struct gate *gate, struct error *err)
 {
 	TRY(confine_read_settings(&gate->settings, err));
 	gate->most_connections = raise_descriptor_limit();
+	TRY(confine_refuse_io_uring(err));
 	if ((errno = -uv_loop_init(&gate->loop)))
 		return error_system(err, "the gate cannot start its loop");
 	gate->tasks.loop = &gate->loop;

@@ -62,6 +62,18 @@ int cgroup_create(const struct cgroup *cgroup, const struct cgroup_limits *limit
 	return limit_group(cgroup->version, &cgroup->helpers, helper_limits, err);
 }
 
+static uint64_t count_oom_kills(const struct cgroup *cgroup, const struct cgroup_group *group)
+{
+	return control_number(group->path[CGROUP_MEMORY],
+	                      cgroup->version == 1 ? "memory.oom_control" : "memory.events",
+	                      "oom_kill");
+}
+
+bool cgroup_helpers_ran_out_of_memory(const struct cgroup *cgroup)
+{
+	return count_oom_kills(cgroup, &cgroup->helpers) > 0;
+}
+
 struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup)
 {
 	const char *const *path = cgroup->payload.path;
@@ -70,9 +82,7 @@ struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup)
 		.memory_peak =
 			control_number(path[CGROUP_MEMORY],
 	                               v1 ? "memory.max_usage_in_bytes" : "memory.peak", NULL),
-		.oom_kills =
-			control_number(path[CGROUP_MEMORY],
-	                               v1 ? "memory.oom_control" : "memory.events", "oom_kill"),
+		.oom_kills = count_oom_kills(cgroup, &cgroup->payload),
 		.pids_peak = control_number(path[CGROUP_PIDS], "pids.peak", NULL),
 		.refused_forks = control_number(path[CGROUP_PIDS], "pids.events", "max"),
 	};

@@ -66,6 +66,8 @@ int cgroup_create(const struct cgroup *cgroup, const struct cgroup_limits *limit
 
 struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup);
 
+bool cgroup_helpers_ran_out_of_memory(const struct cgroup *cgroup);
+
 uint64_t cgroup_memory_now(const struct cgroup *cgroup);
 
 /* Only through the unified tree: under the v1 freezer, a process would outlive SIGKILL. */

@@ -132,6 +132,20 @@ int helper_reap(struct child *child)
 	return status;
 }
 
+char *helper_describe_death(const struct cgroup *cgroup, const char *name, int status)
+{
+	if (!WIFSIGNALED(status))
+		return mem_format("%s exited with status %d", name, WEXITSTATUS(status));
+	if (WTERMSIG(status) == SIGABRT)
+		return mem_format("%s aborted (SIGABRT), which is a fault in Paddock or one of its "
+		                  "libraries",
+		                  name);
+	if (WTERMSIG(status) == SIGKILL && cgroup_helpers_ran_out_of_memory(cgroup))
+		return mem_format("%s was killed because Paddock's helpers ran out of memory",
+		                  name);
+	return mem_format("%s was killed by signal %d", name, WTERMSIG(status));
+}
+
 void helper_dismiss(struct child *child)
 {
 	helper_signal(child, SIGKILL);

@@ -35,5 +35,8 @@ void helper_tell(const struct child *child, const struct message *message, int f
 /* Waits for the child's end and returns its wait status. The descriptors stay open. */
 int helper_reap(struct child *child);
 
+/* A sentence on how the child `name` ended with the wait status `status`. */
+char *helper_describe_death(const struct cgroup *cgroup, const char *name, int status);
+
 /* Kills and reaps the child if need be, and closes its descriptors. */
 void helper_dismiss(struct child *child);

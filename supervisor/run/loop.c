@@ -172,10 +172,7 @@ static void on_recorder_message(struct run *run)
 
 void loop_fail_by_death(struct run *run, const char *name, int status)
 {
-	AUTO_FREE char *detail =
-		WIFSIGNALED(status)
-			? mem_format("%s was killed by signal %d", name, WTERMSIG(status))
-			: mem_format("%s exited with status %d", name, WEXITSTATUS(status));
+	AUTO_FREE char *detail = helper_describe_death(&run->slot.cgroup, name, status);
 	loop_fail(run, detail);
 }
 

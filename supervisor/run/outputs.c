@@ -149,7 +149,10 @@ static int serve_collector(struct collection *collection, cJSON *settings, struc
 		TRY(take_message(collection, &message, err));
 	}
 	int status = helper_reap(&collection->collector);
-	return status ? error_set(err, EIO, "the collector died (wait status %d)", status) : 0;
+	if (!status)
+		return 0;
+	AUTO_FREE char *death = helper_describe_death(&run->slot.cgroup, "the collector", status);
+	return error_set(err, EIO, "%s", death);
 }
 
 static void end_collection(struct collection *collection)
