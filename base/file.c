@@ -8,10 +8,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define PARTIAL_ENDING ".tmp"
 
 int file_read(int dir, const char *path, size_t limit, struct buffer *out)
 {
@@ -55,12 +57,34 @@ int file_create(int dir, const char *path, mode_t mode, const void *data, size_t
 	return fd < 0 ? -errno : fd_write_all(fd, data, size);
 }
 
-int file_replace(int dir, const char *name, const struct file_content *content)
+char *file_new_partial_name(void)
 {
 	unsigned long unique;
-	if (getrandom(&unique, sizeof unique, GRND_INSECURE) < 0)
-		return -errno;
-	AUTO_FREE char *partial = mem_format(FILE_PARTIAL "%lx.tmp", unique);
+	arc4random_buf(&unique, sizeof unique);
+	return mem_format(FILE_PARTIAL "%lx" PARTIAL_ENDING, unique);
+}
+
+int file_replace(int dir, const char *name, const struct file_content *content)
+{
+	AUTO_FREE char *partial = file_new_partial_name();
+	return file_replace_through(dir, partial, name, content);
+}
+
+void file_remove_partial(int dir, const char *path)
+{
+	AUTO_LIST struct list names = {0};
+	file_list(dir, path, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *file = mem_format("%s/%s", path, names.items[i]);
+		if (text_starts_with(names.items[i], FILE_PARTIAL) &&
+		    text_ends_with(names.items[i], PARTIAL_ENDING))
+			unlinkat(dir, file, 0);
+	}
+}
+
+int file_replace_through(int dir, const char *partial, const char *name,
+                         const struct file_content *content)
+{
 	AUTO_CLOSE int fd =
 		openat(dir, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, content->mode);
 	if (fd >= 0 && fill(fd, content) == 0 && renameat(dir, partial, dir, name) == 0)

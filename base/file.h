@@ -41,6 +41,14 @@ struct file_content {
 #define FILE_PARTIAL ".paddock-"
 int file_replace(int dir, const char *name, const struct file_content *content);
 
+/* The same in two steps, for a caller that notes the name of the unfinished file first. */
+char *file_new_partial_name(void);
+int file_replace_through(int dir, const char *partial, const char *name,
+                         const struct file_content *content);
+
+/* Removes such files from the folder `path`. Nobody may be writing there. */
+void file_remove_partial(int dir, const char *path);
+
 /* Makes a whole new file appear, and can leave nothing else. Not every filesystem can. */
 int file_appear(int dir, const char *name, const struct file_content *content);
 

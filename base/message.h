@@ -49,7 +49,7 @@ enum message_type {
 	MESSAGE_OUTPUT,
 	MESSAGE_SUMMARY,
 	MESSAGE_VERDICT,
-	/* From a helper. number[0]: how many secrets it has removed so far. */
+	/* From a helper. number[0]: how many secrets it has removed so far; see also recorder.h. */
 	MESSAGE_REDACTED,
 	/* From PID 1. fd: a read-only clone of /downloads. */
 	MESSAGE_DOWNLOADS,
@@ -65,6 +65,8 @@ enum message_type {
 	/* See supervisor/run/sessions.h. */
 	MESSAGE_EXEC,
 	MESSAGE_RESIZE,
+	/* From a helper. number[0]: how many more events it has counted and not sent. */
+	MESSAGE_UNREPORTED,
 };
 
 /* The number that says when init or the payload's process sent a message. */

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "supervisor/partial.h"
 
 #include <fcntl.h>
 #include <pwd.h>
@@ -138,11 +139,10 @@ int caller_write_file(const char *path, const char *text, struct error *err)
 		stream ? open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 		       : open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct file_content content = {text, 0644, caller_owner()};
-	/* No sweep comes to the caller's folder. */
 	if (fd >= 0 && !stream && file_appear(fd, path_name(path), &content) == 0)
 		return 0;
 	if (fd < 0 || (stream ? fd_write_all(fd, text, strlen(text))
-	                      : file_replace(fd, path_name(path), &content)) < 0)
+	                      : partial_replace(fd, path_name(path), &content)) < 0)
 		return error_system(err, "cannot write %s", path);
 	return 0;
 }

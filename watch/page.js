@@ -30,7 +30,8 @@ function showEvent(event) {
   const time = new Date(event.time).toLocaleTimeString("en-GB");
   byId("events").prepend(make("li", { title: text }, `${time} `, make("b", {}, event.type), ` ${text}`));
   byId("events").children[MOST_EVENTS]?.remove();
-  if (event.type === "blocked") byId("blocked").append(make("li", {}, `${event.host} (${event.why})`));
+  if (event.type === "blocked" && !event.background)
+    byId("blocked").append(make("li", {}, `${event.host} (${event.why})`));
   if (event.type === "end") showState(`ended: ${event.reason}`, false);
 }
 

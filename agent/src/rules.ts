@@ -19,6 +19,7 @@ export function allows({ network, sites }: Settings, url: URL, navigates: boolea
   if (["data:", "blob:", "about:"].includes(url.protocol)) return true;
   if (network.deny?.some((rule) => matches(rule, url, true))) return false;
   if (navigates && sites && !sites.some((rule) => matches(rule, url))) return false;
+  if (network.only && !network.only.some((rule) => matches(rule, url))) return false;
   // The gate puts the site to a person.
   if (network.ask_hosts && /^(http|ws)s?:$/.test(url.protocol)) return true;
   if (network.allow_public && matches(url.hostname, url)) return true;

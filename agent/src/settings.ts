@@ -25,7 +25,13 @@ export interface Settings {
   masks?: (string | Rectangle)[];
   confirm?: Record<string, Level>;
   verify?: { url?: string; text?: string; selector?: string; file?: string };
-  network: { allow?: (string | { host: string })[]; deny?: string[]; allow_public?: boolean; ask_hosts?: boolean };
+  network: {
+    allow?: (string | { host: string })[];
+    only?: string[];
+    deny?: string[];
+    allow_public?: boolean;
+    ask_hosts?: boolean;
+  };
   api: { host: string; base_path?: string; auth_header?: string; variable: string };
 }
 

@@ -25,8 +25,16 @@ struct redactor {
 
 #define AUTO_REDACTOR AUTO(redactor_free)
 
-/* `settings` has the lists "values" and "patterns", and the flag "values_only"; it may be NULL. */
+/* `settings` may be NULL. Its lists "values" and "patterns" are what the caller has declared. Its
+ * "guessed_values", and the known shapes, are guesses. */
 int redactor_load(struct redactor *redactor, const cJSON *settings, struct error *err);
+
+/* The same without the guesses, for bytes that are data. */
+int redactor_load_declared(struct redactor *redactor, const cJSON *settings, struct error *err);
+
+/* Whether redactor_load_declared has found nothing to look for. */
+bool redactor_is_empty(const struct redactor *redactor);
+
 void redactor_free(struct redactor *redactor);
 
 /* Starts as {redactor}. */
@@ -40,6 +48,8 @@ struct redact_stream {
 		size_t at;
 		bool open, escaped;
 	} quotes;
+	/* How many marks it has put out. */
+	uint64_t count;
 	/* The text is known not to be JSON. */
 	bool plain;
 };
@@ -50,6 +60,9 @@ void redact_feed(struct redact_stream *stream, const void *data, size_t size, bo
 void redact_stream_free(struct redact_stream *stream);
 
 char *redact_text(struct redactor *redactor, const char *text);
+
+/* Redacts the value of each member, and keeps the names, which are Paddock's own. */
+void redact_fields(struct redactor *redactor, cJSON *object);
 
 /* Redacts each key, string and number in place, and the value that follows a password's name. */
 void redact_json(struct redactor *redactor, cJSON *value);

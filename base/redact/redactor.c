@@ -72,8 +72,10 @@ static int add_pattern(struct redactor *redactor, const char *pattern, struct er
 	return 0;
 }
 
-int redactor_load(struct redactor *redactor, const cJSON *settings, struct error *err)
+static int load(struct redactor *redactor, const cJSON *settings, bool guesses, struct error *err)
 {
+	JSON_EACH (value, guesses ? json_get(settings, "guessed_values") : NULL)
+		add_value(redactor, value->valuestring);
 	JSON_EACH (value, json_get(settings, "values"))
 		add_value(redactor, value->valuestring);
 	redactor->value_sizes = mem_resize(NULL, redactor->values.count + 1, sizeof(size_t));
@@ -84,8 +86,23 @@ int redactor_load(struct redactor *redactor, const cJSON *settings, struct error
 		mem_resize(NULL, json_length(patterns) + 1, sizeof *redactor->patterns);
 	JSON_EACH (pattern, patterns)
 		TRY(add_pattern(redactor, pattern->valuestring, err));
-	scan_prepare(redactor, !json_flag(settings, "values_only"));
+	scan_prepare(redactor, guesses);
 	return 0;
+}
+
+int redactor_load(struct redactor *redactor, const cJSON *settings, struct error *err)
+{
+	return load(redactor, settings, true, err);
+}
+
+int redactor_load_declared(struct redactor *redactor, const cJSON *settings, struct error *err)
+{
+	return load(redactor, settings, false, err);
+}
+
+bool redactor_is_empty(const struct redactor *redactor)
+{
+	return !redactor->values.count && !redactor->pattern_count;
 }
 
 void redactor_free(struct redactor *redactor)
@@ -143,4 +160,10 @@ void redact_json(struct redactor *redactor, cJSON *value)
 		AUTO_FREE char *key = item->string;
 		item->string = key ? redact_text(redactor, key) : NULL;
 	}
+}
+
+void redact_fields(struct redactor *redactor, cJSON *object)
+{
+	JSON_EACH (member, object)
+		redact_json(redactor, member);
 }

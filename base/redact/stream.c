@@ -42,6 +42,7 @@ static void remove_finding(struct redact_stream *stream, struct redact_quotes *q
 		buffer_add_text(out, quote);
 		buffer_add_text(out, REDACT_MARK);
 		buffer_add_text(out, quote);
+		stream->count++;
 		stream->redactor->count++;
 	}
 	stream->passed = finding->end > stream->passed ? finding->end : stream->passed;

@@ -1,9 +1,12 @@
 /* What the supervisor and paddock-gate say to each other.
  *
  * Settings: "uid"; "redact"; "network" and "budget", as in the profile; "transfer", in bytes;
- * the flags "learns" and "has_browser"; "proxy_credentials"; "apis", whose entries also have
- * "name", "port", "tls", "secret", "stand_in" and "variable"; and "inspected", with the "domains"
- * and "ports" whose TLS ends at the gate, the "api_hosts" among them, and the "roots" to trust.
+ * the flags "learns", "has_browser" and "has_vault"; "apis", whose entries also have "name",
+ * "port", "tls", "stand_in" and "variable"; and "inspected", with the "domains" and "ports" whose
+ * TLS ends at the gate, the "api_hosts" among them, and the "roots" to trust.
+ *
+ * GATE_VAULT has one JSON object a line. Each maps an API's place in the list to its key, or
+ * GATE_VAULT_PROXY to USER:PASSWORD.
  *
  * To the gate:
  *   MESSAGE_LISTENER (an enum listener_kind, a port) with a descriptor.
@@ -15,6 +18,8 @@
  *     and with the totals at the end.
  *   MESSAGE_LIMIT (an enum gate_limit).
  *   MESSAGE_CALL (whether it was a turn; an event's fields as JSON).
+ *   MESSAGE_UNREPORTED (a number of calls), at the end: those that were no turn, past the first
+ *     GATE_MAX_OTHER_CALLS.
  *   MESSAGE_SPENT (whether the admitted calls have ended; the first time, which ceiling).
  *   MESSAGE_QUESTION (its number, an enum question_kind; escaped text), and MESSAGE_WITHDRAW.
  *   On GATE_SOCKETS, MESSAGE_SOCKET (a family) asks for a TCP socket in the payload's namespace. */
@@ -22,7 +27,9 @@
 
 #include "base/confine.h"
 
-enum { GATE_SOCKETS = HELPER_FIRST_OWN_FD };
+enum { GATE_SOCKETS = HELPER_FIRST_OWN_FD, GATE_VAULT };
+
+#define GATE_VAULT_PROXY "proxy"
 
 enum gate_authority { GATE_FOR_SITES, GATE_FOR_APIS, GATE_AUTHORITIES };
 
@@ -50,6 +57,10 @@ enum traffic_field {
 enum {
 	GATE_MOST_CONNECTIONS = 4096,
 	GATE_MOST_NAMES = 16384,
+	/* Past these, the gate answers or counts by itself, so a flood costs the supervisor
+	   nothing. */
+	GATE_MAX_QUESTIONS = 1000,
+	GATE_MAX_OTHER_CALLS = 10000,
 	/* Past these, the rest of each obstacle is summed up under GATE_OTHER_HOSTS. */
 	GATE_MOST_ALLOWED_LINES = 4096,
 	GATE_MOST_BLOCKED_LINES = 1024,

@@ -1,10 +1,13 @@
 #include "base/digest.h"
+#include "base/fd.h"
 #include "base/message.h"
+#include "base/units.h"
 #include "netns/gate/listen.h"
 #include "netns/gate/routes.h"
 #include "netns/gate/wire/url.h"
 
 #include <seccomp.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -66,9 +69,35 @@ static void read_upstream_proxy(struct gate *gate)
 			     : mem_strdup("");
 }
 
+/* Puts each key in its API's entry as "secret", and among the values that are redacted. */
+static int read_vault(cJSON *settings, struct error *err)
+{
+	AUTO_CLOSE int fd = GATE_VAULT;
+	AUTO_BUFFER struct buffer text = {0};
+	if (fd_read_all(fd, 16 * MIB, &text) < 0)
+		return error_system(err, "the gate cannot read its keys");
+	AUTO_LIST struct list lines = list_split(buffer_text(&text), "\n");
+	for (size_t i = 0; i < lines.count; i++) {
+		AUTO_JSON cJSON *entry = NULL;
+		TRY(json_parse(lines.items[i], &entry, err));
+		const char *name = json_first(entry)->string,
+			   *value = json_first(entry)->valuestring;
+		cJSON_AddItemToArray(json_get(settings, "redact.values"), json_new_text(value));
+		if (strcmp(name, GATE_VAULT_PROXY) == 0)
+			json_set_text(settings, "proxy_credentials", value);
+		else
+			json_set_text(cJSON_GetArrayItem(json_get(settings, "apis"),
+			                                 (int)strtol(name, NULL, 10)),
+			              "secret", value);
+	}
+	return 0;
+}
+
 static int start(struct gate *gate, struct error *err)
 {
 	TRY(confine_read_settings(&gate->settings, err));
+	if (json_flag(gate->settings, "has_vault"))
+		TRY(read_vault(gate->settings, err));
 	gate->most_connections = raise_descriptor_limit();
 	TRY(confine_refuse_io_uring(err));
 	if ((errno = -uv_loop_init(&gate->loop)))

@@ -14,6 +14,13 @@ void questions_put(struct questions *questions, struct question *question,
 	question->next = questions->open;
 	question->number = ++questions->asked;
 	questions->open = question;
+	/* The supervisor refuses the first question past the limit, and notes the limit. Its
+	 * refusal of a safety check or hand-over ends the run, so those are always sent. */
+	bool ends_run = kind == QUESTION_SAFETY_CHECK || kind == QUESTION_HAND_OVER;
+	if (questions->asked > GATE_MAX_QUESTIONS + 1 && !ends_run) {
+		question->answered = true;
+		return;
+	}
 	AUTO_FREE char *clean = redact_text(redactor, summary);
 	AUTO_FREE char *part = mem_strndup(clean, MOST_SHOWN);
 	AUTO_FREE char *safe = text_escape(part);

@@ -58,8 +58,21 @@ int cgroup_create(const struct cgroup *cgroup, const struct cgroup_limits *limit
 	TRY(result);
 	if (cgroup->version == 2)
 		TRY(v2_enable(cgroup, err));
-	TRY(limit_group(cgroup->version, &cgroup->payload, *limits, err));
-	return limit_group(cgroup->version, &cgroup->helpers, helper_limits, err);
+	TRY(cgroup_limit_payload(cgroup, limits, err));
+	return cgroup_limit_helpers(cgroup, 0, err);
+}
+
+int cgroup_limit_payload(const struct cgroup *cgroup, const struct cgroup_limits *limits,
+                         struct error *err)
+{
+	return limit_group(cgroup->version, &cgroup->payload, *limits, err);
+}
+
+int cgroup_limit_helpers(const struct cgroup *cgroup, uint64_t extra, struct error *err)
+{
+	struct cgroup_limits limits = helper_limits;
+	limits.memory += extra;
+	return limit_group(cgroup->version, &cgroup->helpers, limits, err);
 }
 
 static uint64_t count_oom_kills(const struct cgroup *cgroup, const struct cgroup_group *group)

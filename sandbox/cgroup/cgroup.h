@@ -64,6 +64,12 @@ int cgroup_choose(struct cgroup *cgroup, const char *parent, const char *name, s
 int cgroup_create(const struct cgroup *cgroup, const struct cgroup_limits *limits,
                   struct error *err);
 
+int cgroup_limit_payload(const struct cgroup *cgroup, const struct cgroup_limits *limits,
+                         struct error *err);
+
+/* Gives the helpers `extra` bytes of memory beyond what they need for themselves. */
+int cgroup_limit_helpers(const struct cgroup *cgroup, uint64_t extra, struct error *err);
+
 struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup);
 
 bool cgroup_helpers_ran_out_of_memory(const struct cgroup *cgroup);

@@ -51,7 +51,12 @@ int v1_choose(struct cgroup *cgroup, const struct hierarchies *found, const char
 
 static int limit_memory(const char *directory, uint64_t bytes, struct error *err)
 {
-	TRY(control_set(directory, "memory.limit_in_bytes", bytes, err));
+	int result = control_set(directory, "memory.limit_in_bytes", bytes, err);
+	/* The limit may not exceed the one that includes swap, so that one is raised first. */
+	if (result == -EINVAL &&
+	    control_set(directory, "memory.memsw.limit_in_bytes", bytes, err) == 0)
+		result = control_set(directory, "memory.limit_in_bytes", bytes, err);
+	TRY(result);
 	/* This setting is inherited, and would make a hog hang at its limit. */
 	if (control_write(directory, "memory.oom_control", "0") < 0)
 		return error_system(err, "cannot turn on the OOM killer in %s", directory);

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "supervisor/plan/private.h"
+#include "supervisor/plan/secret.h"
 #include "supervisor/record/record.h"
 
 #include <stdlib.h>
@@ -52,7 +53,8 @@ static bool passes_key(const cJSON *profile)
 	JSON_EACH (variable, json_get(profile, "env"))
 		if (strstr(variable->string, "API_KEY"))
 			return true;
-	JSON_EACH (secret, json_get(profile, "secrets"))
+	AUTO_JSON cJSON *secrets = secrets_declared(profile);
+	JSON_EACH (secret, secrets)
 		if (strstr(secret->string, "API_KEY"))
 			return true;
 	return false;
@@ -256,7 +258,8 @@ struct list checklist_still_needed(const cJSON *profile)
 		list_add(&needed, "--allow");
 	JSON_EACH (entry, json_get(profile, "apis"))
 		add_source(&needed, json_get(entry, "key"));
-	JSON_EACH (source, json_get(profile, "secrets"))
+	AUTO_JSON cJSON *secrets = secrets_declared(profile);
+	JSON_EACH (source, secrets)
 		add_source(&needed, source);
 	return needed;
 }

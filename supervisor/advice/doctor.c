@@ -142,7 +142,7 @@ static bool check_slot(cJSON *findings, const char *state_dir)
 	if (!conclude(findings, "uid range", slot_take(&slot, &err) < 0 ? &err : NULL,
 	              "a block that nothing else has is free"))
 		return false;
-	bool works = slot_assign(&slot, state_dir, "doctor", NULL, &err) == 0 &&
+	bool works = slot_assign(&slot, &(struct slot_holder){state_dir, "doctor"}, &err) == 0 &&
 	             cgroup_create(&slot.cgroup, &limits, &err) == 0;
 	conclude_controllers(findings, works ? NULL : &err);
 	slot_release(&slot, &ignored);

@@ -6,9 +6,9 @@
 #include "netns/gate/contract.h"
 #include "netns/gate/rules/rule.h"
 #include "supervisor/outputs/glob.h"
-#include "supervisor/plan/secret.h"
 #include "supervisor/profile/keys.h"
 #include "supervisor/profile/profile.h"
+#include "supervisor/profile/variables.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -174,7 +174,7 @@ static void learn_outputs(cJSON *profile, const cJSON *files)
 static void keep_secrets_out(cJSON *profile, struct list *notes)
 {
 	AUTO_JSON cJSON *masked = cJSON_Duplicate(json_get(profile, "env"), true);
-	secret_mask_variables(masked);
+	variables_mask(masked);
 	JSON_EACH (variable, masked) {
 		if (strcmp(variable->valuestring, REDACT_MARK) != 0)
 			continue;

@@ -6,9 +6,9 @@
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
-#include "supervisor/plan/secret.h"
 #include "supervisor/profile/keys.h"
 #include "supervisor/profile/profile.h"
+#include "supervisor/profile/variables.h"
 #include "supervisor/say.h"
 
 #include <stdio.h>
@@ -93,7 +93,7 @@ static int make_report(const char *name, const char *url, cJSON *report, struct 
 	json_set(redaction, "patterns", cJSON_Duplicate(json_get(profile, "redact"), true));
 	if (redactor_load(&patterns, redaction, err) < 0)
 		return error_context(err, "redact");
-	secret_mask_variables(json_get(profile, "env"));
+	variables_mask(json_get(profile, "env"));
 	AUTO_LIST struct list needed = checklist_still_needed(profile);
 	json_set(report, "still_needed", json_new_strings(&needed));
 	json_set(report, "checklist", checklist_grade(profile));

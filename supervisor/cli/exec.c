@@ -2,9 +2,13 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "supervisor/caller.h"
+#include "supervisor/cli/advice.h"
 #include "supervisor/cli/command.h"
+#include "supervisor/cli/request.h"
 #include "supervisor/record/result.h"
 #include "supervisor/run/control.h"
+#include "supervisor/run/redaction.h"
+#include "supervisor/run/sessions.h"
 #include "supervisor/say.h"
 
 #include <poll.h>
@@ -21,6 +25,7 @@ enum { LAST_OUTPUT_MS = 100 };
 static const struct option exec_options[] = {
 	{"tty", 't', NULL, "Give the command a terminal of its own"},
 	{"interactive", 'i', NULL, "No effect: standard input is always passed on"},
+	{"redact", 0, "all|declared|none", "What is hidden on standard output", "redact_stdout"},
 	{"raw", 0, NULL, "Do not filter standard output and error"},
 	{0},
 };
@@ -29,19 +34,23 @@ static const struct option no_options[] = {{0}};
 static int send_request(const struct arguments *arguments, struct error *err)
 {
 	const struct list *words = &arguments->operands;
-
+	AUTO_JSON cJSON *settings = cJSON_CreateObject();
+	TRY(request_apply_options(arguments, settings, err));
 	int slot = control_find(words->items[0], err);
 	TRY(slot);
-	AUTO_JSON cJSON *request = cJSON_CreateObject();
-	json_set(request, "command",
-	         json_new_strings(&(struct list){words->items + 1, words->count - 1}));
-	AUTO_FREE char *text = json_format(request, false);
-	AUTO_CLOSE int file = fd_from_memory(text, strlen(text));
+	AUTO_BUFFER struct buffer command = {0};
+	for (size_t i = 1; i < words->count; i++)
+		buffer_add(&command, words->items[i], strlen(words->items[i]) + 1);
+	AUTO_CLOSE int file = fd_from_memory(command.data, command.length);
+	if (file < 0)
+		return error_system(err, "cannot pass the command on");
 	AUTO_CLOSE int connection = control_connect((unsigned)slot, err);
 	TRY(connection);
-	struct message message = {
-		MESSAGE_EXEC,
-		{options_get(arguments, "tty") != NULL, options_get(arguments, "raw") != NULL}};
+	struct message message = {MESSAGE_EXEC,
+	                          {[SESSION_TERMINAL] = options_get(arguments, "tty") != NULL,
+	                           [SESSION_RAW] = options_get(arguments, "raw") != NULL,
+	                           [SESSION_IS_DATA] = redaction_is_data(STDOUT_FILENO)}};
+	snprintf(message.text, sizeof message.text, "%s", json_text(settings, "redact_stdout", ""));
 	const int fds[] = {file, STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
 	for (size_t i = 0; i < COUNT_OF(fds); i++)
 		message_send(connection, &message, fds[i]);
@@ -75,7 +84,8 @@ static int perform_exec(const struct arguments *arguments)
 			return WIFEXITED(status) ? WEXITSTATUS(status)
 			                         : EXIT_SIGNAL_BASE + WTERMSIG(status);
 		}
-		say("%s", message.text);
+		AUTO_FREE char *text = advice_for_run(message.text, exec_options);
+		say("%s", text);
 		if (message.type == MESSAGE_FAILED)
 			return EXIT_REFUSED;
 	}
@@ -106,7 +116,7 @@ static int perform_resume(const struct arguments *arguments)
 }
 
 const struct command command_exec = {"exec",
-                                     "[-t] [--raw] ID [--] COMMAND...",
+                                     "[OPTIONS] ID [--] COMMAND...",
                                      "Run another command in a run's sandbox",
                                      exec_options,
                                      perform_exec,

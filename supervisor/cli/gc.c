@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "supervisor/cli/command.h"
+#include "supervisor/partial.h"
 #include "supervisor/record/prune.h"
 #include "supervisor/record/record.h"
 #include "supervisor/run/slot.h"
@@ -44,6 +45,7 @@ static int perform(const struct arguments *arguments)
 	if (prune_read_limit(&limit, &err) < 0 || record_state_dir(false, &state_dir, &err) < 0)
 		return say_error(&err);
 	int status = slot_survey(state_dir, &survey, &err) < 0 ? say_error(&err) : 0;
+	partial_sweep();
 	if (sweep_records(state_dir, &survey.swept, &err) < 0)
 		status = say_error(&err);
 	printf("cleared %u crashed run%s\n", survey.swept, survey.swept == 1 ? "" : "s");

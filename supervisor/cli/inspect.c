@@ -12,6 +12,7 @@ enum { EXIT_ALTERED = 1 };
 static const struct option inspect_options[] = {
 	{"json", 0, NULL, "Print the result"},
 	{"verify", 0, NULL, "Check the chain of events; the status is 1 if it is broken"},
+	{"attempt", 0, "N", "Show this attempt, not the last"},
 	{0},
 };
 
@@ -60,12 +61,24 @@ static void add_row(struct list *cells, const char *heading, const cJSON *value)
 static void print_result(const cJSON *result, bool running)
 {
 	AUTO_LIST struct list cells = {0};
+	size_t background = 0;
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		if (!rows[i].each)
 			add_row(&cells, rows[i].heading, json_get(result, rows[i].path));
 		else
-			JSON_EACH (item, json_get(result, rows[i].path))
-				add_row(&cells, rows[i].heading, item);
+			JSON_EACH (item, json_get(result, rows[i].path)) {
+				if (json_flag(item, "background"))
+					background++;
+				else
+					add_row(&cells, rows[i].heading, item);
+			}
+	}
+	if (background) {
+		list_add(&cells, "Background");
+		list_format(
+			&cells,
+			"%zu of the browser's own hosts, which no task needs; --json lists them",
+			background);
 	}
 	list_add(&cells, running ? "State" : "Used");
 	if (running)
@@ -118,7 +131,7 @@ static int perform(const struct arguments *arguments)
 const struct command command_inspect = {
 	.name = "inspect",
 	.for_submitters = true,
-	.usage = "[--json] [--verify] ID",
+	.usage = "[--json] [--verify] [--attempt N] ID",
 	.summary = "Describe a run",
 	.options = inspect_options,
 	.perform = perform,

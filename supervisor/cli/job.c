@@ -3,13 +3,19 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "supervisor/caller.h"
+#include "supervisor/cli/advice.h"
 #include "supervisor/cli/command.h"
+#include "supervisor/cli/request.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/profile/profile.h"
 #include "supervisor/run/run.h"
 
 #include <fcntl.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #define PROFILES_DIR "/etc/paddock/profiles"
 #define SPOOL_DIR "/var/spool/paddock"
@@ -19,6 +25,12 @@ static const struct option job_options[] = {
 	{"json", 0, NULL, "Print the result; the payload's output goes to standard error"},
 	{"out", 0, "DIR", "Publish in DIR/ID, not in " SPOOL_DIR "/UID/ID; root alone"},
 	{"result", 0, "FILE", "Write a copy of the result here; root alone"},
+	{"again", 0, NULL, "Run a finished id once more"},
+	{"repeat-approved", 0, NULL,
+         "Retry although an approved request may be sent twice; root alone"},
+	{"redact", 0, "all|declared|none",
+         "What is hidden on standard output; others than root give only all", "redact_stdout"},
+	{"cgroup-parent", 0, "CGROUP", "Make the run's cgroups beneath this one; root alone"},
 	{"quiet", 'q', NULL, "Print no messages but errors"},
 	{0},
 };
@@ -32,6 +44,7 @@ struct submission {
 static void release(struct submission *submission)
 {
 	json_release(&submission->request.profile);
+	json_release(&submission->request.base);
 	json_release(&submission->request.report);
 	mem_release(&submission->id);
 	mem_release(&submission->spool);
@@ -48,11 +61,28 @@ static int load(const char *name, struct submission *submission, struct error *e
 		                 name);
 	TRY(profile_load_trusted(path, &request->profile, err));
 	profile_complete(request->profile);
+	request->base = cJSON_Duplicate(request->profile, true);
 	AUTO_BUFFER struct buffer text = {0};
 	TRY(file_read_text("-", MIB, &text, err));
 	int result = job_apply(buffer_text(&text), request->profile, &submission->id, err);
 	request->id = submission->id;
 	return result < 0 ? error_context(err, "the job") : 0;
+}
+
+/* An access control list lets this one user read the folder, whatever groups the user shares. On a
+ * filesystem without such lists, the files can still be opened by name. */
+static void let_list(int dir, uid_t user)
+{
+	const struct {
+		struct posix_acl_xattr_header header;
+		struct posix_acl_xattr_entry entries[5];
+	} list = {{POSIX_ACL_XATTR_VERSION},
+	          {{ACL_USER_OBJ, ACL_READ | ACL_WRITE | ACL_EXECUTE},
+	           {ACL_USER, ACL_READ | ACL_EXECUTE, user},
+	           {ACL_GROUP_OBJ, ACL_EXECUTE},
+	           {ACL_MASK, ACL_READ | ACL_EXECUTE},
+	           {ACL_OTHER, ACL_EXECUTE}}};
+	fsetxattr(dir, "system.posix_acl_access", &list, sizeof list, 0);
 }
 
 /* The folder stays root's: in one of the caller's, a link could lead root's writes elsewhere. */
@@ -64,24 +94,49 @@ static int choose_spool(struct submission *submission, struct error *err)
 	request->out_dir = submission->spool =
 		mem_format(SPOOL_DIR "/%u", request->submitter ? request->submitter->uid : 0);
 	AUTO_CLOSE int dir = file_open_directory(AT_FDCWD, submission->spool, 0711);
-	return dir < 0 ? error_system(err, "cannot make %s", submission->spool) : 0;
+	if (dir < 0)
+		return error_system(err, "cannot make %s", submission->spool);
+	if (request->submitter)
+		let_list(dir, request->submitter->uid);
+	return 0;
+}
+
+static int check_submitter(const struct arguments *arguments, struct error *err)
+{
+	const char *redact = options_get(arguments, "redact");
+	if (options_get(arguments, "out") || options_get(arguments, "result") ||
+	    options_get(arguments, "cgroup-parent"))
+		return error_set(err, EPERM,
+		                 "a job that comes through sudo names no path on the host; its "
+		                 "files go to " SPOOL_DIR ", and --json prints its result");
+	if (options_get(arguments, "repeat-approved"))
+		return error_set(err, EPERM, "only root may repeat an approved request");
+	if (redact && strcmp(redact, "all") != 0)
+		return error_set(err, EPERM,
+		                 "a job that comes through sudo may give only --redact all");
+	return 0;
 }
 
 static int prepare(const struct arguments *arguments, struct submission *submission,
                    struct error *err)
 {
 	struct request *request = &submission->request;
-	const char *out = options_get(arguments, "out"), *result = options_get(arguments, "result");
-	if (request->submitter && (out || result))
-		return error_set(err, EPERM,
-		                 "a job that comes through sudo names no path on the host; its "
-		                 "files go to " SPOOL_DIR ", and --json prints its result");
-	request->out_dir = out;
-	request->result_file = result;
+	if (request->submitter)
+		TRY(check_submitter(arguments, err));
+	request->out_dir = options_get(arguments, "out");
+	request->result_file = options_get(arguments, "result");
+	request->cgroup_parent = options_get(arguments, "cgroup-parent");
+	request->repeats_approved = options_get(arguments, "repeat-approved");
 	TRY(load(request->profile_name, submission, err));
+	TRY(request_apply_options(arguments, request->profile, err));
 	if (options_get(arguments, "id"))
 		request->id = options_get(arguments, "id");
 	return choose_spool(submission, err);
+}
+
+static char *reword_advice(const char *text)
+{
+	return advice_as_keys(text, job_options);
 }
 
 static int perform(const struct arguments *arguments)
@@ -96,6 +151,9 @@ static int perform(const struct arguments *arguments)
 		.profile_name = arguments->operands.items[0],
 		.submitter = privileged ? NULL : &submission.submitter,
 		.tied = true,
+		.stop_mark = stop_mark_read(privileged ? 0 : submission.submitter.uid),
+		.reword_advice = reword_advice,
+		.again = options_get(arguments, "again"),
 		.spares_output = options_get(arguments, "json"),
 		.report = cJSON_CreateObject(),
 		.quiet = options_get(arguments, "quiet"),

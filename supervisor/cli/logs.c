@@ -1,9 +1,11 @@
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/record/events.h"
+#include "supervisor/record/log.h"
 #include "supervisor/say.h"
 
 #include <fcntl.h>
@@ -17,6 +19,7 @@ static const struct option logs_options[] = {
 	{"follow", 'f', NULL, "Go on until the run ends"},
 	{"events", 0, NULL, "Print the events, not the output"},
 	{"json", 0, NULL, "Print the events as they are stored, one JSON object a line"},
+	{"attempt", 0, "N", "Show this attempt, not the last"},
 	{0},
 };
 
@@ -60,43 +63,77 @@ static bool still_runs(const struct record *record, const struct arguments *argu
 	return show_open(arguments, &swept, &ignored) == 0 && show_is_running(record);
 }
 
+struct printing {
+	printer *print;
+	/* What has been read and not yet printed. */
+	struct buffer text;
+};
+
+static int flush(struct printing *printing, bool final, struct error *err)
+{
+	AUTO_BUFFER struct buffer out = {0};
+	printing->print(&printing->text, final, &out);
+	if (fd_write_all(STDOUT_FILENO, out.data, out.length) < 0)
+		return error_system(err, "cannot write to standard output");
+	return 0;
+}
+
+static int print_rest(struct printing *printing, int fd, struct error *err)
+{
+	for (ssize_t size; (size = read(fd, buffer_reserve(&printing->text, CHUNK), CHUNK));) {
+		if (size < 0)
+			return error_system(err, "cannot read the record");
+		buffer_commit(&printing->text, (size_t)size);
+		TRY(flush(printing, false, err));
+	}
+	return 0;
+}
+
+static int print_file(const struct arguments *arguments, const struct record *record,
+                      const char *name, struct printing *printing, struct error *err)
+{
+	AUTO_CLOSE int fd = -1;
+	AUTO_BUFFER struct buffer tail = {0};
+	for (bool last = false; !last; clock_sleep_ms(last ? 0 : FOLLOW_MS)) {
+		last = !options_get(arguments, "follow") || !still_runs(record, arguments);
+		if (last && strcmp(name, LOG_FILE) == 0)
+			TRY(log_read_tail(record->dir, &tail, err));
+		/* A run that has only just begun, or that crashed then, has no such file. */
+		if (fd < 0 && (fd = openat(record->dir, name, O_RDONLY | O_CLOEXEC)) < 0 &&
+		    errno != ENOENT)
+			return error_system(err, "cannot open %s/%s", record->path, name);
+		if (fd >= 0)
+			TRY(print_rest(printing, fd, err));
+	}
+	/* If the run has ended meanwhile, its tail has moved to the end of the log. */
+	if (tail.length && file_exists(record->dir, LOG_TAIL_FILE))
+		buffer_add(&printing->text, tail.data, tail.length);
+	else if (tail.length)
+		TRY(print_rest(printing, fd, err));
+	return flush(printing, true, err);
+}
+
 static int perform(const struct arguments *arguments)
 {
 	struct error err;
-
 	AUTO_RECORD struct record record = RECORD_NONE;
 	if (show_open(arguments, &record, &err) < 0)
 		return say_error(&err);
 	bool json = options_get(arguments, "json"),
 	     events = json || options_get(arguments, "events");
-	printer *print = events && !json                  ? print_events
-	                 : !json && isatty(STDOUT_FILENO) ? text_defuse
-	                                                  : print_as_is;
-	AUTO_CLOSE int fd = -1;
-	AUTO_BUFFER struct buffer text = {0};
-	AUTO_BUFFER struct buffer out = {0};
-	for (bool last = false; !last;) {
-		last = !options_get(arguments, "follow") || !still_runs(&record, arguments);
-		if (fd < 0)
-			fd = openat(record.dir, events ? EVENTS_FILE : EVENTS_OUTPUT_FILE,
-			            O_RDONLY | O_CLOEXEC);
-		for (ssize_t size = 1; size > 0; buffer_consume(&out, out.length)) {
-			size = read(fd, buffer_reserve(&text, CHUNK), CHUNK);
-			buffer_commit(&text, size > 0 ? (size_t)size : 0);
-			print(&text, last && size <= 0, &out);
-			if (fwrite(buffer_text(&out), 1, out.length, stdout) < out.length ||
-			    fflush(stdout) != 0)
-				return EXIT_REFUSED;
-		}
-		clock_sleep_ms(last ? 0 : FOLLOW_MS);
-	}
-	return 0;
+	struct printing printing = {events && !json                  ? print_events
+	                            : !json && isatty(STDOUT_FILENO) ? text_defuse
+	                                                             : print_as_is};
+	int result =
+		print_file(arguments, &record, events ? EVENTS_FILE : LOG_FILE, &printing, &err);
+	buffer_free(&printing.text);
+	return result < 0 ? say_error(&err) : 0;
 }
 
 const struct command command_logs = {
 	.name = "logs",
 	.for_submitters = true,
-	.usage = "[-f] [--events | --json] ID",
+	.usage = "[-f] [--events | --json] [--attempt N] ID",
 	.summary = "Print a run's output or events",
 	.options = logs_options,
 	.perform = perform,

@@ -101,6 +101,13 @@ const char *options_get(const struct arguments *arguments, const char *name)
 	return NULL;
 }
 
+const struct option *options_find(const struct option *table, const char *name)
+{
+	while (table->name && strcmp(table->name, name) != 0)
+		table++;
+	return table->name ? table : NULL;
+}
+
 static void print_option(const struct option *option)
 {
 	AUTO_FREE char *letter =

@@ -39,5 +39,8 @@ int options_parse(const struct option *table, char **argv, size_t command_at,
 /* The last value given for an option, "" for one that takes none, or NULL. */
 const char *options_get(const struct arguments *arguments, const char *name);
 
+/* The row with this name, or NULL. */
+const struct option *options_find(const struct option *table, const char *name);
+
 void options_print_help(const struct option *table);
 void options_free(struct arguments *arguments);

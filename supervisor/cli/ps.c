@@ -35,7 +35,8 @@ static bool has_labels(const cJSON *result, const struct arguments *arguments)
 }
 
 /* Takes over `result`, which may be NULL. Returns the new entry, if there is one. */
-static cJSON *add_run(cJSON *runs, cJSON *result, const struct arguments *arguments)
+static cJSON *add_run(cJSON *runs, const char *name, cJSON *result,
+                      const struct arguments *arguments)
 {
 	static const char *const copied[] = {"id",      "attempt", "profile", "command",   "labels",
 	                                     "started", "ended",   "reason",  "exit_code", NULL};
@@ -43,13 +44,34 @@ static cJSON *add_run(cJSON *runs, cJSON *result, const struct arguments *argume
 	if (!result || !show_is_visible(arguments, result) || !has_labels(result, arguments))
 		return NULL;
 	cJSON *run = json_pick(result, copied);
+	/* Root needs the record's name to tell two callers' runs apart. */
+	if (!arguments->only_of)
+		json_set_text(run, "id", name);
 	json_set_text(run, "state",
 	              json_text(result, "reason", NULL)  ? "ended"
 	              : json_flag(result, RECORD_PAUSED) ? "paused"
 	                                                 : "running");
-	json_set(run, "published", cJSON_Duplicate(json_get(result, "network.published"), true));
+	const cJSON *published = json_get(result, "network.published");
+	json_set(run, "published",
+	         published ? cJSON_Duplicate(published, true) : cJSON_CreateArray());
 	cJSON_AddItemToArray(runs, run);
 	return run;
+}
+
+static void add_live(cJSON *runs, const char *state_dir, const cJSON *notes,
+                     const struct arguments *arguments)
+{
+	const char *name = json_text(notes, "id", "");
+	cJSON *running = record_read_running(state_dir, name);
+	bool is_starting = !running;
+	cJSON *run = add_run(runs, name,
+	                     is_starting ? cJSON_Duplicate(json_get(notes, "run"), true) : running,
+	                     arguments);
+	if (!run)
+		return;
+	json_set_count(run, "pid", json_count(notes, "pid"));
+	if (is_starting)
+		json_set_text(run, "state", "starting");
 }
 
 static void add_finished(cJSON *runs, const char *state_dir, const struct arguments *arguments)
@@ -60,7 +82,7 @@ static void add_finished(cJSON *runs, const char *state_dir, const struct argume
 	file_list(AT_FDCWD, path, &ids);
 	for (size_t i = 0; i < ids.count; i++) {
 		record_sweep(state_dir, ids.items[i], &ignored);
-		add_run(runs, record_read_result(state_dir, ids.items[i]), arguments);
+		add_run(runs, ids.items[i], record_read_result(state_dir, ids.items[i]), arguments);
 	}
 }
 
@@ -101,13 +123,8 @@ static int perform(const struct arguments *arguments)
 	if (slot_survey(state_dir, &survey, &err) < 0)
 		say_error(&err);
 	AUTO_JSON cJSON *runs = cJSON_CreateArray();
-	JSON_EACH (notes, survey.live) {
-		cJSON *run =
-			add_run(runs, record_read_running(state_dir, json_text(notes, "id", "")),
-		                arguments);
-		if (run)
-			json_set_count(run, "pid", json_count(notes, "pid"));
-	}
+	JSON_EACH (notes, survey.live)
+		add_live(runs, state_dir, notes, arguments);
 	if (options_get(arguments, "all"))
 		add_finished(runs, state_dir, arguments);
 	json_sort(runs, by_start);

@@ -38,15 +38,19 @@ const struct option request_options[] = {
 	{"resolve", 0, "NAME=ADDR", "Pin a name to an address, even a private one",
          "network.resolve"},
 	{"allow-private", 0, "CIDR", "Let allowed names lead into this range", "network.private"},
+	{"ca-file", 0, "FILE", "Trust these certificate authorities too", "network.ca_file"},
 	{"publish", 0, "[HOSTPORT:]PORT", "Carry a port of the host's loopback inside",
          "network.publish"},
 	{"max-transfer", 0, "SIZE", "Bytes on the network, both ways", "limits.transfer"},
 	{"secret", 0, "NAME[=@FILE]", "Put a variable or file at /run/secrets/NAME", "secrets"},
+	{"secret-env", 0, "NAME[=@FILE]", "The same, and set the variable too", "secret_env"},
+	{"redact", 0, "all|declared|none", "What is hidden on standard output", "redact_stdout"},
 	{"keep", 0, "GLOB", "Require these files, and let them out", "outputs"},
 	{"out", 0, "DIR", "Publish the checked files in DIR/ID"},
 	{"debug", 0, "DIR", "Give the payload /debug, and put its files aside"},
 	{"label", 0, "KEY=VALUE", "Label the run", "labels"},
 	{"again", 0, NULL, "Run a finished id once more"},
+	{"repeat-approved", 0, NULL, "Retry although an approved request may be sent twice"},
 	{"raw", 0, NULL, "Do not filter standard output and error"},
 	{"model", 0, "MODEL", "The agent's model", "agent.model"},
 	{"url", 0, "URL", "Where the agent starts", "agent.url"},
@@ -161,14 +165,20 @@ static int apply_option(const struct given *given, const char *base, cJSON *prof
 	return result < 0 ? error_context(err, "--%s", name) : 0;
 }
 
+int request_apply_options(const struct arguments *arguments, cJSON *profile, struct error *err)
+{
+	AUTO_FREE char *base = caller_directory();
+	for (size_t i = 0; i < arguments->count; i++)
+		if (arguments->given[i].option->key)
+			TRY(apply_option(&arguments->given[i], base, profile, err));
+	return 0;
+}
+
 int request_load_profile(const struct arguments *arguments, struct request *request,
                          struct error *err)
 {
 	TRY(profile_load(request->profile_name, &request->profile, err));
-	AUTO_FREE char *base = caller_directory();
-	for (size_t i = 0; i < arguments->count; i++)
-		if (arguments->given[i].option->key)
-			TRY(apply_option(&arguments->given[i], base, request->profile, err));
+	TRY(request_apply_options(arguments, request->profile, err));
 	profile_complete(request->profile);
 	/* A payload needs time to write its trace. */
 	if (request->debug_dir && !options_get(arguments, "grace") &&
@@ -195,6 +205,8 @@ struct request request_read(const struct arguments *arguments)
 		.debug_dir = options_get(arguments, "debug"),
 		.detached = options_get(arguments, "detach"),
 		.again = options_get(arguments, "again"),
+		.repeats_approved = options_get(arguments, "repeat-approved"),
+		.stop_mark = stop_mark_read(0),
 		.raw = options_get(arguments, "raw"),
 		.terminal = options_get(arguments, "tty"),
 		.explain = options_get(arguments, "explain"),

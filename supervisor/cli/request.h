@@ -11,6 +11,9 @@ extern const struct option request_options[];
 /* All but the profile. */
 struct request request_read(const struct arguments *arguments);
 
+/* Lays the options that have a key over `profile`. */
+int request_apply_options(const struct arguments *arguments, cJSON *profile, struct error *err);
+
 /* Loads the profile, and lays the options and the command over it. */
 int request_load_profile(const struct arguments *arguments, struct request *request,
                          struct error *err);

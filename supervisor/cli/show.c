@@ -1,10 +1,14 @@
 #include "supervisor/cli/show.h"
 
+#include "base/fd.h"
 #include "base/file.h"
+#include "supervisor/record/name.h"
+#include "supervisor/record/replay.h"
 #include "supervisor/record/result.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool show_is_visible(const struct arguments *arguments, const cJSON *result)
@@ -12,22 +16,50 @@ bool show_is_visible(const struct arguments *arguments, const cJSON *result)
 	return !arguments->only_of || json_count(result, RESULT_SUBMITTER) == arguments->only_of;
 }
 
+const char *show_ps_command(const struct arguments *arguments)
+{
+	return arguments->only_of ? "paddock own ps" : "paddock ps";
+}
+
+static bool can_show(const struct arguments *arguments, const struct record *record)
+{
+	if (record->dir < 0 ||
+	    !(show_is_running(record) || file_exists(record->dir, RECORD_RESULT)))
+		return false;
+	AUTO_JSON cJSON *result = arguments->only_of ? show_read(record) : NULL;
+	return show_is_visible(arguments, result);
+}
+
+static int choose_attempt(const struct arguments *arguments, const char *text,
+                          struct record *record, struct error *err)
+{
+	AUTO_JSON cJSON *last = show_read(record);
+	uint64_t number = text[strspn(text, "0123456789")] ? 0 : strtoul(text, NULL, 10);
+	if (!number)
+		return error_invalid(err, "--attempt takes a number from 1 up, not \"%.40s\"",
+		                     text);
+	AUTO_CLOSE int whole = record->dir;
+	record->dir = record_open_attempt(record, number);
+	if (can_show(arguments, record))
+		return 0;
+	return error_set(err, ENOENT, "run %s has no attempt %lu; its last is %lu",
+	                 arguments->operands.items[0], number, json_count(last, "attempt"));
+}
+
 int show_open(const struct arguments *arguments, struct record *record, struct error *err)
 {
-	const char *id = arguments->operands.items[0];
+	const char *id = arguments->operands.items[0], *attempt = options_get(arguments, "attempt");
 	AUTO_FREE char *state_dir = NULL;
-	TRY(record_check_id(id, err));
+	AUTO_FREE char *name = NULL;
 	TRY(record_state_dir(false, &state_dir, err));
-	TRY(record_sweep(state_dir, id, err));
-	record->path = mem_format("%s/runs/%s", state_dir, id);
+	TRY(name_resolve(state_dir, id, (uid_t)arguments->only_of, &name, err));
+	TRY(record_sweep(state_dir, name, err));
+	record->path = mem_format("%s/runs/%s", state_dir, name);
 	record->dir = open(record->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	AUTO_JSON cJSON *result = arguments->only_of ? show_read(record) : NULL;
-	if (record->dir < 0 || !show_is_visible(arguments, result) ||
-	    !(show_is_running(record) || file_exists(record->dir, RECORD_RESULT)))
-		return error_set(err, ENOENT,
-		                 "there is no run %s in %s; `paddock ps -a` lists the runs", id,
-		                 state_dir);
-	return 0;
+	if (!can_show(arguments, record))
+		return error_set(err, ENOENT, "there is no run %s in %s; `%s -a` lists the runs",
+		                 id, state_dir, show_ps_command(arguments));
+	return attempt ? choose_attempt(arguments, attempt, record, err) : 0;
 }
 
 bool show_is_running(const struct record *record)
@@ -39,7 +71,9 @@ cJSON *show_read(const struct record *record)
 {
 	struct error ignored;
 	cJSON *result = NULL;
-	if (json_read(record->dir, RECORD_RUNNING, &result, &ignored) < 0)
+	if (json_read(record->dir, RECORD_RUNNING, &result, &ignored) == 0)
+		replay_events(record->dir, result, &ignored);
+	else
 		json_read(record->dir, RECORD_RESULT, &result, &ignored);
 	cJSON_DeleteItemFromObjectCaseSensitive(result, RECORD_STAGING);
 	return result;

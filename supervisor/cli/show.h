@@ -5,13 +5,17 @@
 #include "supervisor/cli/options.h"
 #include "supervisor/record/record.h"
 
-/* Opens the record of the run that the first operand names, without locking it. */
+/* Opens the record of the run that the first operand names, without locking it. With
+ * --attempt, `dir` is the folder of that attempt. */
 int show_open(const struct arguments *arguments, struct record *record, struct error *err);
+
+/* "paddock ps", or for a submitter "paddock own ps". */
+const char *show_ps_command(const struct arguments *arguments);
 
 /* Whether the caller may know of the run with this result, which may be NULL. */
 bool show_is_visible(const struct arguments *arguments, const cJSON *result);
 
-/* Its result; for a run that is under way, what it wrote when it began. */
+/* Its result; for a run that is under way, what is known so far. */
 cJSON *show_read(const struct record *record);
 
 bool show_is_running(const struct record *record);

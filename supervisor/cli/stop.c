@@ -3,9 +3,10 @@
 #include "supervisor/caller.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
-#include "supervisor/record/record.h"
+#include "supervisor/record/name.h"
 #include "supervisor/run/control.h"
 #include "supervisor/run/slot.h"
+#include "supervisor/run/stop_mark.h"
 #include "supervisor/say.h"
 
 #include <poll.h>
@@ -61,56 +62,88 @@ static void await_end(struct target *target, enum message_type type)
 	fd_close(&target->supervisor);
 }
 
+/* The name of a live run that is another caller's and has the id `name`, or NULL. */
+static const char *find_namesake(const struct slot_survey *survey, const char *name)
+{
+	JSON_EACH (notes, survey->live)
+		if (strcmp(json_text(notes, "run.id", ""), name) == 0)
+			return json_text(notes, "id", "");
+	return NULL;
+}
+
 /* A run that has ended already is no error: the caller has what it wanted. */
 static int check_not_running(const struct arguments *arguments, const char *state_dir,
-                             const char *id)
+                             const struct slot_survey *survey, const char *name)
+{
+	const char *namesake = arguments->only_of ? NULL : find_namesake(survey, name);
+	if (namesake) {
+		say("%s was not stopped: the run with that id that is under way is named %s", name,
+		    namesake);
+		return EXIT_REFUSED;
+	}
+	AUTO_JSON cJSON *result = record_read_result(state_dir, name);
+	if (result && show_is_visible(arguments, result)) {
+		say("run %s has already ended: %s", json_text(result, "id", ""),
+		    json_text(result, "reason", ""));
+		return 0;
+	}
+	say("there is no run %s in %s; `%s` lists the runs", name, state_dir,
+	    show_ps_command(arguments));
+	return EXIT_REFUSED;
+}
+
+/* Goes on after a bad id, so that a mistake in one does not spare the other runs. */
+static int resolve_names(const struct arguments *arguments, const char *state_dir,
+                         struct list *names)
 {
 	struct error err;
-	if (record_check_id(id, &err) < 0)
-		return say_error(&err);
-	AUTO_JSON cJSON *result = record_read_result(state_dir, id);
-	if (!show_is_visible(arguments, result))
-		json_release(&result);
-	if (result)
-		say("run %s has already ended: %s", id, json_text(result, "reason", ""));
-	else
-		say("there is no run %s in %s; `paddock ps` lists the runs", id, state_dir);
-	return result ? 0 : EXIT_REFUSED;
+	int status = 0;
+	for (size_t i = 0; i < arguments->operands.count; i++) {
+		AUTO_FREE char *name = NULL;
+		if (name_resolve(state_dir, arguments->operands.items[i], (uid_t)arguments->only_of,
+		                 &name, &err) < 0)
+			status = say_error(&err);
+		else
+			list_add(names, name);
+	}
+	return status;
 }
 
 static int end_runs(const struct arguments *arguments, enum message_type type)
 {
 	struct error err;
-	const struct list *ids = &arguments->operands;
 	bool all = options_get(arguments, "all");
-	if (all == (ids->count > 0)) {
-		say("name the runs to end, or give --all; `paddock ps` lists them");
+	if (all == (arguments->operands.count > 0)) {
+		say("name the runs to end, or give --all; `%s` lists them",
+		    show_ps_command(arguments));
 		return EXIT_REFUSED;
 	}
+	int status =
+		all && stop_mark_renew((uid_t)arguments->only_of, &err) < 0 ? say_error(&err) : 0;
 	AUTO_FREE char *state_dir = NULL;
 	AUTO(slot_survey_free) struct slot_survey survey = {0};
 	if (record_state_dir(false, &state_dir, &err) < 0)
 		return say_error(&err);
 	if (slot_survey(state_dir, &survey, &err) < 0)
-		say_error(&err);
-	int status = 0;
+		status = say_error(&err);
+	AUTO_LIST struct list names = {0};
+	status |= resolve_names(arguments, state_dir, &names);
 	AUTO_LIST struct list asked = {0};
 	AUTO_FREE struct target *targets = mem_alloc(LEASE_SLOTS * sizeof *targets);
 	JSON_EACH (notes, survey.live) {
-		const char *id = json_text(notes, "id", "");
-		AUTO_JSON cJSON *running =
-			arguments->only_of ? record_read_running(state_dir, id) : NULL;
-		if ((!all && !list_has(ids, id)) || !show_is_visible(arguments, running))
+		const char *name = json_text(notes, "id", "");
+		if ((!all && !list_has(&names, name)) ||
+		    !show_is_visible(arguments, json_get(notes, "run")))
 			continue;
 		if (ask(notes, type, &targets[asked.count], &err) < 0)
 			status = say_error(&err);
-		list_add(&asked, id);
+		list_add(&asked, name);
 	}
 	for (size_t i = 0; i < asked.count; i++)
 		await_end(&targets[i], type);
-	for (size_t i = 0; i < ids->count; i++)
-		if (!list_has(&asked, ids->items[i]))
-			status |= check_not_running(arguments, state_dir, ids->items[i]);
+	for (size_t i = 0; i < names.count; i++)
+		if (!list_has(&asked, names.items[i]))
+			status |= check_not_running(arguments, state_dir, &survey, names.items[i]);
 	return status;
 }
 

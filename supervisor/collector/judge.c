@@ -1,18 +1,18 @@
 #include "supervisor/collector/judge.h"
 
 #include "base/fd.h"
-#include "base/message.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "supervisor/collector/checks.h"
 #include "supervisor/collector/contract.h"
 #include "supervisor/outputs/glob.h"
 #include "supervisor/outputs/manifest.h"
 
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
-enum { QUOTED_OUTPUT = 400 };
+#define DOT_HINT "wildcards skip names that start with a dot, so write the dot in the pattern"
 
 static bool rule_matches(const cJSON *rule, const struct item *item)
 {
@@ -22,7 +22,7 @@ static bool rule_matches(const cJSON *rule, const struct item *item)
 static char *check_name(const struct judge *judge, const struct item *item)
 {
 	const char *fault = survey_irregularity(item);
-	AUTO_FREE char *clean = redact_text(judge->redactor, item->path);
+	AUTO_FREE char *clean = redact_text(judge->declared, item->path);
 	if (!fault && strcmp(clean, item->path) != 0)
 		fault = "its name holds a secret";
 	if (!fault && strncasecmp(item->path, MANIFEST_FILE "/", strcspn(item->path, "/")) == 0 &&
@@ -57,59 +57,50 @@ static char *check_content(const struct judge *judge, const cJSON *rule,
 	             : content_check_name(judge->magic, &sample, item->path);
 }
 
-/* The end of what a check printed. It is redacted before it is cut. */
-static char *read_last_words(struct redactor *redactor, int fd)
+static bool is_within(const cJSON *span, struct timespec time)
 {
-	AUTO(redact_stream_free) struct redact_stream stream = {redactor};
-	AUTO_BUFFER struct buffer tail = {0};
-	char chunk[4096];
-	for (ssize_t size = 1; size > 0;) {
-		size = read(fd, chunk, sizeof chunk);
-		redact_feed(&stream, chunk, size > 0 ? (size_t)size : 0, size <= 0, &tail);
-		buffer_consume(&tail,
-		               tail.length > QUOTED_OUTPUT ? tail.length - QUOTED_OUTPUT : 0);
-	}
-	AUTO_FREE char *text = text_repair(buffer_text(&tail), tail.length);
-	return text_trim(text);
+	double ms = collector_time_ms(time);
+	return json_number(span, "from") <= ms && ms < json_number(span, "until");
 }
 
-static char *ask_for_check(const struct judge *judge, size_t rule, enum check_kind kind,
-                           const struct item *item)
+/* A full tmpfs refuses only whole pages. So a file that it has cut ends at the end of a page, or
+ * has holes, and was last written while there was no room. */
+static char *check_whole(const struct judge *judge, const struct item *item)
 {
-	struct message message = {MESSAGE_CHECK, {(int64_t)rule, kind}};
-	AUTO_CLOSE int output = -1;
-	memcpy(message.text, item->path, strlen(item->path));
-	if (message_send(HELPER_CHANNEL, &message, -1) < 0 ||
-	    message_receive(HELPER_CHANNEL, &message, &output, 0) <= 0)
-		_exit(EXIT_REFUSED);
-	AUTO_FREE char *words = read_last_words(judge->redactor, output);
-	if (message_receive(HELPER_CHANNEL, &message, NULL, 0) <= 0)
-		_exit(EXIT_REFUSED);
-	int status = (int)message.number[0];
-	if (!status)
+	if (item->size % (uint64_t)getpagesize() && !item->is_sparse)
 		return NULL;
-	if (WIFSIGNALED(status))
-		return mem_format("its %s was killed, for time or memory",
-		                  kind == CHECK_SCHEMA ? "schema's validator" : "check");
-	if (kind == CHECK_SCHEMA)
-		return mem_format("it fails its schema: %s", words);
-	return mem_format("its check exited with status %d%s%s", WEXITSTATUS(status),
-	                  *words ? ": " : "", words);
+	JSON_EACH (span, judge->full_spans)
+		if (is_within(span, item->modified) || is_within(span, item->changed))
+			return mem_format(
+				"it was being written when /downloads became full, and may be "
+				"cut; raise the limit of %s with --max-download",
+				units_size_text(judge->most_bytes).text);
+	return NULL;
 }
 
-/* The cheap checks of every file come first, and the sandboxed ones stop at the first failure. */
-static char *run_checks(const struct judge *judge, const struct item *item)
+static bool misses_for_a_dot(const cJSON *rule, const struct item *item)
 {
-	size_t index = 0;
-	char *fault = NULL;
-	JSON_EACH (rule, judge->rules) {
-		if (!fault && json_get(rule, "schema") && rule_matches(rule, item))
-			fault = ask_for_check(judge, index, CHECK_SCHEMA, item);
-		if (!fault && json_get(rule, "check") && rule_matches(rule, item))
-			fault = ask_for_check(judge, index, CHECK_COMMAND, item);
-		index++;
-	}
-	return fault;
+	return !rule_matches(rule, item) &&
+	       glob_matches_hidden(json_text(rule, "match", ""), item->path);
+}
+
+const char *judge_explain_unmatched(const struct judge *judge, const struct item *item)
+{
+	JSON_EACH (rule, judge->rules)
+		if (misses_for_a_dot(rule, item))
+			return "no output rule matches it: " DOT_HINT;
+	return "no output rule matches it";
+}
+
+static char *explain_missing(const cJSON *rule, const struct survey *survey)
+{
+	const char *pattern = json_text(rule, "match", "");
+	for (const struct item *item = survey->items; item < survey->items + survey->count; item++)
+		if (misses_for_a_dot(rule, item))
+			return mem_format("no file that has any content matches %s; there is %s, "
+			                  "but " DOT_HINT,
+			                  pattern, item->path);
+	return mem_format("no file that has any content matches %s", pattern);
 }
 
 static char *apply_rule(const struct judge *judge, const cJSON *rule, struct survey *survey)
@@ -125,13 +116,11 @@ static char *apply_rule(const struct judge *judge, const cJSON *rule, struct sur
 		if (!item->fault && ++count > most)
 			item->fault = mem_format("its rule allows no more than %lu files", most);
 		if (!item->fault && !(item->fault = check_name(judge, item)) &&
+		    !(item->fault = check_whole(judge, item)) &&
 		    !(item->fault = check_size(rule, item)))
 			item->fault = check_content(judge, rule, survey, item);
 	}
-	if (json_flag(rule, "required") && !filled)
-		return mem_format("no file that has any content matches %s",
-		                  json_text(rule, "match", ""));
-	return NULL;
+	return json_flag(rule, "required") && !filled ? explain_missing(rule, survey) : NULL;
 }
 
 /* A sparse file takes no room inside, and all of its size outside. */
@@ -156,7 +145,13 @@ static void check_totals(const struct judge *judge, struct survey *survey)
 
 static char *blame(const struct item *item)
 {
-	return item->fault ? mem_format("%s: %s", item->path, item->fault) : NULL;
+	return item && item->fault ? mem_format("%s: %s", item->path, item->fault) : NULL;
+}
+
+static bool has_no_inodes(const struct survey *survey)
+{
+	struct statfs status;
+	return fstatfs(survey->top, &status) == 0 && !status.f_ffree;
 }
 
 char *judge_survey(const struct judge *judge, struct survey *survey)
@@ -171,9 +166,10 @@ char *judge_survey(const struct judge *judge, struct survey *survey)
 	for (size_t i = 0; i < survey->count && !verdict; i++)
 		verdict = blame(&survey->items[i]);
 	verdict = verdict ? verdict : mem_take(&missing);
-	for (struct item *item = survey->items; item < survey->items + survey->count && !verdict;
-	     item++)
-		if (item->matched && (item->fault = run_checks(judge, item)))
-			verdict = blame(item);
-	return verdict;
+	if (!verdict && json_first(judge->rules) && has_no_inodes(survey))
+		verdict =
+			mem_strdup("/downloads has room for no more files, so some may be missing; "
+		                   "raise --max-download, or write fewer");
+	/* The cheap checks of every file have come first. */
+	return verdict ? verdict : blame(checks_run(judge, survey));
 }

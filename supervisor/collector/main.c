@@ -13,23 +13,32 @@
 static const struct permit permits[] = {
 	PERMIT(openat), PERMIT(openat2),         PERMIT(getdents64), PERMIT(newfstatat),
 	PERMIT(fstat),  PERMIT(fcntl),           PERMIT(fchmod),     PERMIT(fchmodat),
-	PERMIT(fsync),  PERMIT(sync_file_range), PERMIT(sysinfo),
+	PERMIT(fsync),  PERMIT(sync_file_range), PERMIT(sysinfo),    PERMIT(fstatfs),
 };
 
 struct collector {
 	cJSON *settings;
-	struct redactor redactor;
+	struct redactor redactor, declared;
 	struct judge judge;
 	struct survey downloads;
 };
+
+static bool is_summary(const struct item *item)
+{
+	return strcmp(item->path, "summary.json") == 0;
+}
 
 static void report_item(struct collector *collector, const struct item *item, const char *status,
                         const char *why)
 {
 	AUTO_JSON cJSON *entry = cJSON_CreateObject();
-	json_set_text(entry, "path", item->path);
-	json_set_text(entry, "why", why);
-	redact_json(&collector->redactor, entry);
+	/* The manifest must name a published file as it is. Its name has no declared secret. */
+	AUTO_FREE char *path = strcmp(status, "checked") == 0
+	                               ? mem_strdup(item->path)
+	                               : redact_text(&collector->redactor, item->path);
+	AUTO_FREE char *clean = redact_text(&collector->redactor, why);
+	json_set_text(entry, "path", path);
+	json_set_text(entry, "why", clean);
 	json_set_count(entry, "size", item->size);
 	json_set_text(entry, "sha256", item->digest.hex);
 	json_set_text(entry, "status", status);
@@ -57,8 +66,9 @@ static void report_items(struct collector *collector, const char *withheld)
 			report_item(collector, item, "ignored", withheld);
 		else
 			report_item(collector, item, "ignored",
-			            S_ISDIR(item->mode) ? survey_irregularity(item)
-			                                : "no output rule matches it");
+			            S_ISDIR(item->mode)
+			                    ? survey_irregularity(item)
+			                    : judge_explain_unmatched(&collector->judge, item));
 	}
 	AUTO_FREE char *why = mem_format("%lu more are not listed", rest.links);
 	if (rest.links)
@@ -99,16 +109,49 @@ static void report_summary(struct collector *collector, const struct item *item)
 }
 
 static int put_aside(const struct survey *survey, const char *folder, uint64_t left,
-                     struct error *err)
+                     int64_t *skipped, struct error *err)
 {
 	for (struct item *item = survey->items; item < survey->items + survey->count; item++) {
-		if (item->matched || item->size > left || survey_irregularity(item))
+		if (item->matched)
 			continue;
+		if (item->size > left || survey_irregularity(item)) {
+			++*skipped;
+			continue;
+		}
 		left -= item->size;
 		AUTO_FREE char *path = mem_format("%s/%s", folder, item->path);
 		TRY(copy_item(survey, item, DESTINATION_DEBUG, path, err));
 	}
 	return 0;
+}
+
+/* A phrase on the files that no rule matches, or NULL. It names one, if possible a near miss. */
+static char *describe_unmatched(struct collector *collector)
+{
+	const struct survey *survey = &collector->downloads;
+	const struct item *named = NULL;
+	const char *why = "";
+	size_t count = 0;
+	for (const struct item *item = survey->items; item < survey->items + survey->count;
+	     item++) {
+		if (item->matched || is_summary(item))
+			continue;
+		count++;
+		const char *explanation = judge_explain_unmatched(&collector->judge, item);
+		if (strlen(explanation) > strlen(why)) {
+			named = item;
+			why = explanation;
+		}
+	}
+	if (!named)
+		return NULL;
+	/* This redaction is not one more for the count: report_item has the name too. */
+	uint64_t redactions = collector->redactor.count;
+	AUTO_FREE char *path = redact_text(&collector->redactor, named->path);
+	collector->redactor.count = redactions;
+	AUTO_FREE char *others =
+		count > 1 ? mem_format(" and %zu more", count - 1) : mem_strdup("");
+	return mem_format("discarded %.200s%s (%s; --keep adds a rule)", path, others, why);
 }
 
 static int collect(struct collector *collector, struct error *err)
@@ -117,11 +160,18 @@ static int collect(struct collector *collector, struct error *err)
 	struct survey *downloads = &collector->downloads;
 	TRY(survey_take(COLLECTOR_DOWNLOADS, downloads, err));
 	for (size_t i = 0; i < downloads->count; i++)
-		if (strcmp(downloads->items[i].path, "summary.json") == 0)
+		if (is_summary(&downloads->items[i]))
 			report_summary(collector, &downloads->items[i]);
 	bool succeeded = json_flag(settings, "succeeded"),
 	     publishes = json_flag(settings, "publishes");
 	AUTO_FREE char *verdict = succeeded ? judge_survey(&collector->judge, downloads) : NULL;
+	AUTO_FREE char *unmatched = succeeded && !verdict ? describe_unmatched(collector) : NULL;
+	/* The caller wants files, and would get none of those that there are. */
+	if (unmatched && publishes && !json_first(collector->judge.rules))
+		verdict = mem_format("there is no output rule, so nothing can be published: %s",
+		                     unmatched);
+	else if (unmatched)
+		message_post(HELPER_CHANNEL, MESSAGE_NOTICE, 0, unmatched);
 	const char *withheld = !succeeded ? "the run failed"
 	                       : verdict  ? "the outputs were rejected as a whole"
 	                                  : NULL;
@@ -140,6 +190,7 @@ static int collect(struct collector *collector, struct error *err)
 static int collect_for_debugging(const struct collector *collector, struct error *err)
 {
 	struct survey debug, downloads;
+	int64_t skipped = 0;
 	TRY(survey_take(COLLECTOR_DEBUG, &debug, err));
 	TRY(survey_take(COLLECTOR_DOWNLOADS, &downloads, err));
 	if (json_flag(collector->settings, "publishes"))
@@ -148,20 +199,26 @@ static int collect_for_debugging(const struct collector *collector, struct error
 			     item < downloads.items + downloads.count; item++)
 				item->matched |=
 					glob_matches(json_text(rule, "match", ""), item->path);
-	TRY(put_aside(&debug, "debug", json_count(collector->settings, "debug_size"), err));
-	return put_aside(&downloads, "downloads", collector->judge.most_bytes, err);
+	TRY(put_aside(&debug, "debug", json_count(collector->settings, "debug_size"), &skipped,
+	              err));
+	TRY(put_aside(&downloads, "downloads", collector->judge.most_bytes, &skipped, err));
+	report_message(&(struct message){MESSAGE_UNREPORTED, {skipped}});
+	return 0;
 }
 
 static int start(struct collector *collector, struct error *err)
 {
 	TRY(confine_read_settings(&collector->settings, err));
 	const cJSON *settings = collector->settings;
-	collector->judge =
-		(struct judge){json_get(settings, "rules"), json_count(settings, "downloads_size"),
-	                       NULL, &collector->redactor};
+	collector->judge = (struct judge){.rules = json_get(settings, "rules"),
+	                                  .most_bytes = json_count(settings, "downloads_size"),
+	                                  .redactor = &collector->redactor,
+	                                  .declared = &collector->declared,
+	                                  .full_spans = json_get(settings, "full_spans")};
 	if (json_first(collector->judge.rules))
 		TRY(content_open(&collector->judge.magic, err));
 	TRY(confine_self(settings, permits, COUNT_OF(permits), err));
+	TRY(redactor_load_declared(&collector->declared, json_get(settings, "redact"), err));
 	return redactor_load(&collector->redactor, json_get(settings, "redact"), err);
 }
 

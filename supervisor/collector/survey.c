@@ -13,8 +13,13 @@ static void add_item(struct survey *survey, const char *path, const struct stat 
 {
 	if (survey->count < SURVEY_MOST)
 		survey->items[survey->count++] = (struct item){
-			mem_strndup(path, SURVEY_LONGEST_PATH + 1), status->st_mode,
-			status->st_nlink, S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0};
+			.path = mem_strndup(path, SURVEY_LONGEST_PATH + 1),
+			.mode = status->st_mode,
+			.links = status->st_nlink,
+			.size = S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0,
+			.modified = status->st_mtim,
+			.changed = status->st_ctim,
+			.is_sparse = status->st_blocks * S_BLKSIZE < status->st_size};
 }
 
 static int walk(struct survey *survey, int dir, const char *prefix, unsigned depth)

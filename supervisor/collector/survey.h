@@ -14,6 +14,9 @@ struct item {
 	mode_t mode;
 	nlink_t links;
 	uint64_t size;
+	/* A program may set the first, as tar does. */
+	struct timespec modified, changed;
+	bool is_sparse;
 	bool matched;
 	/* Why it was rejected, or NULL. */
 	char *fault;

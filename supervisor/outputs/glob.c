@@ -47,21 +47,32 @@ int glob_check(const char *text, const char **pattern, struct error *err)
 	return fault ? error_invalid(err, "the pattern \"%.260s\" is wrong: %s", text, fault) : 0;
 }
 
-static bool parts_match(char *const *pattern, char *const *path)
+static bool parts_match(char *const *pattern, char *const *path, bool hidden)
 {
 	if (!*pattern || !*path)
 		return !*pattern && !*path;
 	if (strcmp(*pattern, "**") != 0)
-		return fnmatch(*pattern, *path, FNM_PERIOD | FNM_CASEFOLD) == 0 &&
-		       parts_match(pattern + 1, path + 1);
-	if (parts_match(pattern + 1, path))
+		return fnmatch(*pattern, *path, (hidden ? 0 : FNM_PERIOD) | FNM_CASEFOLD) == 0 &&
+		       parts_match(pattern + 1, path + 1, hidden);
+	if (parts_match(pattern + 1, path, hidden))
 		return true;
-	return **path != '.' && ((!pattern[1] && !path[1]) || parts_match(pattern, path + 1));
+	return (hidden || **path != '.') &&
+	       ((!pattern[1] && !path[1]) || parts_match(pattern, path + 1, hidden));
+}
+
+static bool matches(const char *pattern, const char *path, bool hidden)
+{
+	AUTO_LIST struct list wanted = list_split(pattern, "/");
+	AUTO_LIST struct list parts = list_split(path, "/");
+	return wanted.count && parts.count && parts_match(wanted.items, parts.items, hidden);
 }
 
 bool glob_matches(const char *pattern, const char *path)
 {
-	AUTO_LIST struct list wanted = list_split(pattern, "/");
-	AUTO_LIST struct list parts = list_split(path, "/");
-	return wanted.count && parts.count && parts_match(wanted.items, parts.items);
+	return matches(pattern, path, false);
+}
+
+bool glob_matches_hidden(const char *pattern, const char *path)
+{
+	return matches(pattern, path, true);
 }

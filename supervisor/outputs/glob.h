@@ -9,3 +9,6 @@
 int glob_check(const char *text, const char **pattern, struct error *err);
 
 bool glob_matches(const char *pattern, const char *path);
+
+/* Whether it would match if wildcards took names that start with a dot. */
+bool glob_matches_hidden(const char *pattern, const char *path);

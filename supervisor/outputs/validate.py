@@ -1,6 +1,14 @@
-"""validate.py SCHEMA [FILE]: checks a JSON Schema, and a file against it. Runs in a sandbox."""
+"""validate.py [RULE]: checks files against the schemas of the output rules. Runs in a sandbox.
 
+Each line of standard input has the number of a rule, a space, and a path under /downloads. The
+reply for a file that passes is a NUL. At the first that fails, it says why and exits. With RULE, it
+first checks that rule's schema itself.
+"""
+
+import functools
 import json
+import os
+import signal
 import sys
 from typing import Any, NoReturn
 
@@ -8,6 +16,9 @@ try:
     import jsonschema  # type: ignore[import]
 except ImportError:
     sys.exit("there is no validator; install python3-jsonschema")
+
+
+SECONDS_PER_FILE = 60
 
 
 def refuse_constant(name: str) -> NoReturn:
@@ -21,7 +32,7 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def load(path: str) -> Any:
+def load(path: str | bytes) -> Any:
     with open(path, "rb") as file:
         return json.load(file, parse_constant=refuse_constant, object_pairs_hook=unique_keys)
 
@@ -33,16 +44,27 @@ def describe(error: Any) -> str:
     return f"at {place}: {error.message if short else f'it breaks `{error.validator}`'}"
 
 
-def main(schema_path: str, *paths: str) -> str | None:
+@functools.cache
+def validator_for(rule: int) -> Any:
+    schema = load(f"/run/schemas/{rule}.json")
+    validator = jsonschema.validators.validator_for(schema)
+    validator.check_schema(schema)
+    return validator(schema, format_checker=jsonschema.FormatChecker())
+
+
+def main(*rules: str) -> str | None:
     try:
-        schema = load(schema_path)
-        validator = jsonschema.validators.validator_for(schema)
-        validator.check_schema(schema)
-        for path in paths:
-            validator(schema, format_checker=jsonschema.FormatChecker()).validate(load(path))
+        for rule in rules:
+            validator_for(int(rule))
+        for line in sys.stdin.buffer:
+            number, path = line.removesuffix(b"\n").split(b" ", 1)
+            signal.alarm(SECONDS_PER_FILE)
+            validator_for(int(number)).validate(load(b"/downloads/" + path))
+            signal.alarm(0)
+            os.write(1, b"\0")
     except (jsonschema.SchemaError, jsonschema.ValidationError) as error:
         return describe(error)
-    except (ValueError, TypeError, RecursionError, jsonschema.RefResolutionError) as error:
+    except Exception as error:  # The class for a bad $ref depends on the library's version.
         return f"cannot read it: {error}"
     return None
 

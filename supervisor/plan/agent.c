@@ -3,6 +3,8 @@
 #include "netns/gate/contract.h"
 #include "netns/gate/rules/ruleset.h"
 #include "netns/gate/wire/url.h"
+#include "supervisor/profile/apis.h"
+#include "supervisor/profile/keys.h"
 #include "supervisor/run/helper.h"
 
 #include <string.h>
@@ -30,7 +32,8 @@ static int check_start(const cJSON *profile, struct error *err)
 static int check_task(const cJSON *profile, struct error *err)
 {
 	static const char *const needed[] = {"model", "url", "task"};
-	const cJSON *agent = json_get(profile, "agent"), *secrets = json_get(profile, "secrets");
+	const cJSON *agent = json_get(profile, "agent");
+	AUTO_JSON cJSON *secrets = secrets_declared(profile);
 	for (size_t i = 0; i < COUNT_OF(needed); i++)
 		if (!json_get(agent, needed[i]))
 			return error_invalid(err,
@@ -47,18 +50,17 @@ static int check_task(const cJSON *profile, struct error *err)
 
 int agent_add(struct mounts *mounts, const cJSON *profile, struct error *err)
 {
-	static const char *const rules[] = {"allow", "allow_public", "ask_hosts", "deny", NULL};
-	static const char *const of_api[] = {"host", "base_path", "auth_header", NULL};
 	TRY(check_task(profile, err));
-	AUTO_JSON cJSON *settings = cJSON_Duplicate(json_get(profile, "agent"), true);
-	json_set(settings, "network", json_pick(json_get(profile, "network"), rules));
+	AUTO_JSON cJSON *seen = key_select(profile_keys, profile, KEY_FOR_AGENT);
+	AUTO_JSON cJSON *settings = cJSON_DetachItemFromObjectCaseSensitive(seen, "agent");
+	json_set(settings, "network", cJSON_DetachItemFromObjectCaseSensitive(seen, "network"));
 	JSON_EACH (entry, json_get(profile, "apis"))
 		if (!json_get(settings, "api") &&
-		    strcmp(json_text(entry, "kind", ""), "openai") == 0)
-			json_set_text(json_set(settings, "api", json_pick(entry, of_api)),
-			              "variable",
-			              json_text(entry, "key.as",
-			                        json_text(entry, "key.env", "OPENAI_API_KEY")));
+		    strcmp(json_text(entry, "kind", ""), "openai") == 0) {
+			cJSON *api = key_select(apis_entry_keys, entry, KEY_FOR_AGENT);
+			json_set_text(json_set(settings, "api", api), "variable",
+			              apis_variable_of(entry));
+		}
 	if (!json_get(settings, "api"))
 		return error_invalid(err,
 		                     "the agent needs an entry of kind \"openai\" in \"apis\"");

@@ -3,7 +3,6 @@
 #include "netns/gate/rules/address.h"
 #include "netns/gate/rules/rule.h"
 #include "netns/layout.h"
-#include "supervisor/plan/secret.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -67,18 +66,9 @@ static int plan_openings(struct openings *openings, const cJSON *network, struct
 	return json_flag(network, "allow_public") ? open_port(openings, PORT_TLS, err) : 0;
 }
 
-static int add_proxy_credentials(cJSON *settings, const cJSON *source, struct error *err)
+static int inspect(struct egress *egress, const char *text, struct error *err)
 {
-	AUTO_FREE char *credentials = NULL;
-	if (secret_read(source, &credentials, err) < 0 ||
-	    (!strchr(credentials, ':') && error_invalid(err, "the value must be USER:PASSWORD")))
-		return error_context(err, "network.upstream_proxy.auth");
-	json_set_text(settings, "proxy_credentials", credentials);
-	return 0;
-}
-
-static int inspect(cJSON *inspected, const char *text, struct error *err)
-{
+	cJSON *inspected = json_get(egress->settings, "inspected");
 	struct rule rule;
 	const char *domain = NULL;
 	TRY(rule_parse(text, &rule, err));
@@ -87,6 +77,7 @@ static int inspect(cJSON *inspected, const char *text, struct error *err)
 		                     "request rules need a host name, not %s; network.resolve "
 		                     "gives an address one",
 		                     rule.host.text);
+	egress->verifies |= rule.scheme == SCHEME_TLS;
 	TRY(host_registrable(&rule.host, &domain, err));
 	AUTO_LIST struct list known = json_strings(inspected, "domains");
 	if (known.count == MOST_INSPECTED)
@@ -110,9 +101,9 @@ static int plan_inspection(struct egress *egress, const cJSON *profile, const cJ
 	                 cJSON_Parse("{\"domains\":[],\"ports\":[80,443],\"api_hosts\":[]}"));
 	JSON_EACH (rule, allow)
 		if (json_get(rule, "requests"))
-			TRY(inspect(inspected, json_text(rule, "host", ""), err));
+			TRY(inspect(egress, json_text(rule, "host", ""), err));
 	JSON_EACH (entry, apis) {
-		TRY(inspect(inspected, json_text(entry, "host", ""), err));
+		TRY(inspect(egress, json_text(entry, "host", ""), err));
 		cJSON_AddItemToArray(allow, cJSON_Duplicate(json_get(entry, "host"), false));
 		if (only)
 			cJSON_AddItemToArray(only, cJSON_Duplicate(json_get(entry, "host"), false));
@@ -156,9 +147,6 @@ int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, 
 	              json_flag(profile, "browser") || json_text(profile, "browser", NULL));
 	if (learns || json_flag(network, "ask_hosts"))
 		TRY(open_for_unlisted(&egress->openings, profile, err));
-	const cJSON *auth = json_get(network, "upstream_proxy.auth");
-	if (auth)
-		TRY(add_proxy_credentials(egress->settings, auth, err));
 	extend_file(root, "/etc/hosts", LAYOUT_GATE_TEXT " " LAYOUT_PROXY_NAME "\n");
 	extend_file(root, "/etc/resolv.conf", "nameserver " LAYOUT_GATE_TEXT "\n");
 	return 0;

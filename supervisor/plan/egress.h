@@ -10,6 +10,8 @@ struct egress {
 	bool gated;
 	/* The gate ends TLS for some hosts, so it must start before the payload. */
 	bool inspects;
+	/* Some of those hosts use TLS, so the gate needs roots to check their certificates. */
+	bool verifies;
 	struct openings openings;
 	/* What the gate is told, but for its uid and the roots. */
 	cJSON *settings;

@@ -14,6 +14,7 @@
 #include "supervisor/plan/runtime.h"
 #include "supervisor/plan/trust.h"
 #include "supervisor/profile/profile.h"
+#include "supervisor/profile/variables.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,13 +46,6 @@ const char *plan_variable(const struct plan *plan, const char *name)
 	return NULL;
 }
 
-static void pass_variable(struct plan *plan, const char *name)
-{
-	const char *value = getenv(name);
-	if (value)
-		plan_set_variable(plan, name, value);
-}
-
 static void plan_environment(struct plan *plan, const cJSON *profile,
                              const struct plan_context *context)
 {
@@ -67,10 +61,13 @@ static void plan_environment(struct plan *plan, const cJSON *profile,
 		plan_set_variable(plan, "PADDOCK_DEBUG_DIR", ROOT_DEBUG);
 	if (context->terminal)
 		plan_set_variable(plan, "TERM", "xterm");
-	JSON_EACH (variable, json_get(profile, "env"))
+	AUTO_JSON cJSON *variables = variables_of(profile);
+	JSON_EACH (variable, variables)
 		plan_set_variable(plan, variable->string, variable->valuestring);
-	JSON_EACH (name, json_get(profile, "pass_env"))
-		pass_variable(plan, name->valuestring);
+	JSON_EACH (secret, json_get(profile, "secret_env")) {
+		AUTO_FREE char *value = secrets_value(context->secrets, secret->string);
+		plan_set_variable(plan, secret->string, value);
+	}
 	plan_set_variable(plan, "PADDOCK_RUN_ID", context->id);
 }
 
@@ -167,7 +164,7 @@ int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context
 		secrets_add_files(context->secrets, &plan->root);
 	plan_environment(plan, profile, context);
 	if (context->secrets)
-		keys_plan(plan, context->apis, context->secrets);
+		keys_plan(plan, context->apis);
 	return 0;
 }
 

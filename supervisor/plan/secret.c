@@ -4,6 +4,7 @@
 #include "base/redact/redact.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "supervisor/profile/variables.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,21 +40,41 @@ static int read_whole(const cJSON *source, struct buffer *text, struct error *er
 	return 0;
 }
 
+static char *without_line_ending(const char *text)
+{
+	size_t length = strlen(text);
+	while (length && strchr("\r\n", text[length - 1]))
+		length--;
+	return mem_strndup(text, length);
+}
+
 int secret_read(const cJSON *source, char **value, struct error *err)
 {
 	AUTO_BUFFER struct buffer text = {0};
 	TRY(read_whole(source, &text, err));
-	size_t length = text.length;
-	while (length && strchr("\r\n", text.data[length - 1]))
-		length--;
-	*value = mem_strndup(buffer_text(&text), length);
+	*value = without_line_ending(buffer_text(&text));
 	return 0;
+}
+
+static void add_value(cJSON *redaction, const char *list, const char *value)
+{
+	AUTO_FREE char *bare = text_trim(value);
+	cJSON_AddItemToArray(json_get(redaction, list), json_new_text(bare));
 }
 
 void secrets_hide(const struct secrets *secrets, const char *value)
 {
-	AUTO_FREE char *bare = text_trim(value);
-	cJSON_AddItemToArray(json_get(secrets->redaction, "values"), json_new_text(bare));
+	add_value(secrets->redaction, "values", value);
+}
+
+cJSON *secrets_declared(const cJSON *profile)
+{
+	static const char *const keys[] = {"secrets", "secret_env"};
+	cJSON *sources = cJSON_CreateObject();
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		JSON_EACH (source, json_get(profile, keys[i]))
+			json_set(sources, source->string, cJSON_Duplicate(source, true));
+	return sources;
 }
 
 static int load_one(struct secrets *secrets, const cJSON *source, struct error *err)
@@ -61,10 +82,13 @@ static int load_one(struct secrets *secrets, const cJSON *source, struct error *
 	AUTO_BUFFER struct buffer text = {0};
 	TRY(read_whole(source, &text, err));
 	AUTO_FREE char *bare = text_trim(buffer_text(&text));
+	AUTO_FREE char *valid = text_repair(bare, strlen(bare));
+	if (strcmp(bare, valid) != 0)
+		return error_invalid(err, "it is not UTF-8 text; encode it, as with base64");
 	if (strlen(bare) < REDACT_SHORTEST_VALUE)
 		return error_invalid(err,
 		                     "it has fewer than %d characters, so it cannot be told from "
-		                     "other text; pass it with -e",
+		                     "other text; pass it with --env",
 		                     REDACT_SHORTEST_VALUE);
 	cJSON_AddStringToObject(secrets->files, source->string, buffer_text(&text));
 	secrets_hide(secrets, bare);
@@ -75,8 +99,9 @@ int secrets_load(struct secrets *secrets, const cJSON *profile, struct error *er
 {
 	*secrets = (struct secrets){cJSON_CreateObject(), cJSON_CreateObject()};
 	json_set(secrets->redaction, "values", cJSON_CreateArray());
-	const cJSON *sources = json_get(profile, "secrets"),
-		    *patterns = json_get(profile, "redact");
+	json_set(secrets->redaction, "guessed_values", cJSON_CreateArray());
+	AUTO_JSON cJSON *sources = secrets_declared(profile);
+	const cJSON *patterns = json_get(profile, "redact");
 	if (json_length(sources) > MOST_SECRETS || json_length(patterns) > MOST_PATTERNS)
 		return error_invalid(err, "a run may have %d secrets and %d patterns", MOST_SECRETS,
 		                     MOST_PATTERNS);
@@ -85,6 +110,10 @@ int secrets_load(struct secrets *secrets, const cJSON *profile, struct error *er
 	JSON_EACH (source, sources)
 		if (load_one(secrets, source, err) < 0)
 			return error_context(err, "the secret %s", source->string);
+	AUTO_JSON cJSON *variables = variables_of(profile);
+	JSON_EACH (variable, variables)
+		if (variable_name_suggests_secret(variable->string))
+			add_value(secrets->redaction, "guessed_values", variable->valuestring);
 	return 0;
 }
 
@@ -96,18 +125,14 @@ void secrets_add_files(const struct secrets *secrets, struct root *root)
 	}
 }
 
+char *secrets_value(const struct secrets *secrets, const char *name)
+{
+	return without_line_ending(
+		cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(secrets->files, name)));
+}
+
 void secrets_free(struct secrets *secrets)
 {
 	json_release(&secrets->files);
 	json_release(&secrets->redaction);
-}
-
-void secret_mask_variables(cJSON *variables)
-{
-	static const char *const hints[] = {"KEY",        "TOKEN", "SECRET", "PASS",
-	                                    "CREDENTIAL", "AUTH",  "COOKIE"};
-	JSON_EACH (variable, variables)
-		for (size_t i = 0; i < COUNT_OF(hints); i++)
-			if (strcasestr(variable->string, hints[i]))
-				cJSON_SetValuestring(variable, REDACT_MARK);
 }

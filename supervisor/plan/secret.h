@@ -16,14 +16,19 @@ struct secrets {
 /* Reads the value that key_source_keys names, without a final line ending. */
 int secret_read(const cJSON *source, char **value, struct error *err);
 
-/* Reads the profile's "secrets" and "redact". */
+/* From each name in the profile's "secrets" and "secret_env" to its source. */
+cJSON *secrets_declared(const cJSON *profile);
+
+/* Reads those secrets and the profile's "redact". The value of a variable whose name suggests a
+ * secret counts as a guess. */
 int secrets_load(struct secrets *secrets, const cJSON *profile, struct error *err);
 
 /* Has one more value redacted. */
 void secrets_hide(const struct secrets *secrets, const char *value);
 
 void secrets_add_files(const struct secrets *secrets, struct root *root);
-void secrets_free(struct secrets *secrets);
 
-/* Blanks the value of each variable whose name suggests a secret. `variables` may be NULL. */
-void secret_mask_variables(cJSON *variables);
+/* A loaded secret as a variable has it: without a final line ending. */
+char *secrets_value(const struct secrets *secrets, const char *name);
+
+void secrets_free(struct secrets *secrets);

@@ -65,14 +65,18 @@ static const struct key source_keys[] = {
 };
 
 const struct key apis_entry_keys[] = {
-	{"host", read_host, .required = true},
-	{"kind", key_choice, .choices = "openai anthropic header", .required = true},
-	{"key", .fields = source_keys, .required = true},
-	{"auth_header", read_header_name},
-	{"base_path", key_inner_path},
-	{"requests", read_api_request, .shape = KEY_LIST},
-	{"grant", key_choice, .shape = KEY_LIST, .choices = "hosted_tools remote_files background"},
-	{"store", key_flag},
+	{"host", read_host, .required = true, KEY_USES(ONCE_DONE, BASE_ONLY, NO_CHECKS, AGENT)},
+	{"kind", key_choice, .choices = "openai anthropic header", .required = true,
+         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"key", .fields = source_keys, .required = true,
+         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"auth_header", read_header_name, KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
+	{"base_path", key_inner_path, KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
+	{"requests", read_api_request, .shape = KEY_LIST,
+         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"grant", key_choice, .shape = KEY_LIST, .choices = "hosted_tools remote_files background",
+         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"store", key_flag, KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
 	{0},
 };
 
@@ -86,10 +90,11 @@ static const struct key price_keys[] = {
 };
 
 const struct key apis_budget_keys[] = {
-	{"turns", key_count, .most = 1e9},
-	{"tokens", key_count, .most = 1e15},
-	{"usd", key_number, .most = 1e9},
-	{"prices", .fields = price_keys, KEY_MAP},
+	{"turns", key_count, .most = 1e9, KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"tokens", key_count, .most = 1e15, KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"usd", key_number, .most = 1e9, KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"prices", .fields = price_keys, KEY_MAP,
+         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
 	{0},
 };
 
@@ -100,3 +105,13 @@ const struct key apis_approval_keys[] = {
 	{"user", key_word},
 	{0},
 };
+
+const char *apis_variable_of(const cJSON *entry)
+{
+	const char *kind = json_text(entry, "kind", ""), *usual = NULL;
+	if (strcmp(kind, "openai") == 0)
+		usual = "OPENAI_API_KEY";
+	else if (strcmp(kind, "anthropic") == 0)
+		usual = "ANTHROPIC_API_KEY";
+	return json_text(entry, "key.as", json_text(entry, "key.env", usual));
+}

@@ -4,3 +4,6 @@
 #include "supervisor/profile/key.h"
 
 extern const struct key apis_entry_keys[], apis_budget_keys[], apis_approval_keys[];
+
+/* The variable in which the payload finds this entry's stand-in, or NULL if it names none. */
+const char *apis_variable_of(const cJSON *entry);

@@ -9,44 +9,13 @@
 #include <string.h>
 
 #define WHAT_A_JOB_SETS \
-	"a job sets only id, command, env, task, labels and outputs, and narrows limits, budget, " \
-	"network.allow and network.deny"
-
-/* The keys of a profile that a job may have: whole, or only those members. */
-static const struct {
-	const char *name;
-	const char *members;
-} granted[] = {
-	{"version"},
-	{"command"},
-	{"env"},
-	{"labels"},
-	{"limits"},
-	{"outputs"},
-	{"agent", "task"},
-	{"budget", "turns tokens usd"},
-	{"network", "allow deny"},
-};
+	"a job sets only id, command, env, task, labels and outputs that have no schema, and " \
+	"narrows limits, budget, network.allow and network.deny"
 
 static int refuse(const char *key, const char *member, struct error *err)
 {
 	return error_set(err, EPERM, "%s%s%s is the base profile's to set; " WHAT_A_JOB_SETS, key,
 	                 member ? "." : "", member ? member : "");
-}
-
-static int check_key(const cJSON *value, struct error *err)
-{
-	for (size_t i = 0; i < COUNT_OF(granted); i++) {
-		if (strcmp(granted[i].name, value->string) != 0)
-			continue;
-		AUTO_LIST struct list members =
-			list_split(granted[i].members ? granted[i].members : "", " ");
-		JSON_EACH (member, members.count ? value : NULL)
-			if (!list_has(&members, member->string))
-				return refuse(value->string, member->string, err);
-		return 0;
-	}
-	return refuse(value->string, NULL, err);
 }
 
 static int check_ceilings(const cJSON *job, const cJSON *profile, const char *group,
@@ -95,20 +64,18 @@ static int check_variables(const cJSON *job, const cJSON *profile, struct error 
 {
 	AUTO_LIST struct list passed = json_strings(profile, "pass_env");
 	JSON_EACH (variable, json_get(job, "env"))
-		if (list_has(&passed, variable->string))
+		if (list_has(&passed, variable->string) ||
+		    cJSON_GetObjectItemCaseSensitive(json_get(profile, "secret_env"),
+		                                     variable->string))
 			return refuse("env", variable->string, err);
 	return 0;
 }
 
 static int check(cJSON *job, const cJSON *profile, struct error *err)
 {
-	JSON_EACH (value, job)
-		TRY(check_key(value, err));
-	JSON_EACH (rule, json_get(job, "outputs"))
-		if (json_get(rule, "schema"))
-			return error_set(err, EPERM,
-			                 "outputs: a schema is a path on the host, which a job "
-			                 "cannot name; put that rule in the base profile");
+	AUTO_FREE char *forbidden = key_first_without(profile_keys, job, KEY_FOR_JOBS);
+	if (forbidden)
+		return refuse(forbidden, NULL, err);
 	TRY(check_variables(job, profile, err));
 	TRY(check_ceilings(job, profile, "limits", err));
 	TRY(check_ceilings(job, profile, "budget", err));

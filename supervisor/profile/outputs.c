@@ -43,14 +43,17 @@ static int read_types(struct key_input input, cJSON **out, struct error *err)
 }
 
 const struct key outputs_keys[] = {
-	{"match", read_glob, .required = true},
-	{"required", key_flag},
-	{"max_count", key_count, .least = 1, .most = COLLECTOR_MOST_MATCHED},
-	{"min_size", key_size, .most = KEY_MOST_BYTES},
-	{"max_size", key_size, .least = 1, .most = KEY_MOST_BYTES},
-	{"type", read_types},
-	{"schema", key_path},
-	{"check", key_command},
+	{"match", read_glob, .required = true, KEY_USES(ONCE_DONE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"required", key_flag, KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"max_count", key_count, .least = 1, .most = COLLECTOR_MOST_MATCHED,
+         KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"min_size", key_size, .most = KEY_MOST_BYTES,
+         KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"max_size", key_size, .least = 1, .most = KEY_MOST_BYTES,
+         KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"type", read_types, KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"schema", key_path, KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"check", key_command, KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
 	{0},
 };
 

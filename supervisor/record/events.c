@@ -2,13 +2,14 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/units.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_OF_A_KIND = 10000, MOST_BYTES_OF_A_KIND = 8 * MIB, LARGEST_FILE = 256 * MIB };
+enum { LARGEST_FILE = 256 * MIB };
 
 struct kind {
 	uint64_t count, bytes;
@@ -37,12 +38,17 @@ int events_open(struct events *events, int dir, const char *run_id, struct error
 	return 0;
 }
 
+void events_count_dropped(struct events *events, const char *type, uint64_t count)
+{
+	json_set_count(events->dropped, type, json_count(events->dropped, type) + count);
+}
+
 int events_add(struct events *events, const char *type, cJSON *fields, struct error *err)
 {
 	AUTO_JSON cJSON *given = fields;
 	struct kind *kind = table_obtain(&events->kinds, type, sizeof *kind);
-	if (kind->count >= MOST_OF_A_KIND || kind->bytes >= MOST_BYTES_OF_A_KIND) {
-		json_set_count(events->dropped, type, json_count(events->dropped, type) + 1);
+	if (kind->count >= EVENTS_MAX_OF_A_TYPE || kind->bytes >= EVENTS_MAX_BYTES_OF_A_TYPE) {
+		events_count_dropped(events, type, 1);
 		return 0;
 	}
 	AUTO_JSON cJSON *event = cJSON_CreateObject();
@@ -101,6 +107,25 @@ int events_verify(int dir, const cJSON *result, struct error *err)
 		                 "the chain does not end where the result says: the last events "
 		                 "were changed, added or removed");
 	return count;
+}
+
+int events_read(int dir, cJSON **list, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	if (file_read(dir, EVENTS_FILE, LARGEST_FILE, &text) < 0 && errno != ENOENT)
+		return error_system(err, "cannot read " EVENTS_FILE);
+	*list = cJSON_CreateArray();
+	const char *line = buffer_text(&text);
+	for (const char *end; (end = strchr(line, '\n')); line = end + 1)
+		cJSON_AddItemToArray(*list, cJSON_ParseWithLength(line, (size_t)(end - line)));
+	return 0;
+}
+
+cJSON *events_read_first(int dir)
+{
+	AUTO_JSON cJSON *list = NULL;
+	events_read(dir, &list, &(struct error){0});
+	return cJSON_DetachItemFromArray(list, 0);
 }
 
 void events_close(struct events *events)

@@ -6,7 +6,9 @@
 #include "base/table.h"
 
 #define EVENTS_FILE "events.jsonl"
-#define EVENTS_OUTPUT_FILE "output.log"
+
+/* Of each type, no more than this is kept. */
+enum { EVENTS_MAX_OF_A_TYPE = 10000, EVENTS_MAX_BYTES_OF_A_TYPE = 8 << 20 };
 
 struct events {
 	int fd;
@@ -28,11 +30,20 @@ int events_open(struct events *events, int dir, const char *run_id, struct error
 /* Takes over `fields`, which must be redacted already. */
 int events_add(struct events *events, const char *type, cJSON *fields, struct error *err);
 
+/* For events that a helper has counted and not sent. */
+void events_count_dropped(struct events *events, const char *type, uint64_t count);
+
 /* Adds the last event, and puts the chain's end into the result. */
 int events_end(struct events *events, cJSON *result, struct error *err);
 
 /* Checks the file against a finished run's result, or with NULL against itself alone. Returns the
  * number of events. */
 int events_verify(int dir, const cJSON *result, struct error *err);
+
+/* The whole lines of the file in `dir`, as a list. */
+int events_read(int dir, cJSON **list, struct error *err);
+
+/* Its first event, or NULL. */
+cJSON *events_read_first(int dir);
 
 void events_close(struct events *events);

@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "supervisor/record/receipt.h"
+#include "supervisor/record/record.h"
 #include "supervisor/record/totals.h"
 
 #include <fcntl.h>
@@ -64,13 +66,20 @@ static int newest_first(const void *one, const void *other)
 	return (a < b) - (a > b);
 }
 
-static bool remove_if_idle(int runs, const char *id, struct totals *totals)
+/* Returns 1 if it has removed the record, and 0 if that is in use. */
+static int remove_if_idle(const char *state_dir, int runs, const char *name, struct totals *totals,
+                          struct error *err)
 {
-	AUTO_CLOSE int dir = openat(runs, id, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (dir < 0 || flock(dir, LOCK_EX | LOCK_NB) < 0)
-		return false;
-	return totals_add_record(totals, dir, &(struct error){0}) == 0 &&
-	       file_remove_tree(runs, id) == 0;
+	AUTO_CLOSE int dir = openat(runs, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_JSON cJSON *attempts = NULL;
+	/* An attempt that crashed has no result to read until it is swept. */
+	TRY(record_sweep(state_dir, name, err));
+	if (dir < 0 || flock(dir, LOCK_EX | LOCK_NB) < 0 || file_exists(dir, RECORD_RUNNING))
+		return 0;
+	TRY(record_read_attempts(&(struct record){.dir = dir}, &attempts, err));
+	TRY(receipt_keep(state_dir, attempts, err));
+	TRY(totals_add_record(totals, dir, err));
+	return file_remove_tree(runs, name) < 0 ? error_system(err, "cannot remove it") : 1;
 }
 
 int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct error *err)
@@ -82,6 +91,9 @@ int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct
 		return errno == ENOENT ? 0 : error_system(err, "cannot read %s", path);
 	AUTO_TOTALS struct totals totals = TOTALS_NONE;
 	TRY(totals_open(&totals, state_dir, err));
+	/* Only a pruning writes in these two places, and it holds the lock of the totals. */
+	file_remove_partial(totals.lock, ".");
+	file_remove_partial(totals.lock, RECEIPTS_DIR);
 	AUTO_FREE struct stored *records = mem_resize(NULL, ids.count + 1, sizeof *records);
 	for (size_t i = 0; i < ids.count; i++) {
 		struct stat status = {0};
@@ -95,18 +107,22 @@ int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct
 	struct timespec now;
 	clock_gettime(CLOCK_REALTIME, &now);
 	uint64_t total = 0;
-	int removed = 0;
+	int removed = 0, failure = 0;
 	for (size_t i = 0; i < ids.count; i++) {
 		total += records[i].size;
 		bool old = records[i].ended_ms <= milliseconds(now) &&
 		           milliseconds(now) - records[i].ended_ms >= age_ms;
 		/* The newest stays, however large, so that its caller can read it. */
-		if (old || (i && total > limit))
-			removed += remove_if_idle(runs, records[i].id, &totals);
+		if (!old && (!i || total <= limit))
+			continue;
+		int result = remove_if_idle(state_dir, runs, records[i].id, &totals, err);
+		if (result < 0)
+			failure = error_context(err, "the record of %s stays", records[i].id);
+		removed += result > 0;
 	}
 	if (removed)
 		TRY(totals_store(&totals, err));
-	return removed;
+	return failure ? failure : removed;
 }
 
 void prune_after_run(const char *state_dir, const char *id, uint64_t limit)

@@ -14,4 +14,4 @@ int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct
 
 /* Notes the size of a finished record, and prunes once a tenth of the limit has been added. So most
  * runs never look at the other records. */
-void prune_after_run(const char *state_dir, const char *id, uint64_t limit);
+void prune_after_run(const char *state_dir, const char *name, uint64_t limit);

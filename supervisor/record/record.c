@@ -4,8 +4,9 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "supervisor/record/events.h"
+#include "supervisor/record/log.h"
+#include "supervisor/record/replay.h"
 #include "supervisor/record/result.h"
 
 #include <ctype.h>
@@ -21,10 +22,15 @@
 
 enum { LONGEST_ID = 128, LOCK_PATIENCE_MS = 1000 };
 
-int record_state_dir(bool create, char **path, struct error *err)
+const char *record_state_dir_name(void)
 {
 	const char *chosen = getenv("PADDOCK_STATE_DIR");
-	const char *name = chosen && *chosen ? chosen : RECORD_USUAL_STATE_DIR;
+	return chosen && *chosen ? chosen : RECORD_USUAL_STATE_DIR;
+}
+
+int record_state_dir(bool create, char **path, struct error *err)
+{
+	const char *name = record_state_dir_name();
 	AUTO_CLOSE int dir = create ? file_open_directory(AT_FDCWD, name, 0700)
 	                            : open(name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (dir < 0 && !create && errno == ENOENT)
@@ -103,12 +109,8 @@ int record_end(const struct record *record, const cJSON *result, struct error *e
 
 static void remove_unfinished(const struct record *record)
 {
-	AUTO_LIST struct list names = {0};
-	file_list(record->dir, ".", &names);
-	for (size_t i = 0; i < names.count; i++)
-		if (text_starts_with(names.items[i], FILE_PARTIAL) ||
-		    strcmp(names.items[i], APPROVALS) == 0)
-			unlinkat(record->dir, names.items[i], 0);
+	file_remove_partial(record->dir, ".");
+	unlinkat(record->dir, APPROVALS, 0);
 }
 
 /* The number of the attempt whose files are at the top of the record. */
@@ -125,7 +127,9 @@ static int replace_lost(const struct record *record, cJSON **result, struct erro
 {
 	int attempt = current_attempt(record, err);
 	TRY(attempt);
-	*result = result_new(path_name(record->path), "");
+	const char *name = path_name(record->path);
+	AUTO_FREE char *id = mem_strndup(name, strcspn(name, "@"));
+	*result = result_new(id, "");
 	json_set_count(*result, "attempt", (uint64_t)attempt);
 	return 0;
 }
@@ -133,7 +137,11 @@ static int replace_lost(const struct record *record, cJSON **result, struct erro
 /* The caller holds the lock, so a run that has not ended never will. */
 static int close_crashed(struct record *record, struct error *err)
 {
-	struct ending ending = {REASON_CRASHED, .detail = "the supervisor died"};
+	struct ending ending = {REASON_CRASHED,
+	                        .detail =
+	                                "the supervisor died; the figures go up to its last event, "
+	                                "and lack the usage, the counts for each host and any "
+	                                "call in flight"};
 	AUTO_JSON cJSON *result = NULL;
 	if (json_recover(record->dir, RECORD_RESULT, &result, err) < 0)
 		return error_context(err, "%s", record->path);
@@ -153,7 +161,9 @@ static int close_crashed(struct record *record, struct error *err)
 	JSON_EACH (staging, json_get(result, RECORD_STAGING))
 		if (cJSON_IsString(staging) && file_remove_tree(AT_FDCWD, staging->valuestring) < 0)
 			return error_system(err, "cannot remove %s", staging->valuestring);
-	result_end(result, &ending, 0);
+	TRY(replay_events(record->dir, result, err));
+	TRY(log_join(record->dir, err));
+	result_end(result, &ending, json_count(result, "duration_ms"));
 	remove_unfinished(record);
 	AUTO_EVENTS struct events events = EVENTS_NONE;
 	if (events_open(&events, record->dir, json_text(result, "id", ""), err) == 0)
@@ -198,25 +208,34 @@ static int lock(int dir)
 	return 0;
 }
 
-int record_lock(struct record *record, const char *state_dir, const char *id, struct error *err)
+int record_lock(struct record *record, const char *state_dir, const char *name, uid_t caller,
+                struct error *err)
 {
-	record->path = run_path(state_dir, id);
+	struct flock mark = {.l_type = F_RDLCK, .l_start = caller, .l_len = 1};
+	record->path = run_path(state_dir, name);
 	/* The directory may be pruned between the open and the lock. */
 	for (struct stat status = {0}; !status.st_nlink;) {
 		fd_close(&record->dir);
 		record->dir = file_open_directory(AT_FDCWD, record->path, 0700);
-		if (record->dir >= 0 && lock(record->dir) == 0 && fstat(record->dir, &status) == 0)
+		if (record->dir >= 0 && fcntl(record->dir, F_OFD_SETLK, &mark) == 0 &&
+		    lock(record->dir) == 0 && fstat(record->dir, &status) == 0)
 			continue;
 		if (errno != EWOULDBLOCK)
 			return error_system(err, "cannot make %s", record->path);
 		return error_set(err, EBUSY,
-		                 "a run with the id %s is already running; wait for it, stop it, "
+		                 "a run with the id %.*s is already running; wait for it, stop it, "
 		                 "or choose another --id",
-		                 id);
+		                 (int)strcspn(name, "@"), name);
 	}
 	record->locked = true;
 	TRY(close_crashed(record, err));
 	return 0;
+}
+
+bool record_is_wanted_by(const struct record *record, uid_t caller)
+{
+	struct flock mark = {.l_type = F_WRLCK, .l_start = caller, .l_len = 1};
+	return fcntl(record->dir, F_OFD_GETLK, &mark) < 0 || mark.l_type != F_UNLCK;
 }
 
 static int by_attempt(const cJSON *one, const cJSON *other)
@@ -241,6 +260,16 @@ int record_read_attempts(const struct record *record, cJSON **attempts, struct e
 	json_sort(results, by_attempt);
 	*attempts = mem_take(&results);
 	return 0;
+}
+
+int record_open_attempt(const struct record *record, uint64_t number)
+{
+	AUTO_FREE char *path = mem_format("attempts/%lu", number);
+	int dir = openat(record->dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (dir < 0 && errno == ENOENT &&
+	    current_attempt(record, &(struct error){0}) == (int64_t)number)
+		dir = openat(record->dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return dir < 0 ? -errno : dir;
 }
 
 int record_begin(struct record *record, cJSON *result, struct error *err)
@@ -299,4 +328,5 @@ void record_close(struct record *record)
 		rmdir(record->path);
 	fd_close(&record->dir);
 	mem_release(&record->path);
+	*record = RECORD_NONE;
 }

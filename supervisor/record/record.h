@@ -1,8 +1,11 @@
-/* A run's directory, STATE/runs/ID. Its supervisor holds a lock on it. While the run lasts it has
- * running.json, and afterwards result.json; earlier attempts are in attempts/N. */
+/* A run's directory, STATE/runs/NAME; name.h says what the name is. Its supervisor holds a lock on
+ * it. While the run lasts it has running.json, and afterwards result.json; earlier attempts are in
+ * attempts/N. */
 #pragma once
 
 #include "base/json.h"
+
+#include <sys/types.h>
 
 #define RECORD_USUAL_STATE_DIR "/var/lib/paddock"
 #define RECORD_STOP_FILE "STOP"
@@ -23,14 +26,24 @@ struct record {
 #define RECORD_NONE ((struct record){.dir = -1})
 #define AUTO_RECORD AUTO(record_close)
 
+/* PADDOCK_STATE_DIR, or the default. */
+const char *record_state_dir_name(void);
+
 /* The real path of the state directory, which is made if `create` is set. */
 int record_state_dir(bool create, char **path, struct error *err);
 
 int record_check_id(const char *id, struct error *err);
 char *record_new_id(void);
 
-/* Refuses an id that is running. */
-int record_lock(struct record *record, const char *state_dir, const char *id, struct error *err);
+/* Refuses a record that is running, with -EBUSY. `caller` is a job's submitter, or 0. */
+int record_lock(struct record *record, const char *state_dir, const char *name, uid_t caller,
+                struct error *err);
+
+/* After record_lock: whether another process has it, or is trying to, for the same caller. */
+bool record_is_wanted_by(const struct record *record, uid_t caller);
+
+/* Opens the folder that has the files of one attempt. */
+int record_open_attempt(const struct record *record, uint64_t number);
 
 /* The results of the locked record's attempts, oldest first. */
 int record_read_attempts(const struct record *record, cJSON **attempts, struct error *err);

@@ -28,7 +28,7 @@ static const char blank[] =
 	"\"network\":{\"allowed\":[],\"blocked\":[],\"unreachable\":[],\"published\":[]},"
 	"\"api\":{\"turns\":0,\"input_tokens\":0,\"output_tokens\":0,\"usd\":0},"
 	"\"approvals\":{\"approved\":0,\"refused\":0,\"requests_sent\":0},"
-	"\"outputs\":[],\"redactions\":0,"
+	"\"outputs\":[],\"redactions\":0,\"stdout\":{\"replaced\":0,\"kept\":0},"
 	"\"events\":{\"count\":0,\"last_hash\":\"\",\"dropped\":{}}}";
 
 const char *result_reason_name(enum reason reason)
@@ -45,6 +45,20 @@ cJSON *result_new(const char *id, const char *profile)
 
 	json_set_text(result, "started", clock_timestamp().text);
 	return result;
+}
+
+void result_add_call(cJSON *result, const cJSON *call, bool is_turn)
+{
+	static const char *const summed[] = {"input_tokens", "output_tokens", "usd"};
+	cJSON *totals = json_get(result, "api");
+	json_set_count(totals, "turns", json_count(totals, "turns") + is_turn);
+	/* Rounding keeps the last digits of a sum of doubles out of the result. */
+	for (size_t i = 0; i < COUNT_OF(summed); i++) {
+		double sum = json_number(totals, summed[i]) + json_number(call, summed[i]);
+		if (sum >= 0 && sum < 1e6)
+			sum = (double)(uint64_t)(sum * 1e12 + 0.5) / 1e12;
+		json_set(totals, summed[i], cJSON_CreateNumber(sum));
+	}
 }
 
 void result_end(cJSON *result, const struct ending *ending, uint64_t duration_ms)

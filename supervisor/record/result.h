@@ -28,6 +28,7 @@ enum {
 	EXIT_OUTPUTS_REJECTED = 122,
 	EXIT_BUDGET = 123,
 	EXIT_TIMEOUT = 124,
+	EXIT_CANNOT_RUN = 126,
 	EXIT_NOT_FOUND = 127,
 	EXIT_SIGNAL_BASE = 128
 };
@@ -42,5 +43,8 @@ const char *result_reason_name(enum reason reason);
 
 /* A result that has every field, for a run that has just started. */
 cJSON *result_new(const char *id, const char *profile);
+
+/* Adds the fields of an api_call event to the result's "api". */
+void result_add_call(cJSON *result, const cJSON *call, bool is_turn);
 
 void result_end(cJSON *result, const struct ending *ending, uint64_t duration_ms);

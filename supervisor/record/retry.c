@@ -4,7 +4,9 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "supervisor/outputs/manifest.h"
-#include "supervisor/plan/secret.h"
+#include "supervisor/record/events.h"
+#include "supervisor/record/identity.h"
+#include "supervisor/record/receipt.h"
 #include "supervisor/record/result.h"
 
 #include <fcntl.h>
@@ -13,42 +15,39 @@
 
 enum { LARGEST_MANIFEST = 64 * MIB };
 
-struct digest retry_job_hash(const cJSON *profile)
+/* For an attempt that has no "identity". Its first event, if the record is still here, has the
+ * limits and rules that went into its hash. */
+static bool has_same_job_hash(const struct retry *retry, const cJSON *earlier)
 {
-	static const char *const whole[] = {"command", "workdir", "limits", "outputs", "env",
-	                                    "apis",    "budget",  "agent",  NULL};
-	static const char *const rules[] = {"allow", "allow_public", "deny", "private",
-	                                    "only",  "ask_hosts",    NULL};
-	AUTO_JSON cJSON *job = json_pick(profile, whole);
-	json_set(job, "network", json_pick(json_get(profile, "network"), rules));
-	secret_mask_variables(json_get(job, "env"));
-	JSON_EACH (rule, json_get(job, "outputs"))
-		if (json_get(rule, "schema"))
-			json_set(rule, "schema", cJSON_CreateTrue());
-	JSON_EACH (entry, json_get(job, "apis"))
-		cJSON_DeleteItemFromObjectCaseSensitive(entry, "key");
-	AUTO_LIST struct list targets = {0};
-	JSON_EACH (mount, json_get(profile, "mounts"))
-		list_add(&targets, json_text(mount, "to", json_text(mount, "from", "")));
-	list_sort(&targets);
-	json_set(job, "mounts", json_new_strings(&targets));
-	return digest_of_json(job);
+	AUTO_CLOSE int dir = record_open_attempt(retry->record, json_count(earlier, "attempt"));
+	AUTO_JSON cJSON *start = dir < 0 ? NULL : events_read_first(dir);
+	const char *hash = json_text(earlier, "job_hash", "");
+	return strcmp(hash, identity_job_hash(retry->profile, NULL).hex) == 0 ||
+	       strcmp(hash, identity_job_hash(retry->profile, json_get(start, "profile")).hex) == 0;
 }
 
-static int check_same_job(const cJSON *earlier, const cJSON *result, struct error *err)
+static int check_same_job(const struct retry *retry, const cJSON *earlier, bool done,
+                          const cJSON *result, struct error *err)
 {
-	if (strcmp(json_text(earlier, "job_hash", ""), json_text(result, "job_hash", "")) == 0)
+	const cJSON *identity = json_get(earlier, "identity");
+	AUTO_LIST struct list keys = {0};
+	if (identity)
+		keys = identity_differences(identity, json_get(result, "identity"), done);
+	else if (!has_same_job_hash(retry, earlier))
+		list_add(&keys, "command, variables, rules, limits or mount targets");
+	if (!keys.count)
 		return 0;
-	return error_set(
-		err, EEXIST,
-		"the id %s belongs to a different job: its command, variables, rules, limits or "
-		"mount targets differ; choose another --id, or give --again",
-		json_text(result, "id", ""));
+	AUTO_FREE char *names = list_join(&keys, ", ");
+	return error_set(err, EEXIST,
+	                 "the id %s belongs to a different job, which differs in %.300s; choose "
+	                 "another --id, or give --again",
+	                 json_text(result, "id", ""), names);
 }
 
-static int adopt(const cJSON *earlier, const char *out_dir, cJSON *result, struct error *err)
+static int adopt(const struct retry *retry, const cJSON *earlier, const char *out_dir,
+                 cJSON *result, struct error *err)
 {
-	TRY(check_same_job(earlier, result, err));
+	TRY(check_same_job(retry, earlier, true, result, err));
 	json_set_count(result, "attempt", json_count(earlier, "attempt"));
 	json_set_text(result, "out_dir", out_dir);
 	return 1;
@@ -68,9 +67,9 @@ static int read_manifest(const char *path, cJSON **manifest, struct error *err)
 	                                                         : 0;
 }
 
-static int check_published(const char *out, cJSON *result, struct error *err)
+static int check_published(const struct retry *retry, cJSON *result, struct error *err)
 {
-	AUTO_FREE char *folder = mem_format("%s/%s", out, json_text(result, "id", ""));
+	AUTO_FREE char *folder = mem_format("%s/%s", retry->out, json_text(result, "id", ""));
 	AUTO_FREE char *path = mem_format("%s/" MANIFEST_FILE, folder);
 	AUTO_JSON cJSON *manifest = NULL;
 	if (!file_exists(AT_FDCWD, folder))
@@ -78,54 +77,94 @@ static int check_published(const char *out, cJSON *result, struct error *err)
 	if (read_manifest(path, &manifest, err) < 0)
 		return error_remedy(err, "%s is in the way; move it, or choose another --id",
 		                    folder);
-	return adopt(manifest, folder, result, err);
+	return adopt(retry, manifest, folder, result, err);
 }
 
-/* A power cut took all that was known of it. */
-static bool is_lost(const cJSON *attempt)
-{
-	return !*json_text(attempt, "job_hash", "");
-}
-
-/* A job that Paddock could not even start may be corrected under the same id. */
+/* A job whose command could not even start may be corrected under the same id. So may one that a
+ * power cut has left nothing known of. */
 static bool binds_the_id(const cJSON *attempt)
 {
+	const cJSON *status = json_get(attempt, "payload.exit_code");
+	if (!*json_text(attempt, "job_hash", ""))
+		return false;
+	if (cJSON_IsNumber(status))
+		return status->valueint != EXIT_CANNOT_RUN && status->valueint != EXIT_NOT_FOUND;
 	return strcmp(json_text(attempt, "reason", ""), result_reason_name(REASON_ERROR)) != 0 ||
-	       !cJSON_IsNull(json_get(attempt, "payload.exit_code")) ||
 	       !cJSON_IsNull(json_get(attempt, "payload.signal"));
 }
 
-int retry_check(const struct record *record, const char *out, cJSON *result, struct error *err)
+/* A success whose files were discarded has not done the job of a run that would publish them. A
+ * release that stored no "identity" took it for done, and so it stays. */
+static bool has_done_the_job(const struct retry *retry, const cJSON *attempt)
+{
+	bool discarded_files = json_first(json_get(attempt, "outputs")) &&
+	                       !*json_text(attempt, "out_dir", "") && json_get(attempt, "identity");
+	bool would_publish = retry->out && json_first(json_get(retry->profile, "outputs"));
+	return json_flag(attempt, "ok") && !(discarded_files && would_publish);
+}
+
+/* What the earlier attempts come to. Each member may be NULL. */
+struct history {
+	/* The last attempt that did the job, and the last that says which job the id is for. */
+	const cJSON *done, *binding;
+	/* The last since `done` that sent an approved request. */
+	const cJSON *unsettled;
+};
+
+static struct history read_history(const struct retry *retry, const cJSON *attempts)
+{
+	struct history history = {0};
+	JSON_EACH (attempt, attempts) {
+		if (binds_the_id(attempt))
+			history.binding = attempt;
+		if (has_done_the_job(retry, attempt)) {
+			history.done = attempt;
+			history.unsettled = NULL;
+		} else if (json_count(attempt, "approvals.requests_sent")) {
+			history.unsettled = attempt;
+		}
+	}
+	return history;
+}
+
+static int check_done(const struct retry *retry, const cJSON *done, cJSON *result,
+                      struct error *err)
+{
+	/* A submitter can empty its published folder, and cannot remove it. */
+	bool trusts_record = done && json_get(result, RESULT_SUBMITTER);
+	int published = retry->out && !trusts_record ? check_published(retry, result, err) : 0;
+	if (published || !done)
+		return published;
+	return adopt(retry, done, json_text(done, "out_dir", ""), result, err);
+}
+
+static int refuse_repeat(const cJSON *attempt, const cJSON *result, struct error *err)
+{
+	return error_set(
+		err, EEXIST,
+		"attempt %lu of %s sent a request that a person approved, and a retry could "
+		"repeat it; check what it did, and then %s",
+		json_count(attempt, "attempt"), json_text(result, "id", ""),
+		json_get(result, RESULT_SUBMITTER) ? "submit the job under another --id"
+						   : "give --repeat-approved");
+}
+
+int retry_check(const struct retry *retry, cJSON *result, struct error *err)
 {
 	AUTO_JSON cJSON *attempts = NULL;
-	if (record_read_attempts(record, &attempts, err) < 0)
-		return error_context(err, "%s", record->path);
-	uint64_t submitter = json_count(result, RESULT_SUBMITTER);
-	JSON_EACH (attempt, attempts)
-		if (submitter && !is_lost(attempt) &&
-		    json_count(attempt, RESULT_SUBMITTER) != submitter)
-			return error_set(err, EEXIST,
-			                 "the id %s belongs to another caller; choose another",
-			                 json_text(result, "id", ""));
-	const cJSON *last = NULL;
-	JSON_EACH (attempt, attempts)
-		if (json_flag(attempt, "ok") ||
-		    (!json_flag(last, "ok") && !is_lost(attempt) && binds_the_id(attempt)))
-			last = attempt;
-	/* A submitter can empty its published folder, and cannot remove it. */
-	int published = out && !(submitter && json_flag(last, "ok"))
-	                        ? check_published(out, result, err)
-	                        : 0;
-	if (published)
-		return published;
-	if (json_flag(last, "ok"))
-		return adopt(last, json_text(last, "out_dir", ""), result, err);
-	JSON_EACH (attempt, attempts)
-		if (json_count(attempt, "approvals.requests_sent"))
-			return error_set(
-				err, EEXIST,
-				"attempt %lu of %s sent a request that a person approved, and a "
-				"retry could repeat it; check what it did, and then give --again",
-				json_count(attempt, "attempt"), json_text(result, "id", ""));
-	return last ? check_same_job(last, result, err) : 0;
+	AUTO_JSON cJSON *recorded = NULL;
+	TRY(receipt_read(retry->state_dir, result, &attempts, err));
+	if (record_read_attempts(retry->record, &recorded, err) < 0)
+		return error_context(err, "%s", retry->record->path);
+	JSON_EACH (attempt, recorded)
+		cJSON_AddItemReferenceToArray(attempts, attempt);
+	struct history history = read_history(retry, attempts);
+	int done = retry->again ? 0 : check_done(retry, history.done, result, err);
+	if (done)
+		return done;
+	if (history.unsettled && !retry->repeats_approved)
+		return refuse_repeat(history.unsettled, result, err);
+	return history.binding && !retry->again
+	               ? check_same_job(retry, history.binding, false, result, err)
+	               : 0;
 }

@@ -21,6 +21,20 @@ static bool is_valid(const struct traffic *traffic, const struct message *messag
 	       strcmp(escaped, message->text) == 0;
 }
 
+void traffic_expect_background(struct traffic *traffic, const cJSON *profile)
+{
+	static const char *const naming[] = {"command", "env", "agent", NULL};
+	AUTO_JSON cJSON *task = json_pick(profile, naming);
+	traffic->browser_task = json_format(task, false);
+}
+
+static bool is_background(const struct traffic *traffic, const struct message *message)
+{
+	return message->number[TRAFFIC_OBSTACLE] && traffic->browser_task &&
+	       gate_is_background_host(message->text) &&
+	       !strstr(traffic->browser_task, message->text);
+}
+
 bool traffic_take(struct traffic *traffic, const struct message *message)
 {
 	const int64_t *number = message->number;
@@ -31,7 +45,8 @@ bool traffic_take(struct traffic *traffic, const struct message *message)
 			mem_resize(traffic->lines, traffic->count + 1, sizeof *traffic->lines);
 		traffic->lines[traffic->count++] = (struct traffic_line){
 			mem_strdup(message->text), (uint16_t)number[TRAFFIC_PORT],
-			(enum obstacle)number[TRAFFIC_OBSTACLE], (unsigned)number[TRAFFIC_SCHEME]};
+			(enum obstacle)number[TRAFFIC_OBSTACLE], (unsigned)number[TRAFFIC_SCHEME],
+			is_background(traffic, message)};
 	}
 	struct traffic_line *line = &traffic->lines[number[TRAFFIC_LINE]];
 	line->scheme = line->obstacle ? line->scheme : (unsigned)number[TRAFFIC_SCHEME];
@@ -55,6 +70,8 @@ cJSON *traffic_identify(const struct traffic_line *line)
 	json_set_count(entry, "port", line->port);
 	if (line->obstacle)
 		json_set_text(entry, "why", obstacle_name(line->obstacle));
+	if (line->is_background)
+		json_set_flag(entry, "background", true);
 	return entry;
 }
 
@@ -72,15 +89,14 @@ void traffic_store(const struct traffic *traffic, cJSON *network)
 	}
 }
 
-static void describe(const struct traffic *traffic, bool blocks, bool has_browser,
-                     struct list *phrases)
+static void describe(const struct traffic *traffic, bool blocks, struct list *phrases)
 {
 	AUTO_LIST struct list named = {0};
 	size_t more = 0;
 	for (size_t i = 0; i < traffic->count; i++) {
 		const struct traffic_line *line = &traffic->lines[i];
 		if (!line->obstacle || obstacle_is_block(line->obstacle) != blocks ||
-		    (has_browser && gate_is_background_host(line->host)))
+		    line->is_background)
 			continue;
 		AUTO_FREE char *remedy =
 			obstacle_remedy(line->obstacle, line->host, line->port, line->scheme);
@@ -97,10 +113,10 @@ static void describe(const struct traffic *traffic, bool blocks, bool has_browse
 		list_format(phrases, "%s %s", blocks ? "blocked" : "could not reach", all);
 }
 
-void traffic_describe(const struct traffic *traffic, bool has_browser, struct list *phrases)
+void traffic_describe(const struct traffic *traffic, struct list *phrases)
 {
-	describe(traffic, true, has_browser, phrases);
-	describe(traffic, false, has_browser, phrases);
+	describe(traffic, true, phrases);
+	describe(traffic, false, phrases);
 }
 
 struct list traffic_rules(const struct traffic *traffic)
@@ -126,4 +142,5 @@ void traffic_free(struct traffic *traffic)
 	while (traffic->count)
 		mem_release(&traffic->lines[--traffic->count].host);
 	mem_release(&traffic->lines);
+	mem_release(&traffic->browser_task);
 }

@@ -9,13 +9,20 @@ struct traffic_line {
 	uint16_t port;
 	enum obstacle obstacle;
 	unsigned scheme;
+	/* It was refused, and is one of Chromium's own hosts. */
+	bool is_background;
 	uint64_t count, bytes_out, bytes_in;
 };
 
 struct traffic {
 	struct traffic_line *lines;
 	size_t count;
+	/* If the run has a browser, the text of its task; a host that it names is no background. */
+	char *browser_task;
 };
+
+/* For a run that has a browser. */
+void traffic_expect_background(struct traffic *traffic, const cJSON *profile);
 
 /* Takes a MESSAGE_TRAFFIC. False if it is malformed. */
 bool traffic_take(struct traffic *traffic, const struct message *message);
@@ -23,14 +30,14 @@ bool traffic_take(struct traffic *traffic, const struct message *message);
 /* "allowed", "blocked" or "unreachable". */
 const char *traffic_kind(const struct traffic_line *line);
 
-/* Its host, port and, if it has one, why. */
+/* Its host and port and, where they apply, "why" and "background". */
 cJSON *traffic_identify(const struct traffic_line *line);
 
 /* Fills in the result's "network". */
 void traffic_store(const struct traffic *traffic, cJSON *network);
 
 /* Adds phrases for the closing line, on what was blocked and what was unreachable. */
-void traffic_describe(const struct traffic *traffic, bool has_browser, struct list *phrases);
+void traffic_describe(const struct traffic *traffic, struct list *phrases);
 
 /* The narrowest allow rules for what was reached. */
 struct list traffic_rules(const struct traffic *traffic);

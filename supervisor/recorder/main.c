@@ -20,6 +20,7 @@ static const struct permit permits[] = {
 	PERMIT_IF(ioctl, 1, SET_LISTENER_FLAGS),
 	PERMIT(process_vm_readv),
 	PERMIT(pipe2),
+	PERMIT(pwrite64),
 	PERMIT_IF(fcntl, 1, F_SETFL),
 	PERMIT_IF(fcntl, 1, F_SETPIPE_SZ),
 };
@@ -28,7 +29,8 @@ struct recorder {
 	cJSON *settings;
 	/* The second keeps what it removes from events out of the count. */
 	struct redactor of_streams, of_events;
-	struct output_log log;
+	struct redactor of_data;
+	struct log_writer log;
 	struct relay input;
 	/* The payload's streams, and the recorder's own notices. */
 	struct relay outputs[3];
@@ -41,16 +43,21 @@ static int start_output(struct recorder *recorder, int from, int to, struct erro
 	const cJSON *settings = recorder->settings;
 	bool terminal = json_flag(settings, "terminal");
 	bool to_terminal = json_count(settings, "to_terminal") >> to & 1;
+	bool raw = json_flag(settings, "raw"), session = json_flag(settings, "session");
+	enum redaction redaction = raw ? REDACT_NONE : REDACT_ALL;
+	if (!raw && to == STDOUT_FILENO)
+		redaction = (enum redaction)json_count(settings, "redact_stdout");
 	struct relay *relay = &recorder->outputs[recorder->output_count++];
-	*relay = (struct relay){from,
-	                        to,
-	                        terminal,
-	                        {.redaction = {&recorder->of_streams},
-	                         .log = &recorder->log,
-	                         .closes = json_flag(settings, "session"),
-	                         .raw = json_flag(settings, "raw"),
-	                         .defuses = !terminal && to_terminal},
-	                        .to_terminal = to_terminal};
+	*relay = (struct relay){.from = from,
+	                        .to = to,
+	                        .terminal = terminal,
+	                        .output = {.full = {&recorder->of_streams},
+	                                   .declared = {&recorder->of_data},
+	                                   .log = session ? NULL : &recorder->log,
+	                                   .redaction = redaction,
+	                                   .closes = session,
+	                                   .defuses = !raw && !terminal && to_terminal},
+	                        .at_terminal = to_terminal};
 	return relay_start_output(relay, err);
 }
 
@@ -72,7 +79,9 @@ static int start(struct recorder *recorder, struct error *err)
 	TRY(confine_self(settings, permits, COUNT_OF(permits), err));
 	TRY(redactor_load(&recorder->of_streams, json_get(settings, "redact"), err));
 	TRY(redactor_load(&recorder->of_events, json_get(settings, "redact"), err));
-	recorder->log = (struct output_log){RECORDER_LOG, json_count(settings, "log_size")};
+	TRY(redactor_load_declared(&recorder->of_data, json_get(settings, "redact"), err));
+	recorder->log =
+		log_writer_make(RECORDER_LOG, RECORDER_LOG_TAIL, json_count(settings, "log_size"));
 	recorder->calls =
 		(struct calls){.programs = {settings, &recorder->of_events}, .notices = -1};
 	TRY(calls_read_policy(&recorder->calls, RECORDER_POLICY, err));
@@ -83,9 +92,25 @@ static int start(struct recorder *recorder, struct error *err)
 		close(STDERR_FILENO);
 	if (json_flag(settings, "explain"))
 		TRY(start_notices(recorder, err));
-	recorder->input =
-		(struct relay){STDIN_FILENO, RECORDER_INPUT, json_flag(settings, "terminal")};
+	recorder->input = (struct relay){
+		.from = STDIN_FILENO,
+		.to = RECORDER_INPUT,
+		.terminal = json_flag(settings, "terminal"),
+		.at_terminal = json_count(settings, "to_terminal") >> STDIN_FILENO & 1};
 	return json_flag(settings, "input") ? relay_start_input(&recorder->input, err) : 0;
+}
+
+static void report_count(const struct recorder *recorder)
+{
+	const struct output *out = &recorder->outputs[0].output;
+	int64_t replaced = (int64_t)out->hidden_from_caller;
+	int64_t kept = (int64_t)out->hidden_from_log - replaced;
+	struct message counts = {MESSAGE_REDACTED,
+	                         {[REDACTED_IN_LOG] = (int64_t)recorder->of_streams.count,
+	                          [REDACTED_ON_STDOUT] = replaced,
+	                          [REDACTED_BUT_KEPT] = kept > 0 ? kept : 0}};
+	if (recorder->of_streams.count || replaced)
+		report_message(&counts);
 }
 
 /* Returns when the supervisor has no more to say. */
@@ -125,15 +150,9 @@ static void serve(struct recorder *recorder)
 			return;
 		finished = true;
 		recorder->input.abandoned = true;
+		report_count(recorder);
 		report_message(&(struct message){MESSAGE_FINISH});
 	}
-}
-
-static void report_count(const struct recorder *recorder)
-{
-	if (recorder->of_streams.count)
-		report_message(
-			&(struct message){MESSAGE_REDACTED, {(int64_t)recorder->of_streams.count}});
 }
 
 int main(void)
@@ -143,6 +162,7 @@ int main(void)
 	if (start(&recorder, &err) < 0)
 		message_fail(HELPER_CHANNEL, &err);
 	serve(&recorder);
+	programs_report_rest(&recorder.calls.programs);
 	/* If the caller is not reading, the recorder is killed while it waits below. */
 	report_count(&recorder);
 	close(recorder.calls.notices);

@@ -1,28 +1,7 @@
 #include "supervisor/recorder/output.h"
 
-#include "base/confine.h"
 #include "base/fd.h"
-#include "base/report.h"
 #include "base/text.h"
-
-#include <string.h>
-
-static void write_log(struct output_log *log, const char *data, size_t size)
-{
-	static const char full[] = "\n[paddock: the log has reached its limit]\n";
-	uint64_t before = atomic_fetch_add(&log->offered, size);
-	if (before > log->size)
-		return;
-	bool overflows = size > log->size - before;
-	if (fd_write_all(log->fd, data, overflows ? log->size - before : size) < 0 ||
-	    (overflows && fd_write_all(log->fd, full, strlen(full)) < 0)) {
-		struct error err;
-		error_fill(&err, 0, "cannot write to output.log");
-		message_fail(HELPER_CHANNEL, &err);
-	}
-	if (overflows)
-		report_message(&(struct message){MESSAGE_LIMIT});
-}
 
 static int write_and_empty(int to, struct buffer *text)
 {
@@ -31,17 +10,36 @@ static int write_and_empty(int to, struct buffer *text)
 	return result;
 }
 
+/* Appends the fully redacted text to `out`, and logs it. */
+static void redact_fully(struct output *output, const char *data, size_t size, struct buffer *out)
+{
+	size_t held = out->length;
+	redact_feed(&output->full, data, size, !size, out);
+	output->hidden_from_log = output->full.count;
+	if (output->log)
+		log_writer_add(output->log, buffer_text(out) + held, out->length - held);
+}
+
 int output_pass(struct output *output, const char *data, size_t size, int to)
 {
-	struct buffer *clean = &output->clean;
-	size_t held = clean->length;
-	redact_feed(&output->redaction, data, size, !size, clean);
-	write_log(output->log, buffer_text(clean) + held, clean->length - held);
-	if (output->raw) {
-		buffer_consume(clean, clean->length);
+	struct buffer *pending = &output->pending;
+	if (output->redaction != REDACT_ALL && output->log) {
+		redact_fully(output, data, size, &output->logged);
+		buffer_consume(&output->logged, output->logged.length);
+	}
+	if (output->redaction == REDACT_ALL) {
+		redact_fully(output, data, size, pending);
+		output->hidden_from_caller = output->full.count;
+	} else if (output->redaction == REDACT_DECLARED &&
+	           !redactor_is_empty(output->declared.redactor)) {
+		redact_feed(&output->declared, data, size, !size, pending);
+		output->hidden_from_caller = output->declared.count;
+	} else if (output->defuses) {
+		buffer_add(pending, data, size);
+	} else {
 		return fd_write_all(to, data, size);
 	}
 	if (output->defuses)
-		text_defuse(clean, !size, &output->defused);
-	return write_and_empty(to, output->defuses ? &output->defused : clean);
+		text_defuse(pending, !size, &output->defused);
+	return write_and_empty(to, output->defuses ? &output->defused : pending);
 }

@@ -2,25 +2,23 @@
 #pragma once
 
 #include "base/redact/redact.h"
-
-/* output.log, which both streams share. */
-struct output_log {
-	int fd;
-	uint64_t size;
-	atomic_ulong offered;
-};
+#include "supervisor/recorder/log_writer.h"
+#include "supervisor/recorder/recorder.h"
 
 struct output {
-	struct redact_stream redaction;
-	struct output_log *log;
-	/* The caller gets the payload's own bytes. */
-	bool raw;
+	/* Of declared secrets and guesses, and of declared secrets alone. */
+	struct redact_stream full, declared;
+	/* It gets the fully redacted text. NULL for `paddock exec`. */
+	struct log_writer *log;
+	/* What is hidden from the caller. */
+	enum redaction redaction;
 	/* The caller's end is a terminal that the payload must not drive. */
 	bool defuses;
 	/* At the end, the caller's end is closed, though the recorder may go on. */
 	bool closes;
-	struct buffer clean;
-	struct buffer defused;
+	/* How many secrets the log and the caller have not got. Another thread reads these. */
+	atomic_ulong hidden_from_log, hidden_from_caller;
+	struct buffer logged, pending, defused;
 };
 
 /* Takes the next bytes, or with `size` 0 the end, and writes what is ready to `to`. */

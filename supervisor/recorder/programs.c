@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "supervisor/record/events.h"
 
 #include <string.h>
 #include <sys/syscall.h>
@@ -153,7 +154,7 @@ cJSON *programs_describe(struct redactor *redactor, const struct program_call *c
 	cJSON *event = cJSON_CreateObject();
 	json_set_text(event, "path", call->path);
 	cJSON *arguments = json_set(event, "arguments", json_new_strings(&call->arguments));
-	redact_json(redactor, event);
+	redact_fields(redactor, event);
 	char *path = json_get(event, "path")->valuestring;
 	path[strnlen(path, MOST_RECORDED / 8)] = '\0';
 	bool whole = call->complete;
@@ -169,8 +170,17 @@ cJSON *programs_describe(struct redactor *redactor, const struct program_call *c
 
 void programs_report(struct programs *programs, struct program_call *read)
 {
-	AUTO_JSON cJSON *event = programs_describe(programs->redactor, read);
-	report_json(MESSAGE_PROGRAM, 0, event);
+	if (++programs->count <= EVENTS_MAX_OF_A_TYPE) {
+		AUTO_JSON cJSON *event = programs_describe(programs->redactor, read);
+		report_json(MESSAGE_PROGRAM, 0, event);
+	}
 	mem_release(&read->path);
 	list_free(&read->arguments);
+}
+
+void programs_report_rest(const struct programs *programs)
+{
+	if (programs->count > EVENTS_MAX_OF_A_TYPE)
+		report_message(&(struct message){
+			MESSAGE_UNREPORTED, {(int64_t)programs->count - EVENTS_MAX_OF_A_TYPE}});
 }

@@ -10,6 +10,7 @@ struct programs {
 	const cJSON *settings;
 	struct redactor *redactor;
 	bool any_started;
+	uint64_t count;
 	/* Whether a browser has been reported with its sandbox off, and with it on. */
 	bool reported[2];
 };
@@ -30,5 +31,8 @@ bool programs_is_browser(const char *path, const char *browser);
 /* The fields of its event, redacted, and cut to fit a message. */
 cJSON *programs_describe(struct redactor *redactor, const struct program_call *call);
 
-/* Reports the call, and frees it. */
+/* Reports the call, and frees it. Calls beyond what the record would keep are only counted. */
 void programs_report(struct programs *programs, struct program_call *read);
+
+/* Reports how many those were. */
+void programs_report_rest(const struct programs *programs);

@@ -25,6 +25,13 @@ static char *new_chunk(void)
 	return mem_resize(NULL, CHUNK, 1);
 }
 
+static _Noreturn void fail(const char *what)
+{
+	struct error err;
+	error_fill(&err, 0, "%s", what);
+	message_fail(HELPER_CHANNEL, &err);
+}
+
 /* Returns the number of bytes, or 0 at the end. */
 static size_t read_input(const struct relay *relay, char *chunk)
 {
@@ -39,8 +46,11 @@ static size_t read_input(const struct relay *relay, char *chunk)
 		 */
 		if (errno == EIO && fd_wait(fd, 0, 0) < 0)
 			clock_sleep_ms(BACKGROUND_RETRY_MS);
-		else if (errno != EAGAIN && errno != EINTR)
+		/* Under nohup the input is not open for reading. A terminal may have hung up. */
+		else if (errno == EBADF || (errno == EIO && relay->at_terminal))
 			return 0;
+		else if (errno != EAGAIN && errno != EINTR)
+			fail("cannot read standard input");
 	}
 }
 
@@ -81,13 +91,10 @@ static void *carry_output(void *argument)
 	}
 	/* A terminal that has hung up gives EIO. */
 	bool unread =
-		result == -EPIPE || result == -ECONNRESET || (result == -EIO && relay->to_terminal);
-	if (result < 0 && !unread) {
-		struct error err;
-		error_fill(&err, 0, "cannot write to standard %s",
-		           relay->to == STDOUT_FILENO ? "output" : "error");
-		message_fail(HELPER_CHANNEL, &err);
-	}
+		result == -EPIPE || result == -ECONNRESET || (result == -EIO && relay->at_terminal);
+	if (result < 0 && !unread)
+		fail(relay->to == STDOUT_FILENO ? "cannot write to standard output"
+		                                : "cannot write to standard error");
 	/* Closing a pipe gives its writer SIGPIPE. For a pty, init sends one. */
 	if (result < 0 && relay->terminal)
 		message_post(HELPER_CHANNEL, MESSAGE_UNREAD, 0, "");

@@ -13,7 +13,8 @@ struct relay {
 	/* The payload's end is a pty. */
 	bool terminal;
 	struct output output;
-	bool to_terminal;
+	/* The caller's end is a terminal. */
+	bool at_terminal;
 	pthread_t thread;
 	/* The caller has gone on, and its input is no longer ours to read. */
 	atomic_bool abandoned;

@@ -188,7 +188,7 @@ static void add(struct run *run, int64_t number, enum question_kind kind, const 
 	json_set_text(approval->item, "asked", clock_timestamp().text);
 	deadline_hold(run, 1);
 	bool too_many =
-		approvals->count > APPROVALS_MOST_OPEN || ++approvals->asked > APPROVALS_MOST;
+		++approvals->asked > GATE_MAX_QUESTIONS || approvals->count > APPROVALS_MOST_OPEN;
 	run->limits.too_many_questions |= too_many;
 	if (too_many || run->network.ending)
 		decide(run, index, false,

@@ -4,58 +4,123 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/message.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "supervisor/builtin/builtin.h"
+#include "supervisor/profile/keys.h"
 #include "supervisor/profile/profile.h"
 #include "supervisor/run/launch.h"
 #include "supervisor/run/loop.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define PYTHON "/usr/bin/python3"
-#define SCHEMA_INSIDE "/run/schema.json"
+#define SEARCH_PATHS "PATH PYTHONPATH NODE_PATH LD_LIBRARY_PATH PERL5LIB RUBYLIB CLASSPATH HOME"
 
-enum { CHECK_S = 60 };
+/* The validator keeps its own time for each file, and the collection has a deadline. */
+enum { CHECK_S = 60, VALIDATOR_S = 86400 };
+
+/* The payload has written /downloads, so a check must not look for its code there. */
+static void drop_downloads_from_paths(cJSON *variables)
+{
+	AUTO_LIST struct list names = list_split(SEARCH_PATHS, " ");
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_LIST struct list folders =
+			list_split(json_text(variables, names.items[i], ""), ":");
+		AUTO_LIST struct list kept = {0};
+		for (size_t at = 0; at < folders.count; at++) {
+			AUTO_FREE char *folder = path_normalise(ROOT_HOME, folders.items[at]);
+			if (!path_within(folder, ROOT_DOWNLOADS))
+				list_add(&kept, folders.items[at]);
+		}
+		AUTO_FREE char *value = list_join(&kept, ":");
+		if (!kept.count)
+			cJSON_DeleteItemFromObjectCaseSensitive(variables, names.items[i]);
+		else if (kept.count < folders.count)
+			json_set_text(variables, names.items[i], value);
+	}
+}
+
+/* A job's rules follow those of its base. What a job sets reaches only its own rules' checks. */
+static cJSON *profile_for_command(const struct run *run, size_t index, const cJSON *rule)
+{
+	const struct request *request = run->request;
+	bool is_bases = index < json_length(json_get(request->base, "outputs"));
+	cJSON *profile = key_select(profile_keys, is_bases ? request->base : request->profile,
+	                            KEY_FOR_CHECKS);
+	drop_downloads_from_paths(json_get(profile, "env"));
+	json_set(profile, "command", cJSON_Duplicate(json_get(rule, "check"), true));
+	return profile;
+}
 
 /* The validator is the host's, whatever root and runtimes the payload had. */
-static int make_profile(const struct run *run, const cJSON *rule, enum check_kind kind,
-                        cJSON **profile, struct error *err)
+static int profile_for_validator(cJSON **profile, struct error *err)
 {
-	static const char *const kept[] = {"mounts", "runtimes", "root", "seccomp",
-	                                   "env",    "limits",   NULL};
-	const char *validator[] = {PYTHON, "-I", "-c", builtin_validator, SCHEMA_INSIDE};
-	if (kind == CHECK_SCHEMA)
-		TRY(profile_load(PROFILE_DEFAULT, profile, err));
-	else
-		*profile = json_pick(run->request->profile, kept);
-	json_set(*profile, "command",
-	         kind == CHECK_SCHEMA ? cJSON_CreateStringArray(validator, COUNT_OF(validator))
-	                              : cJSON_Duplicate(json_get(rule, "check"), true));
-	json_set_text(*profile, "workdir", ROOT_DOWNLOADS);
-	json_set_count(json_get(*profile, "limits"), "time", CHECK_S);
-	json_set_count(json_get(*profile, "limits"), "grace", 0);
+	const char *validator[] = {PYTHON, "-I", "-W", "ignore", "-c", builtin_validator};
+	TRY(profile_load(PROFILE_DEFAULT, profile, err));
+	json_set(*profile, "command", cJSON_CreateStringArray(validator, COUNT_OF(validator)));
 	return 0;
+}
+
+/* It starts in its own empty home, so that nothing is found relative to the payload's files. */
+static int make_plan(const struct run *run, cJSON *profile, uint64_t seconds, struct plan *plan,
+                     struct error *err)
+{
+	struct plan_context context = {.id = run->id,
+	                               .state_dir = run->state_dir,
+	                               .payload_id = slot_id(&run->slot, LEASE_PAYLOAD)};
+	json_set_count(json_get(profile, "limits"), "time", seconds);
+	json_set_count(json_get(profile, "limits"), "grace", 0);
+	return plan_make(plan, profile, &context, err);
 }
 
 int check_launch(struct run *run, const struct plan *plan, const struct cgroup_group *group,
                  const char *input, struct check *check, struct error *err)
 {
 	int ends[2];
-	if (pipe2(ends, O_CLOEXEC) < 0)
+	if ((input ? pipe2(ends, O_CLOEXEC)
+	           : socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) < 0)
 		return error_system(err, "cannot make a pipe for a check");
 	check->output = ends[0];
-	AUTO_CLOSE int writer = ends[1];
-	if (fchown(writer, plan->root.owner, plan->root.owner) < 0)
+	AUTO_CLOSE int theirs = ends[1];
+	if (fchown(theirs, plan->root.owner, plan->root.owner) < 0)
 		return error_system(err, "cannot make a pipe for a check");
 	struct payload payload = {
-		.streams = {-1, writer, writer}, .input = input, .filter = &plan->filter};
-
+		.streams = {theirs, theirs, theirs}, .input = input, .filter = &plan->filter};
 	TRY(launch_sandbox(run, plan, group, payload, &check->init, err));
 	helper_tell(&check->init, &(struct message){MESSAGE_GO}, -1);
 	return 0;
+}
+
+static void show_downloads(struct run *run, struct plan *plan)
+{
+	root_add(&plan->root, ROOT_WRITABLE, ROOT_DOWNLOADS, NULL)->fd =
+		fd_take(&run->outputs.downloads);
+}
+
+/* With `trial`, the number of a rule, it only looks at that rule's schema. */
+static int start_validator(struct run *run, const char *trial, struct check *check,
+                           struct error *err)
+{
+	AUTO_JSON cJSON *profile = NULL;
+	AUTO(plan_free) struct plan plan = PLAN_NONE;
+	TRY(profile_for_validator(&profile, err));
+	TRY(make_plan(run, profile, trial ? CHECK_S : VALIDATOR_S, &plan, err));
+	for (size_t i = 0; i < run->outputs.schemas.count; i++) {
+		AUTO_FREE char *path = mem_format("/run/schemas/%zu.json", i);
+		root_add(&plan.root, ROOT_FILE, path, run->outputs.schemas.items[i]);
+	}
+	if (trial)
+		list_add(&plan.command, trial);
+	else
+		show_downloads(run, &plan);
+	/* The validator's needs do not depend on the limits that suit the payload. */
+	return check_launch(run, &plan, &run->slot.cgroup.helpers, trial ? "/dev/null" : NULL,
+	                    check, err);
 }
 
 int check_start(struct run *run, size_t index, enum check_kind kind, const char *path,
@@ -67,24 +132,18 @@ int check_start(struct run *run, size_t index, enum check_kind kind, const char 
 			: NULL;
 	if (!json_get(rule, kind == CHECK_SCHEMA ? "schema" : "check"))
 		return error_invalid(err, "the collector asked for a check that no rule has");
-	AUTO_JSON cJSON *profile = NULL;
-	AUTO(plan_free) struct plan plan = PLAN_NONE;
-	struct plan_context context = {run->id, run->state_dir, slot_id(&run->slot, LEASE_PAYLOAD)};
-	TRY(make_profile(run, rule, kind, &profile, err));
-	TRY(plan_make(&plan, profile, &context, err));
-	AUTO_FREE char *file =
-		path ? mem_format(ROOT_DOWNLOADS "/%s", path) : mem_strdup("/dev/null");
-	if (path) {
-		list_add(&plan.command, file);
-		root_add(&plan.root, ROOT_WRITABLE, ROOT_DOWNLOADS, NULL)->fd =
-			fd_take(&run->outputs.downloads);
-	}
 	if (kind == CHECK_SCHEMA)
-		root_add(&plan.root, ROOT_FILE, SCHEMA_INSIDE, run->outputs.schemas.items[index]);
-	/* The validator's needs do not depend on the limits that suit the payload. */
-	const struct cgroup *cgroup = &run->slot.cgroup;
-	return check_launch(run, &plan, kind == CHECK_SCHEMA ? &cgroup->helpers : &cgroup->payload,
-	                    file, check, err);
+		return start_validator(run, NULL, check, err);
+	AUTO_JSON cJSON *profile = profile_for_command(run, index, rule);
+	AUTO(plan_free) struct plan plan = PLAN_NONE;
+	TRY(make_plan(run, profile, CHECK_S, &plan, err));
+	AUTO_FREE char *file = mem_format(ROOT_DOWNLOADS "/%s", path);
+	list_add(&plan.command, file);
+	show_downloads(run, &plan);
+	/* A job may have lowered the limits, and a check that cannot fork may pass by mistake. */
+	if (index < json_length(json_get(run->request->base, "outputs")))
+		TRY(cgroup_limit_payload(&run->slot.cgroup, &plan.limits, err));
+	return check_launch(run, &plan, &run->slot.cgroup.payload, file, check, err);
 }
 
 int check_finish(struct run *run, struct check *check, uint64_t deadline, struct error *err)
@@ -131,7 +190,8 @@ static int try_schema(struct run *run, size_t index, struct error *err)
 	AUTO_BUFFER struct buffer words = {0};
 	if (access(PYTHON, X_OK) < 0)
 		return error_set(err, ENOENT, "there is no validator; install python3-jsonschema");
-	TRY(check_start(run, index, CHECK_SCHEMA, NULL, &check, err));
+	AUTO_FREE char *number = mem_format("%zu", index);
+	TRY(start_validator(run, number, &check, err));
 	int status = check_finish(run, &check, clock_monotonic_ms() + 2000 * CHECK_S, err);
 	if (status <= 0)
 		return status;

@@ -17,11 +17,13 @@ struct check {
 /* Reads the rules' schemas, and has the validator look at each. */
 int check_prepare_schemas(struct run *run, struct error *err);
 
-/* `path` lies under /downloads. */
+/* `path` lies under /downloads. For CHECK_SCHEMA it plays no part: `output` is then a socket, over
+ * which the validator is given each file. */
 int check_start(struct run *run, size_t rule, enum check_kind kind, const char *path,
                 struct check *check, struct error *err);
 
-/* For any other short task in a sandbox. `input` is a path inside. */
+/* For any other short task in a sandbox. `input` is a path inside, or NULL if the task is to
+ * read from `output` too. */
 int check_launch(struct run *run, const struct plan *plan, const struct cgroup_group *group,
                  const char *input, struct check *check, struct error *err);
 

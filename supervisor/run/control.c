@@ -1,7 +1,7 @@
 #include "supervisor/run/control.h"
 
 #include "base/fd.h"
-#include "supervisor/record/record.h"
+#include "supervisor/record/name.h"
 #include "supervisor/run/slot.h"
 
 #include <poll.h>
@@ -56,11 +56,13 @@ int control_accept(int listener, struct message *request, int *given)
 int control_find(const char *id, struct error *err)
 {
 	AUTO_FREE char *state_dir = NULL;
+	AUTO_FREE char *name = NULL;
 	AUTO(slot_survey_free) struct slot_survey survey = {0};
 	TRY(record_state_dir(false, &state_dir, err));
+	TRY(name_resolve(state_dir, id, 0, &name, err));
 	slot_survey(state_dir, &survey, err);
 	JSON_EACH (notes, survey.live)
-		if (strcmp(json_text(notes, "id", ""), id) == 0)
+		if (strcmp(json_text(notes, "id", ""), name) == 0)
 			return (int)json_count(notes, "slot");
 	return error_set(err, ENOENT,
 	                 "no run %.140s is under way; `paddock ps` lists those that are", id);

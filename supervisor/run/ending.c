@@ -5,6 +5,7 @@
 #include "supervisor/caller.h"
 #include "supervisor/run/limits.h"
 #include "supervisor/run/missing.h"
+#include "supervisor/run/redaction.h"
 #include "supervisor/say.h"
 
 #include <stdio.h>
@@ -77,10 +78,11 @@ static void add_remarks(struct run *run)
 	uint64_t redactions = run->redactions + run->outputs.redactions;
 	size_t promoted = 0;
 	limits_report(run);
-	traffic_describe(&run->network.traffic, run->plan.browser, &run->remarks);
+	traffic_describe(&run->network.traffic, &run->remarks);
 	if (strcmp(json_text(run->result, "browser_sandbox", ""), "off") == 0)
 		list_add(&run->remarks, "the browser was started with --no-sandbox (in Playwright, "
-		                        "launch it with chromiumSandbox: true)");
+		                        "launch it with chromiumSandbox: true, or in Python with "
+		                        "chromium_sandbox=True)");
 	if (json_count(run->result, "api.turns"))
 		list_format(&run->remarks, "%lu turns, %lu tokens, $%.4f",
 		            json_count(run->result, "api.turns"),
@@ -91,6 +93,9 @@ static void add_remarks(struct run *run)
 	if (redactions)
 		list_format(&run->remarks, "%lu redaction%s", redactions,
 		            redactions == 1 ? "" : "s");
+	if (run->stdout_is_data)
+		redaction_describe(json_count(run->result, "stdout.replaced"),
+		                   json_count(run->result, "stdout.kept"), &run->remarks);
 	JSON_EACH (entry, json_get(run->result, "outputs"))
 		promoted += strcmp(json_text(entry, "status", ""), "promoted") == 0;
 	if (*json_text(run->result, "out_dir", ""))
@@ -110,12 +115,19 @@ void ending_redact(struct run *run)
 	snprintf(run->ending.detail, sizeof run->ending.detail, "%s", clean);
 }
 
+static char *reword(const struct run *run, const char *text)
+{
+	return run->request->reword_advice ? run->request->reword_advice(text) : mem_strdup(text);
+}
+
 int ending_report(struct run *run)
 {
 	uint64_t duration_ms = clock_monotonic_ms() - run->started_ms;
 	if (run->ending.reason == REASON_NONE)
 		run->ending = ending_of_payload(run);
 	ending_redact(run);
+	AUTO_FREE char *detail = reword(run, run->ending.detail);
+	snprintf(run->ending.detail, sizeof run->ending.detail, "%s", detail);
 	describe_payload(run);
 	if (run->record.begun)
 		add_remarks(run);
@@ -123,7 +135,8 @@ int ending_report(struct run *run)
 
 	const struct ending *ending = &run->ending;
 	const char *reason = result_reason_name(ending->reason);
-	AUTO_FREE char *more = list_join(&run->remarks, "; ");
+	AUTO_FREE char *remarks = list_join(&run->remarks, "; ");
+	AUTO_FREE char *more = reword(run, remarks);
 	if (run->request->quiet && ending->reason != REASON_ERROR &&
 	    ending->reason != REASON_OUTPUTS_REJECTED && !run->exec_failure)
 		return ending->exit_code;
@@ -135,4 +148,12 @@ int ending_report(struct run *run)
 	else
 		say("run %s did not start: %s: %s", run->id, reason, ending->detail);
 	return ending->exit_code;
+}
+
+void ending_say_notes(const struct run *run)
+{
+	for (size_t i = 0; i < run->plan.notes.count && !run->request->quiet; i++) {
+		AUTO_FREE char *note = reword(run, run->plan.notes.items[i]);
+		say("%s", note);
+	}
 }

@@ -7,3 +7,6 @@ void ending_redact(struct run *run);
 
 /* Completes the result, stores it, prints the closing line, and returns Paddock's exit status. */
 int ending_report(struct run *run);
+
+/* Prints the plan's notes, before the payload starts. */
+void ending_say_notes(const struct run *run);

@@ -1,7 +1,8 @@
 #include "supervisor/run/launch.h"
 
 #include "base/fd.h"
-#include "supervisor/recorder/recorder.h"
+#include "supervisor/record/log.h"
+#include "supervisor/run/redaction.h"
 #include "supervisor/run/standby.h"
 
 #include <fcntl.h>
@@ -53,9 +54,8 @@ static cJSON *recorder_settings(const struct run *run, const struct recording *r
 	if (recording->command)
 		json_set(settings, "command", json_new_strings(recording->command));
 	json_set_flag(settings, "session", recording->is_session);
-	json_set_count(settings, "log_size",
-	               recording->is_session ? INT64_MAX / 2
-	                                     : json_count(request->profile, "limits.log"));
+	json_set_count(settings, "log_size", json_count(request->profile, "limits.log"));
+	json_set_count(settings, "redact_stdout", recording->redaction);
 	json_set_text(settings, "browser", run->plan.browser ? run->plan.browser : "");
 	json_set_flag(settings, "terminal", recording->terminal);
 	json_set_flag(settings, "input", recording->streams->recorder[STDIN_FILENO] >= 0);
@@ -64,9 +64,30 @@ static cJSON *recorder_settings(const struct run *run, const struct recording *r
 	json_set_flag(settings, "separate_errors",
 	              recording->streams->recorder[STDERR_FILENO] >= 0);
 	json_set_count(settings, "to_terminal",
-	               (unsigned)(isatty(caller[STDOUT_FILENO]) << STDOUT_FILENO |
+	               (unsigned)(isatty(caller[STDIN_FILENO]) << STDIN_FILENO |
+	                          isatty(caller[STDOUT_FILENO]) << STDOUT_FILENO |
 	                          isatty(caller[STDERR_FILENO]) << STDERR_FILENO));
 	return settings;
+}
+
+static int open_log(const struct run *run, const char *name, int flags, struct error *err)
+{
+	int fd = openat(run->record.dir, name, O_WRONLY | O_CLOEXEC | flags, 0600);
+	return fd < 0 ? error_system(err, "cannot open %s/%s", run->record.path, name) : fd;
+}
+
+struct recording launch_main_recording(const struct run *run)
+{
+	const struct request *request = run->request;
+	/* What goes to standard error in place of standard output is treated as the rest there. */
+	const char *choice = json_text(request->profile, "redact_stdout", NULL);
+	return (struct recording){.command = &run->plan.command,
+	                          .streams = &run->streams,
+	                          .terminal = request->terminal,
+	                          .raw = request->raw,
+	                          .redaction =
+	                                  redaction_choose(request->spares_output ? NULL : choice,
+	                                                   run->stdout_is_data)};
 }
 
 int launch_recorder(const struct run *run, const struct recording *recording, struct child *child,
@@ -76,15 +97,16 @@ int launch_recorder(const struct run *run, const struct recording *recording, st
 	AUTO_CLOSE int policy = fd_from_memory(filter->code, filter->length * sizeof *filter->code);
 	if (policy < 0)
 		return error_system(err, "cannot pass the seccomp filter to the recorder");
-	AUTO_CLOSE int log =
-		openat(run->record.dir, recording->is_session ? "/dev/null" : EVENTS_OUTPUT_FILE,
-	               O_WRONLY | O_APPEND | O_CLOEXEC);
-	if (log < 0)
-		return error_system(err, "cannot open %s/" EVENTS_OUTPUT_FILE, run->record.path);
+	AUTO_CLOSE int log = -1;
+	AUTO_CLOSE int tail = -1;
+	if (!recording->is_session) {
+		TRY(log = open_log(run, LOG_FILE, O_APPEND, err));
+		TRY(tail = open_log(run, LOG_TAIL_FILE, O_CREAT, err));
+	}
 	AUTO_JSON cJSON *settings = recorder_settings(run, recording);
 	const int *ends = recording->streams->recorder;
-	const int fds[RECORDER_FD_END - HELPER_FIRST_OWN_FD] = {ends[0], ends[1], ends[2], policy,
-	                                                        log};
+	const int fds[RECORDER_FD_END - HELPER_FIRST_OWN_FD] = {ends[0], ends[1], ends[2],
+	                                                        policy,  log,     tail};
 	struct helper_spec spec = {.name = "paddock-recorder",
 	                           .cgroup = &run->slot.cgroup.helpers,
 	                           .settings = settings,
@@ -101,6 +123,7 @@ int launch_payload(struct run *run, struct error *err)
 		run->streams.caller[STDERR_FILENO] = STDOUT_FILENO;
 	else if (run->request->spares_output)
 		run->streams.caller[STDOUT_FILENO] = STDERR_FILENO;
+	run->stdout_is_data = !run->request->spares_output && redaction_is_data(STDOUT_FILENO);
 	TRY(streams_open(&run->streams, &run->plan.root, run->request->terminal, err));
 	uint64_t pass = 0;
 	if ((run->standby.waiting = standby_is_possible(run)))
@@ -113,12 +136,10 @@ int launch_payload(struct run *run, struct error *err)
 	                          .filter = &asking,
 	                          .listens = true,
 	                          .exec_pass = pass};
+	struct recording recording = launch_main_recording(run);
 	/* The recorder loads while the kernel makes the namespaces. */
 	if (!run->standby.waiting)
-		TRY(launch_recorder(run,
-		                    &(struct recording){&run->plan.command, &run->streams,
-		                                        run->request->terminal, run->request->raw},
-		                    &run->recorder, err));
+		TRY(launch_recorder(run, &recording, &run->recorder, err));
 	TRY(launch_sandbox(run, &run->plan, &run->slot.cgroup.payload, payload, &run->init, err));
 	if (run->standby.waiting)
 		streams_hand_to_payload(&run->streams);

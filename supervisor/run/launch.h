@@ -1,6 +1,7 @@
 /* Starts a run's sandboxes and its recorder. */
 #pragma once
 
+#include "supervisor/recorder/recorder.h"
 #include "supervisor/run/state.h"
 
 /* The payload's sandbox, which waits for MESSAGE_GO, and the recorder. */
@@ -15,9 +16,13 @@ struct recording {
 	const struct list *command;
 	const struct streams *streams;
 	bool terminal, raw;
+	enum redaction redaction;
 	/* For `paddock exec`, whose output is not logged, and which may leave processes behind. */
 	bool is_session;
 };
+
+/* How the payload's own streams are recorded. */
+struct recording launch_main_recording(const struct run *run);
 
 int launch_recorder(const struct run *run, const struct recording *recording, struct child *child,
                     struct error *err);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/message.h"
+#include "supervisor/recorder/recorder.h"
 #include "supervisor/run/approvals.h"
 #include "supervisor/run/deadline.h"
 #include "supervisor/run/detach.h"
@@ -81,6 +82,9 @@ static void on_grace_over(struct run *run)
 
 static void on_drain_over(struct run *run)
 {
+	if (run->recorder.pid)
+		list_add(&run->remarks,
+		         "the last of the output was not read in time, and may be lost");
 	helper_signal(&run->recorder, SIGKILL);
 }
 
@@ -143,6 +147,14 @@ static void on_browser(struct run *run, bool sandboxed)
 		loop_fail(run, "the profile has require_browser_sandbox");
 }
 
+static void on_redacted(struct run *run, const int64_t *counts)
+{
+	cJSON *figures = json_get(run->result, "stdout");
+	run->redactions = (uint32_t)counts[REDACTED_IN_LOG];
+	json_set_count(figures, "replaced", (uint32_t)counts[REDACTED_ON_STDOUT]);
+	json_set_count(figures, "kept", (uint32_t)counts[REDACTED_BUT_KEPT]);
+}
+
 void loop_take_from_recorder(struct run *run, const struct message *message)
 {
 	cJSON *fields = NULL;
@@ -153,7 +165,9 @@ void loop_take_from_recorder(struct run *run, const struct message *message)
 	else if (message->type == MESSAGE_LIMIT)
 		run->limits.log_was_full = true;
 	else if (message->type == MESSAGE_REDACTED)
-		run->redactions = (uint64_t)message->number[0];
+		on_redacted(run, message->number);
+	else if (message->type == MESSAGE_UNREPORTED)
+		events_count_dropped(&run->events, "exec", (uint32_t)message->number[0]);
 	else if (message->type == MESSAGE_PROGRAM &&
 	         json_parse(message->text, &fields, &(struct error){0}) == 0)
 		loop_record(run, "exec", fields);

@@ -58,7 +58,7 @@ static void drop_listeners(struct run *run)
 static void announce(struct run *run, const struct traffic_line *line)
 {
 	loop_record(run, traffic_kind(line), traffic_identify(line));
-	if (!run->request->explain || !line->obstacle || run->prompt.fd >= 0)
+	if (!run->request->explain || !line->obstacle || line->is_background || run->prompt.fd >= 0)
 		return;
 	AUTO_FREE char *remedy =
 		obstacle_remedy(line->obstacle, line->host, line->port, line->scheme);
@@ -85,14 +85,21 @@ static bool take_limit(struct run *run, const struct message *message)
 	       (run->network.limits_hit[message->number[0]] = true);
 }
 
+static bool take_unreported(struct run *run, const struct message *message)
+{
+	events_count_dropped(&run->events, "api_call", (uint32_t)message->number[0]);
+	return true;
+}
+
 /* What the gate may send once it is serving. */
 static const struct {
 	enum message_type type;
 	bool (*take)(struct run *run, const struct message *message);
 } takers[] = {
-	{MESSAGE_TRAFFIC, take_traffic},    {MESSAGE_LIMIT, take_limit},
-	{MESSAGE_CALL, spending_take},      {MESSAGE_SPENT, spending_take},
-	{MESSAGE_QUESTION, approvals_take}, {MESSAGE_WITHDRAW, approvals_take},
+	{MESSAGE_TRAFFIC, take_traffic},       {MESSAGE_LIMIT, take_limit},
+	{MESSAGE_CALL, spending_take},         {MESSAGE_SPENT, spending_take},
+	{MESSAGE_QUESTION, approvals_take},    {MESSAGE_WITHDRAW, approvals_take},
+	{MESSAGE_UNREPORTED, take_unreported},
 };
 
 void network_take_from_gate(struct run *run, const struct message *message)
@@ -152,8 +159,14 @@ static int spawn_gate(struct run *run, struct error *err)
 	cJSON *settings = run->plan.egress.settings;
 	json_set_count(settings, "uid", slot_id(&run->slot, LEASE_GATE));
 	cJSON_AddItemReferenceToObject(settings, "redact", run->secrets.redaction);
-	struct helper_spec spec = {"paddock-gate", &run->slot.cgroup.helpers, settings,
-	                           .fds = &theirs, 1};
+	AUTO_CLOSE int vault = fd_take(&network->vault);
+	json_set_flag(settings, "has_vault", vault >= 0);
+	const int fds[] = {theirs, vault};
+	struct helper_spec spec = {.name = "paddock-gate",
+	                           .cgroup = &run->slot.cgroup.helpers,
+	                           .settings = settings,
+	                           .fds = fds,
+	                           .fd_count = COUNT_OF(fds)};
 	return helper_start(&spec, &network->gate, err);
 }
 
@@ -232,6 +245,10 @@ int network_watch(struct run *run, struct error *err)
 
 static void on_overdue(struct run *run)
 {
+	if (run->network.gate.pid && !run->network.overdue)
+		list_add(&run->remarks,
+		         "the gate did not finish in time, so the last traffic may be "
+		         "undelivered and uncounted");
 	run->network.overdue = true;
 	helper_signal(&run->network.gate, SIGKILL);
 }
@@ -266,4 +283,5 @@ void network_close(struct network *network)
 	helper_dismiss(&network->gate);
 	netns_close_listeners(&network->listeners);
 	fd_close(&network->sockets);
+	fd_close(&network->vault);
 }

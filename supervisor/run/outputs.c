@@ -7,12 +7,18 @@
 #include "supervisor/caller.h"
 #include "supervisor/outputs/manifest.h"
 #include "supervisor/run/check.h"
+#include "supervisor/run/limits.h"
 #include "supervisor/run/loop.h"
 
 #include <string.h>
 #include <sys/vfs.h>
 
-enum { MOST_RULES = 64, BASE_TIME_MS = 300000, SLOWEST_BYTES_PER_MS = 5 * KIB };
+enum {
+	MOST_RULES = 64,
+	BASE_TIME_MS = 300000,
+	TIME_PER_CHECK_MS = 500,
+	SLOWEST_BYTES_PER_MS = 5 * KIB
+};
 enum {
 	MOST_ENTRIES = COLLECTOR_MOST_MATCHED + COLLECTOR_MOST_IGNORED + 1,
 	MOST_SUMMARY_TEXT = MIB
@@ -28,6 +34,7 @@ struct collection {
 	uint64_t deadline;
 	struct buffer summary;
 	size_t entries;
+	bool has_remarked;
 	/* NULL until it has come; empty if the outputs pass. */
 	char *verdict;
 };
@@ -59,10 +66,13 @@ int outputs_prepare(struct run *run, struct error *err)
 static int on_check(struct collection *collection, const struct message *message, struct error *err)
 {
 	AUTO_CHECK struct check check = CHECK_NONE;
+	collection->deadline += TIME_PER_CHECK_MS;
 	TRY(check_start(collection->run, (size_t)message->number[0],
 	                message->number[1] ? CHECK_COMMAND : CHECK_SCHEMA, message->text, &check,
 	                err));
 	helper_tell(&collection->collector, &(struct message){MESSAGE_CHECK}, check.output);
+	/* The validator ends when the collector closes its end. */
+	fd_close(&check.output);
 	int status = check_finish(collection->run, &check, collection->deadline, err);
 	if (status == -ETIMEDOUT)
 		return error_context(err, "collecting the outputs");
@@ -79,6 +89,7 @@ static int on_create(struct collection *collection, const struct message *messag
 			 .deliveries[message->number[0] ? DESTINATION_DEBUG : DESTINATION_OUT];
 	AUTO_CLOSE int fd = delivery_create(delivery, message->text, err);
 	TRY(fd);
+	TRY(limits_allow_for(collection->run, fd, err));
 	helper_tell(&collection->collector, &(struct message){MESSAGE_CREATE}, fd);
 	return 0;
 }
@@ -95,6 +106,21 @@ static int on_output(struct collection *collection, const struct message *messag
 	return 0;
 }
 
+static void remark(struct collection *collection, const char *text)
+{
+	collection->has_remarked = true;
+	list_add(&collection->run->remarks, text);
+}
+
+static void remark_on_skipped(struct collection *collection, uint32_t count)
+{
+	AUTO_FREE char *text = mem_format(
+		"the debug files lack %u that are not plain files, or are past the size limit",
+		count);
+	if (count)
+		remark(collection, text);
+}
+
 static int take_message(struct collection *collection, const struct message *message,
                         struct error *err)
 {
@@ -106,6 +132,10 @@ static int take_message(struct collection *collection, const struct message *mes
 		return on_output(collection, message, err);
 	if (message->type == MESSAGE_SUMMARY && collection->summary.length < MOST_SUMMARY_TEXT)
 		buffer_add_text(&collection->summary, message->text);
+	else if (message->type == MESSAGE_NOTICE && !collection->has_remarked)
+		remark(collection, message->text);
+	else if (message->type == MESSAGE_UNREPORTED && !collection->has_remarked)
+		remark_on_skipped(collection, (uint32_t)message->number[0]);
 	else if (message->type == MESSAGE_REDACTED)
 		collection->run->outputs.redactions = (uint32_t)message->number[0];
 	else if (message->type == MESSAGE_VERDICT && !collection->verdict)
@@ -128,6 +158,7 @@ static int serve_collector(struct collection *collection, cJSON *settings, struc
 	cJSON_AddItemReferenceToObject(settings, "redact", run->secrets.redaction);
 	cJSON_AddItemReferenceToObject(settings, "rules",
 	                               json_get(run->request->profile, "outputs"));
+	cJSON_AddItemReferenceToObject(settings, "full_spans", run->limits.full_spans);
 	json_set_count(settings, "downloads_size", sizes[SCRATCH_DOWNLOADS]);
 	json_set_count(settings, "debug_size", sizes[SCRATCH_DEBUG]);
 	const int fds[] = {run->plan.scratch[SCRATCH_DOWNLOADS], run->plan.scratch[SCRATCH_DEBUG]};
@@ -248,7 +279,8 @@ void outputs_collect(struct run *run)
 	const struct request *request = run->request;
 	bool succeeded = run->ending.reason == REASON_NONE && run->payload_status == 0;
 	bool expected = request->out_dir || json_first(json_get(request->profile, "outputs"));
-	/* Their pages count against the memory of a check. */
+	/* Free /tmp, the home and /dev/shm first: their pages are charged to the cgroup in which
+	 * the checks run. */
 	for (enum scratch_place place = SCRATCH_HOME; place <= SCRATCH_SHM; place++)
 		plan_release_place(&run->plan, place);
 	if (((succeeded && expected) || has_files(run->plan.scratch[SCRATCH_DOWNLOADS])) &&

@@ -138,7 +138,10 @@ void requests_take(struct run *run)
 		if (services[i].type == asked.message.type)
 			result = services[i].needs_payload && (!run->init.pid || run->stops ||
 			                                       !run->payload_started)
-			                 ? error_set(&err, EAGAIN, "the run is starting or ending")
+			                 ? error_set(&err, EAGAIN,
+			                             run->stops || run->payload_started
+			                                     ? "the run is ending"
+			                                     : "the run is still starting")
 			                 : services[i].serve(run, &asked, &err);
 	if (result < 0)
 		message_post(asked.connection, MESSAGE_FAILED, 0, err.text);

@@ -4,8 +4,13 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "supervisor/caller.h"
 #include "supervisor/plan/keys.h"
+#include "supervisor/profile/variables.h"
+#include "supervisor/record/identity.h"
+#include "supervisor/record/log.h"
+#include "supervisor/record/name.h"
 #include "supervisor/record/prune.h"
 #include "supervisor/record/retry.h"
 #include "supervisor/record/totals.h"
@@ -13,11 +18,13 @@
 #include "supervisor/run/detach.h"
 #include "supervisor/run/ending.h"
 #include "supervisor/run/launch.h"
+#include "supervisor/run/limits.h"
 #include "supervisor/run/loop.h"
 #include "supervisor/run/network.h"
 #include "supervisor/run/outputs.h"
 #include "supervisor/run/signals.h"
 #include "supervisor/run/switches.h"
+#include "supervisor/run/vault.h"
 #include "supervisor/run/watch.h"
 #include "supervisor/say.h"
 
@@ -39,7 +46,7 @@ static struct run new_run(const struct request *request)
 		.streams = STREAMS_NONE,
 		.init = CHILD_NONE,
 		.recorder = CHILD_NONE,
-		.network = {.gate = CHILD_NONE, .sockets = -1},
+		.network = {.gate = CHILD_NONE, .sockets = -1, .vault = -1},
 		.outputs = OUTPUTS_NONE,
 		.signals.fd = -1,
 		.user_namespace = -1,
@@ -59,24 +66,23 @@ static int describe_job(struct run *run, struct error *err)
 {
 	static const char *const shown[] = {"command", "labels"};
 	const cJSON *profile = run->request->profile;
-	TRY(secrets_load(&run->secrets, profile, err));
-	TRY(keys_load(profile, &run->secrets, &run->apis, err));
+	redactor_free(&run->redactor);
+	json_release(&run->shown_profile);
 	if (redactor_load(&run->redactor, run->secrets.redaction, err) < 0)
 		return error_context(err, "redact");
 	run->shown_profile = cJSON_Duplicate(profile, true);
-	secret_mask_variables(json_get(run->shown_profile, "env"));
+	variables_mask(json_get(run->shown_profile, "env"));
 	for (size_t i = 0; i < COUNT_OF(shown); i++)
 		if (json_get(profile, shown[i]))
 			redact_json(&run->redactor,
 			            json_set(run->result, shown[i],
 			                     cJSON_Duplicate(json_get(profile, shown[i]), true)));
-	/* Its numbers are limits, and its keys are Paddock's own. */
+	/* These have numbers that are limits, and names of secrets where a value would stand. */
+	AUTO_LIST struct list unredacted = list_split("limits budget secrets secret_env", " ");
 	JSON_EACH (part, run->shown_profile)
-		if (strcmp(part->string, "limits") != 0 && strcmp(part->string, "secrets") != 0 &&
-		    strcmp(part->string, "budget") != 0)
+		if (!list_has(&unredacted, part->string))
 			redact_json(&run->redactor, part);
 	json_set_text(run->result, "profile_hash", digest_of_json(run->shown_profile).hex);
-	json_set_text(run->result, "job_hash", retry_job_hash(profile).hex);
 	return 0;
 }
 
@@ -86,9 +92,25 @@ static int check_request(struct run *run, struct error *err)
 	if (run->request->result_file)
 		TRY(caller_check_file(run->request->result_file, err));
 	TRY(prune_read_limit(&run->state_limit, err));
+	const cJSON *profile = run->request->profile;
+	TRY(secrets_load(&run->secrets, profile, err));
+	TRY(keys_describe(profile, &run->apis, err));
 	TRY(describe_job(run, err));
+	json_set_text(run->result, "job_hash", identity_job_hash(profile, NULL).hex);
+	json_set(run->result, "identity", identity_of(profile, run->request->id != NULL));
 	TRY(signals_block(run, err));
 	return record_state_dir(true, &run->state_dir, err);
+}
+
+static void end_as_done(struct run *run)
+{
+	const char *folder = json_text(run->result, "out_dir", "");
+	const char *files = *folder                 ? ", and its files are in "
+	                    : run->request->out_dir ? ", and published nothing"
+	                                            : "";
+	run->ending = (struct ending){REASON_ALREADY_DONE};
+	snprintf(run->ending.detail, sizeof run->ending.detail,
+	         "this id has already succeeded%s%s; --again runs it once more", files, folder);
 }
 
 /* Returns 1 if the job is done already. */
@@ -96,18 +118,22 @@ static int claim_id(struct run *run, struct error *err)
 {
 	const struct request *request = run->request;
 	TRY(outputs_prepare(run, err));
-	int done = record_lock(&run->record, run->state_dir, run->id, err);
-	if (done == 0 && request->id && !request->again)
-		done = retry_check(&run->record, run->outputs.deliveries[DESTINATION_OUT].parent,
-		                   run->result, err);
+	struct retry retry = {.state_dir = run->state_dir,
+	                      .record = &run->record,
+	                      .profile = request->profile,
+	                      .out = run->outputs.deliveries[DESTINATION_OUT].parent,
+	                      .again = request->again,
+	                      .repeats_approved = request->repeats_approved};
+	int done = name_claim(&run->record, run->state_dir, run->id,
+	                      request->submitter ? request->submitter->uid : 0, err);
+	if (done == 0 && request->id)
+		done = retry_check(&retry, run->result, err);
 	if (done > 0 || done == -EEXIST || done == -EBUSY)
 		totals_count_retry(run->state_dir, done > 0         ? RETRY_DONE
 		                                   : done == -EBUSY ? RETRY_RUNNING
 		                                                    : RETRY_CONFLICT);
 	if (done > 0)
-		run->ending =
-			(struct ending){REASON_ALREADY_DONE, 0,
-		                        "this id has already succeeded; --again runs it once more"};
+		end_as_done(run);
 	return done;
 }
 
@@ -124,13 +150,25 @@ static int prepare(struct run *run, struct error *err)
 	                               .secrets = &run->secrets,
 	                               .apis = run->apis};
 	TRY(plan_make(&run->plan, request->profile, &context, err));
-	TRY(slot_assign(&run->slot, run->state_dir, run->id, request->cgroup_parent, err));
+	if (run->plan.browser)
+		traffic_expect_background(&run->network.traffic, request->profile);
+	struct slot_holder holder = {.state_dir = run->state_dir,
+	                             .name = path_name(run->record.path),
+	                             .cgroup_parent = request->cgroup_parent,
+	                             .result = run->result};
+	/* The run listens before it is listed, so whoever finds it can stop it. */
+	TRY(switches_listen(run, err));
+	TRY(slot_assign(&run->slot, &holder, err));
 	TRY(switches_open(run, err));
 	TRY(network_publish(run, err));
 	timings_mark(&run->timings, PHASE_PLAN);
 	TRY(cgroup_create(&run->slot.cgroup, &run->plan.limits, err));
 	timings_mark(&run->timings, PHASE_CGROUPS);
 	TRY(loop_open(run, err));
+	int payload_has_key = vault_fill(run, err);
+	TRY(payload_has_key);
+	if (payload_has_key)
+		TRY(describe_job(run, err));
 	TRY(check_prepare_schemas(run, err));
 	return network_establish_trust(run, err);
 }
@@ -140,13 +178,12 @@ static int begin_record(struct run *run, struct error *err)
 	static const char *const copied[] = {"attempt", "profile_hash", "job_hash", NULL};
 	TRY(record_begin(&run->record, run->result, err));
 	TRY(events_open(&run->events, run->record.dir, run->id, err));
-	if (file_create(run->record.dir, EVENTS_OUTPUT_FILE, 0600, "", 0) < 0 && errno != EEXIST)
-		return error_system(err, "cannot make %s/" EVENTS_OUTPUT_FILE, run->record.path);
+	if (file_create(run->record.dir, LOG_FILE, 0600, "", 0) < 0 && errno != EEXIST)
+		return error_system(err, "cannot make %s/" LOG_FILE, run->record.path);
 	cJSON *start = json_pick(run->result, copied);
 	json_set(start, "profile", mem_take(&run->shown_profile));
 	TRY(events_add(&run->events, "start", start, err));
-	for (size_t i = 0; i < run->plan.notes.count && !run->request->quiet; i++)
-		say("%s", run->plan.notes.items[i]);
+	ending_say_notes(run);
 	return 0;
 }
 
@@ -159,6 +196,7 @@ static int carry_out(struct run *run, struct error *err)
 	TRY(prepare(run, err));
 	TRY(begin_record(run, err));
 	timings_mark(&run->timings, PHASE_RECORD);
+	TRY(limits_allow_for_destinations(run, err));
 	TRY(launch_payload(run, err));
 	timings_mark(&run->timings, PHASE_NAMESPACES);
 	TRY(network_connect(run, err));
@@ -185,10 +223,11 @@ static void tear_down(struct run *run)
 	network_close(&run->network);
 	helper_dismiss(&run->init);
 	helper_dismiss(&run->recorder);
+	if (run->record.begun && log_join(run->record.dir, &err) < 0)
+		note_failure(run, &err);
 	streams_close(&run->streams);
 	switches_close(&run->switches);
 	outputs_close(&run->outputs);
-	fd_close(&run->limits.oom);
 	fd_close(&run->standby.listener);
 	fd_close(&run->user_namespace);
 	fd_close(&run->signals.fd);
@@ -206,6 +245,7 @@ static void free_run(struct run *run)
 	secrets_free(&run->secrets);
 	json_release(&run->apis);
 	list_free(&run->remarks);
+	limits_free(&run->limits);
 	json_release(&run->shown_profile);
 	json_release(&run->result);
 	mem_release(&run->exec_failure);
@@ -226,7 +266,7 @@ static int finish(struct run *run)
 		json_set(run->request->report, "result", mem_take(&run->result));
 	}
 	if (run->record.begun)
-		prune_after_run(run->state_dir, run->id, run->state_limit);
+		prune_after_run(run->state_dir, path_name(run->record.path), run->state_limit);
 	timings_mark(&run->timings, PHASE_RESULT);
 	if (run->request->timings)
 		timings_say(&run->timings);

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "base/json.h"
+#include "supervisor/run/stop_mark.h"
 
 /* The texts may be NULL, but for `profile_name`. */
 struct request {
 	const char *profile_name;
 	/* Canonical, with the command line laid over it. */
 	cJSON *profile;
+	/* For a job, the profile before the job was laid over it; else NULL. */
+	cJSON *base;
 	const char *id;
 	const char *result_file;
 	const char *stop_file;
@@ -25,7 +28,12 @@ struct request {
 	bool learns;
 	/* Gets the "result", and the "rules" for what was reached; or NULL. */
 	cJSON *report;
+	/* What stop_mark_read gave when the command began. */
+	struct stop_mark stop_mark;
+	/* Rewrites advice that names options of `run`, for a command that lacks them; or NULL. */
+	char *(*reword_advice)(const char *text);
 	bool again;
+	bool repeats_approved;
 	bool detached;
 	bool raw;
 	bool terminal;

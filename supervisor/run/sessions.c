@@ -4,13 +4,19 @@
 #include "base/units.h"
 #include "sandbox/join.h"
 #include "supervisor/run/launch.h"
+#include "supervisor/run/limits.h"
 #include "supervisor/run/loop.h"
 #include "supervisor/run/missing.h"
+#include "supervisor/run/redaction.h"
 #include "supervisor/run/watch.h"
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
+
+#define RUN_IS_ENDING "the run ended before the command could start"
 
 enum { MOST_SESSIONS = 32, PATIENCE_MS = 500 };
 
@@ -24,13 +30,39 @@ struct session {
 	int status;
 	/* The command has started, or the client has been told why not. */
 	bool accounted_for;
+	/* The client's standard output is data, and this many secrets were replaced in it. */
+	bool is_data;
+	uint64_t replaced;
 };
+
+/* PID 1 may be on its way out before the supervisor has heard of it. */
+static bool is_ending(const struct run *run)
+{
+	return !run->init.pid || run->stops || run->payload_status >= 0 ||
+	       fd_wait(run->init.channel, POLLIN, 0) == 0;
+}
+
+/* Tells the client why its command did not start. Whatever went wrong, an end of the run caused it.
+ */
+static void refuse(const struct run *run, struct session *session, const char *why)
+{
+	message_post(session->client, MESSAGE_FAILED, 0, is_ending(run) ? RUN_IS_ENDING : why);
+	session->accounted_for = true;
+}
 
 static void release_client(struct run *run, struct session *session, bool others_remain)
 {
 	streams_close(&session->streams);
 	for (int i = 0; i < 3; i++)
 		fd_close(&session->streams.caller[i]);
+	AUTO_LIST struct list remarks = {0};
+	redaction_describe(session->is_data ? session->replaced : 0, 0, &remarks);
+	if (session->status < 0 && session->accounted_for && is_ending(run))
+		list_add(&remarks, "the run has ended, and the command with it");
+	for (size_t i = 0; i < remarks.count; i++)
+		message_post(session->client, MESSAGE_NOTICE, 0, remarks.items[i]);
+	if (!session->accounted_for)
+		refuse(run, session, "the command's process died before it started the command");
 	message_send(
 		session->client,
 		&(struct message){MESSAGE_EXITED,
@@ -78,16 +110,17 @@ static void hear_joiner(struct run *run, struct session *session)
 		                                  message.text)
 				: NULL;
 		if (message.type == MESSAGE_EXITED && !session->accounted_for)
-			message_post(session->client, MESSAGE_FAILED, 0,
-			             "the command's process died before it started the command");
+			refuse(run, session,
+			       "the command's process died before it started the command");
 		session->accounted_for = true;
 		if (message.type == MESSAGE_STARTING)
 			helper_tell(&session->recorder, &message, fd);
 		else if (message.type == MESSAGE_EXITED)
 			session->status = (int)message.number[0];
+		else if (why)
+			message_post(session->client, MESSAGE_EXEC_FAILED, 0, why);
 		else
-			message_post(session->client, (enum message_type)message.type, 0,
-			             why ? why : message.text);
+			refuse(run, session, message.text);
 	}
 	if (got != -EAGAIN)
 		end_command(run, session);
@@ -118,7 +151,9 @@ static bool hear_recorder(struct run *run, struct session *session)
 		end_command(run, session);
 	else if (got > 0 && message.type == MESSAGE_FAILED)
 		message_send(session->client, &message, -1);
-	else if (got > 0 && message.type != MESSAGE_REDACTED)
+	else if (got > 0 && message.type == MESSAGE_REDACTED)
+		session->replaced = (uint32_t)message.number[REDACTED_ON_STDOUT];
+	else if (got > 0)
 		loop_take_from_recorder(run, &message);
 	else if (got <= 0 && got != -EAGAIN && (got < 0 || helper_reap(&session->recorder)))
 		message_post(session->client, MESSAGE_FAILED, 0,
@@ -143,7 +178,6 @@ static void on_activity(struct run *run)
 static int receive_request(struct session *session, int client, int command, struct error *err)
 {
 	AUTO_BUFFER struct buffer text = {0};
-	AUTO_JSON cJSON *request = NULL;
 	struct message message;
 	for (int i = 0; i < 3; i++)
 		if (fd_wait(client, POLLIN, PATIENCE_MS) < 0 ||
@@ -151,14 +185,27 @@ static int receive_request(struct session *session, int client, int command, str
 			return error_invalid(err, "the request is incomplete");
 	if (fd_read_all(command, 16 * MIB, &text) < 0)
 		return error_system(err, "cannot read the command");
-	TRY(json_parse(buffer_text(&text), &request, err));
-	session->command = json_strings(request, "command");
+	for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1)
+		list_add(&session->command, text.data + at);
 	return session->command.count ? 0 : error_invalid(err, "there is no command");
 }
 
-static int launch(struct run *run, struct session *session, bool terminal, bool raw,
+static int launch(struct run *run, struct session *session, const struct message *request,
                   struct error *err)
 {
+	const char *choice = *request->text
+	                             ? request->text
+	                             : json_text(run->request->profile, "redact_stdout", NULL);
+	bool terminal = request->number[SESSION_TERMINAL];
+	session->is_data = request->number[SESSION_IS_DATA];
+	struct recording recording = {.command = &session->command,
+	                              .streams = &session->streams,
+	                              .terminal = terminal,
+	                              .raw = request->number[SESSION_RAW],
+	                              .redaction = redaction_choose(choice, session->is_data),
+	                              .is_session = true};
+	TRY(limits_allow_for(run, session->streams.caller[STDOUT_FILENO], err));
+	TRY(limits_allow_for(run, session->streams.caller[STDERR_FILENO], err));
 	const struct plan *plan = &run->plan;
 	AUTO_DOOR struct cgroup_door door = CGROUP_DOOR_NONE;
 	TRY(cgroup_open_door(&run->slot.cgroup.payload, &door, err));
@@ -180,10 +227,7 @@ static int launch(struct run *run, struct session *session, bool terminal, bool 
 	                          .door = &door,
 	                          .joins = &run->user_namespace};
 	TRY(join_start(&run->init, &payload, &session->joiner, err));
-	TRY(launch_recorder(run,
-	                    &(struct recording){&session->command, &session->streams, terminal, raw,
-	                                        .is_session = true},
-	                    &session->recorder, err));
+	TRY(launch_recorder(run, &recording, &session->recorder, err));
 	streams_hand_over(&session->streams);
 	TRY(watch_fd(run, session->joiner.channel, on_activity, err));
 	return watch_fd(run, session->recorder.channel, on_activity, err);
@@ -205,12 +249,11 @@ int sessions_start(struct run *run, int *client, const struct message *request, 
 		result = error_set(err, EBUSY,
 		                   run->paused ? "the run is paused; resume it first"
 		                               : "32 commands are running in it already");
-	if (result == 0 &&
-	    (result = launch(run, session, request->number[0], request->number[1], err)) == 0)
+	if (result == 0 && (result = launch(run, session, request, err)) == 0)
 		result = watch_fd(run, *client, on_activity, err);
 	if (result < 0) {
 		free_session(run, session);
-		return result;
+		return is_ending(run) ? error_set(err, ESRCH, RUN_IS_ENDING) : result;
 	}
 	session->client = fd_take(client);
 	run->sessions = session;
@@ -223,7 +266,13 @@ void sessions_close(struct run *run)
 		run->sessions = session->next;
 		hear_joiner(run, session);
 		end_command(run, session);
-		fd_wait(session->recorder.pidfd, POLLIN, PATIENCE_MS / 5);
+		while (fd_wait(session->recorder.channel, POLLIN, PATIENCE_MS) == 0 &&
+		       hear_recorder(run, session))
+			continue;
+		if (session->recorder.pid)
+			message_post(session->client, MESSAGE_FAILED, 0,
+			             "the run ended before the command's output was read, and the "
+			             "rest is lost");
 		free_session(run, session);
 	}
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "supervisor/record/record.h"
+#include "supervisor/record/result.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -17,12 +18,12 @@ static int sweep(const struct lease *lease, struct error *err)
 {
 	AUTO_JSON cJSON *notes = NULL;
 	TRY(lease_read_notes(lease, &notes, err));
-	if (!notes)
-		return 0;
-	AUTO_LIST struct list cgroups = json_strings(notes, "cgroups");
 	AUTO_FREE char *socket = lease_path(lease->slot, SLOT_SOCKET_SUFFIX);
 	if (unlink(socket) < 0 && errno != ENOENT)
 		return error_system(err, "cannot remove %s", socket);
+	if (!notes)
+		return 0;
+	AUTO_LIST struct list cgroups = json_strings(notes, "cgroups");
 	TRY(cgroup_remove(&cgroups, json_text(notes, "borrowed", NULL), err));
 	/* A state disk that is full must not keep the slot. `paddock gc` tries the record again. */
 	record_sweep(json_text(notes, "state_dir", ""), json_text(notes, "id", ""), err);
@@ -64,16 +65,19 @@ uid_t slot_id(const struct slot *slot, enum lease_role role)
 	return lease_id(&slot->range, slot->lease.slot, role);
 }
 
-int slot_assign(struct slot *slot, const char *state_dir, const char *id, const char *cgroup_parent,
-                struct error *err)
+int slot_assign(struct slot *slot, const struct slot_holder *holder, struct error *err)
 {
+	static const char *const listed[] = {"id",      "profile",        "command", "labels",
+	                                     "started", "ended",          "reason",  "exit_code",
+	                                     "attempt", RESULT_SUBMITTER, NULL};
 	AUTO_FREE char *name = mem_format("paddock-%u", slot->lease.slot);
-	TRY(cgroup_choose(&slot->cgroup, cgroup_parent, name, err));
+	TRY(cgroup_choose(&slot->cgroup, holder->cgroup_parent, name, err));
 	AUTO_JSON cJSON *notes = cJSON_CreateObject();
 	json_set_count(notes, "slot", slot->lease.slot);
-	json_set_text(notes, "id", id);
+	json_set_text(notes, "id", holder->name);
+	json_set(notes, "run", json_pick(holder->result, listed));
 	json_set_count(notes, "pid", (uint64_t)getpid());
-	json_set_text(notes, "state_dir", state_dir);
+	json_set_text(notes, "state_dir", holder->state_dir);
 	json_set(notes, "cgroups", json_new_strings(&slot->cgroup.directories));
 	if (slot->cgroup.borrowed)
 		json_set_text(notes, "borrowed", slot->cgroup.borrowed);

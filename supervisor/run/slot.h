@@ -18,15 +18,24 @@ int slot_take(struct slot *slot, struct error *err);
 
 uid_t slot_id(const struct slot *slot, enum lease_role role);
 
+struct slot_holder {
+	const char *state_dir;
+	/* The name of its record. */
+	const char *name;
+	/* These may be NULL. `result` lets `paddock ps` list a run that has no record yet. */
+	const char *cgroup_parent;
+	const cJSON *result;
+};
+
 /* Chooses the cgroups, and writes down all that a sweep would need to know. */
-int slot_assign(struct slot *slot, const char *state_dir, const char *id, const char *cgroup_parent,
-                struct error *err);
+int slot_assign(struct slot *slot, const struct slot_holder *holder, struct error *err);
 
 /* Clears the slot and ends the lease. After a failure the notes stay for the next sweep. */
 int slot_release(struct slot *slot, struct error *err);
 
 struct slot_survey {
-	/* The notes of each live run, with its "slot", "id", "pid" and "state_dir". */
+	/* The notes of each live run: its "slot", "pid" and "state_dir", its record's name as "id",
+	 * and as "run" the fields of its result that say what it is. */
 	cJSON *live;
 	unsigned swept;
 };

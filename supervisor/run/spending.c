@@ -8,20 +8,19 @@ enum { LAST_WORDS_MS = 1000 };
 
 static bool take_call(struct run *run, const struct message *message)
 {
-	static const char *const summed[] = {"input_tokens", "output_tokens", "usd"};
-	cJSON *fields = NULL, *totals = json_get(run->result, "api");
-	if (json_parse(message->text, &fields, &(struct error){0}) < 0)
+	struct error err;
+	AUTO_JSON cJSON *fields = NULL;
+	bool is_turn = message->number[0];
+	if (json_parse(message->text, &fields, &err) < 0 || !cJSON_IsObject(fields))
 		return false;
-	json_set_count(totals, "turns", json_count(totals, "turns") + (message->number[0] != 0));
-	/* Rounding keeps the last digits of a sum of doubles out of the result. */
-	for (size_t i = 0; i < COUNT_OF(summed); i++) {
-		double sum = json_number(totals, summed[i]) + json_number(fields, summed[i]);
-		json_set(totals, summed[i],
-		         cJSON_CreateNumber(sum >= 0 && sum < 1e6
-		                                    ? (double)(uint64_t)(sum * 1e12 + 0.5) / 1e12
-		                                    : sum));
-	}
-	loop_record(run, "api_call", fields);
+	json_set_flag(fields, "turn", is_turn);
+	result_add_call(run->result, fields, is_turn);
+	loop_record(run, "api_call", mem_take(&fields));
+	/* After a crash the events give the totals, so a turn that has no event is stored at once.
+	 */
+	if (is_turn && json_get(run->events.dropped, "api_call") &&
+	    record_update(&run->record, run->result, &err) < 0)
+		loop_fail(run, err.text);
 	return true;
 }
 

@@ -27,8 +27,9 @@ bool standby_is_possible(const struct run *run)
 
 static int start_recorder(struct run *run, int listener, struct error *err)
 {
-	TRY(launch_recorder(run, &(struct recording){NULL, &run->streams, .raw = run->request->raw},
-	                    &run->recorder, err));
+	struct recording recording = launch_main_recording(run);
+	recording.command = NULL;
+	TRY(launch_recorder(run, &recording, &run->recorder, err));
 	if (listener >= 0 &&
 	    message_send(run->recorder.channel, &(struct message){MESSAGE_STARTING}, listener) < 0)
 		return error_system(err, "cannot pass the seccomp listener to the recorder");

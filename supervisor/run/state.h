@@ -41,6 +41,13 @@ struct limits {
 	bool was_full[SCRATCH_PLACES];
 	bool log_was_full, too_many_questions;
 	struct cgroup_usage usage;
+	/* When /downloads may have been full; see "full_spans" in collector/contract.h. */
+	cJSON *full_spans;
+	bool is_full;
+	double had_room_ms;
+	/* The filesystems in memory that the helpers write to, and the sum of their sizes. */
+	struct list in_memory;
+	uint64_t in_memory_size;
 };
 
 struct signals {
@@ -56,6 +63,8 @@ struct network {
 	struct child gate;
 	/* Where the gate asks for sockets inside. */
 	int sockets;
+	/* See vault.h. It is -1 once the gate has it, or if the run needs none. */
+	int vault;
 	/* The gate has been told to end; to do so at once; and has been killed for not doing so. */
 	bool ending, cut, overdue;
 	uv_timer_t *last_words;
@@ -82,7 +91,7 @@ struct deadline {
 	int holds;
 };
 
-enum { APPROVALS_MOST_OPEN = 16, APPROVALS_MOST = 1000 };
+enum { APPROVALS_MOST_OPEN = 16 };
 
 struct approval {
 	/* The gate's. */
@@ -125,7 +134,7 @@ struct run {
 	uint64_t state_limit;
 	struct events events;
 	struct secrets secrets;
-	/* The profile's APIs, with their keys. */
+	/* The profile's APIs, with their stand-ins. */
 	cJSON *apis;
 	struct redactor redactor;
 	/* The profile without its secrets, until the first event has it. */
@@ -163,6 +172,8 @@ struct run {
 	int payload_status;
 	/* Why the command could not be run, or NULL. */
 	char *exec_failure;
+	/* See redaction.h. */
+	bool stdout_is_data;
 	uint64_t redactions;
 	/* Phrases for the closing line. */
 	struct list remarks;

@@ -10,6 +10,7 @@
 #include "supervisor/run/watch.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 static bool has_appeared(const struct switches *switches, enum stop_place place)
 {
@@ -32,6 +33,12 @@ static int watch_for_file(struct switches *switches, enum stop_place place, cons
 	return 0;
 }
 
+int switches_listen(struct run *run, struct error *err)
+{
+	TRY(run->switches.control = control_listen(run->slot.lease.slot, err));
+	return 0;
+}
+
 int switches_open(struct run *run, struct error *err)
 {
 	struct switches *switches = &run->switches;
@@ -43,8 +50,12 @@ int switches_open(struct run *run, struct error *err)
 	int callers = run->request->tied ? caller_open_ancestors(switches->callers, err) : 0;
 	TRY(callers);
 	switches->caller_count = (size_t)callers;
-	TRY(switches->control = control_listen(run->slot.lease.slot, err));
-	return 0;
+	struct stop_mark mark = stop_mark_read((uid_t)json_count(run->result, RESULT_SUBMITTER));
+	if (strcmp(mark.text, run->request->stop_mark.text) == 0)
+		return 0;
+	run->ending = (struct ending){REASON_STOPPED, EXIT_SIGNAL_BASE + SIGTERM,
+	                              "every run was told to stop while this one was starting"};
+	return error_set(err, ECANCELED, "the run was stopped");
 }
 
 void switches_look_for_files(struct run *run)

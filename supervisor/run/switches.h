@@ -5,7 +5,10 @@
 
 #define SWITCHES_NONE ((struct switches){.control = -1, .folders = {-1, -1}})
 
-/* Refuses the run if a stop file exists already. Needs signals_block. */
+int switches_listen(struct run *run, struct error *err);
+
+/* Refuses the run if a stop file exists already, or the stop mark has changed. Needs signals_block.
+ */
 int switches_open(struct run *run, struct error *err);
 
 int switches_watch(struct run *run, struct error *err);

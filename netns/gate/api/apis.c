@@ -9,11 +9,10 @@ int apis_open(struct apis *apis, const cJSON *settings, struct error *err)
 	apis->entries = json_get(settings, "apis");
 	apis->budget.ceilings = json_get(settings, "budget");
 	AUTO_JSON cJSON *scrubbing = cJSON_CreateObject();
-	json_set_flag(scrubbing, "values_only", true);
 	cJSON *keys = json_set(scrubbing, "values", cJSON_CreateArray());
 	JSON_EACH (entry, apis->entries)
 		cJSON_AddItemToArray(keys, cJSON_Duplicate(json_get(entry, "secret"), false));
-	return redactor_load(&apis->scrubber, scrubbing, err);
+	return redactor_load_declared(&apis->scrubber, scrubbing, err);
 }
 
 bool apis_has_host(const struct apis *apis, const char *host)
@@ -212,7 +211,9 @@ static void settle(struct call *call)
 	json_set(call->event, "usd",
 	         cJSON_CreateNumber(usage_usd(&charged, call->reservation.price)));
 	json_set_flag(call->event, "estimated", call->admitted && !is_free && !call->usage.known);
-	report_json(MESSAGE_CALL, call->admitted && call->sent, call->event);
+	bool is_turn = call->admitted && call->sent;
+	if (is_turn || ++apis->other_calls <= GATE_MAX_OTHER_CALLS)
+		report_json(MESSAGE_CALL, is_turn, call->event);
 	if (call->admitted && apis->spent && !budget->in_flight)
 		report_message(&(struct message){MESSAGE_SPENT, {true}});
 }
@@ -246,4 +247,7 @@ void apis_close(struct apis *apis)
 {
 	for (struct call *call = apis->calls; call; call = call->next)
 		settle(call);
+	if (apis->other_calls > GATE_MAX_OTHER_CALLS)
+		report_message(&(struct message){
+			MESSAGE_UNREPORTED, {(int64_t)(apis->other_calls - GATE_MAX_OTHER_CALLS)}});
 }

@@ -18,6 +18,8 @@ struct apis {
 	struct table approved_checks;
 	/* The calls that have not ended, oldest last. */
 	struct call *calls;
+	/* How many calls were no turn: refused, never sent, or unmetered. */
+	uint64_t other_calls;
 	/* A call has been refused for a ceiling. */
 	bool spent;
 	/* A person has taken over, and calls wait. */

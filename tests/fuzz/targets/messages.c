@@ -46,7 +46,7 @@ static void report(struct run *run)
 	AUTO_LIST struct list rules = traffic_rules(&run->network.traffic);
 	AUTO_JSON cJSON *again = NULL;
 	traffic_store(&run->network.traffic, json_get(run->result, "network"));
-	traffic_describe(&run->network.traffic, true, &run->remarks);
+	traffic_describe(&run->network.traffic, &run->remarks);
 	result_end(run->result, &run->ending, 0);
 	AUTO_FREE char *text = json_format(run->result, false);
 	REQUIRE(json_parse(text, &again, IGNORED) == 0 &&

@@ -1,0 +1,52 @@
+#include "supervisor/record/sample.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/units.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_ENTRIES = 256, SAMPLE_SIZE = 64 * KIB };
+
+static void add_file(struct sha256_ctx *hash, const char *path, off_t size)
+{
+	AUTO_FREE uint8_t *head = mem_resize(NULL, SAMPLE_SIZE, 1);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? 0 : read(fd, head, SAMPLE_SIZE);
+	sha256_update(hash, sizeof size, (const uint8_t *)&size);
+	sha256_update(hash, got > 0 ? (size_t)got : 0, head);
+}
+
+static void queue_entries(struct list *queue, const char *folder)
+{
+	AUTO_LIST struct list names = {0};
+	file_list(AT_FDCWD, folder, &names);
+	list_sort(&names);
+	for (size_t i = 0; i < names.count && queue->count < MAX_ENTRIES; i++)
+		if (names.items[i][0] != '.' && strcmp(names.items[i], "__pycache__") != 0 &&
+		    strcmp(names.items[i], "node_modules") != 0)
+			list_format(queue, "%s/%s", folder, names.items[i]);
+}
+
+struct digest sample_digest(const char *path)
+{
+	struct sha256_ctx hash;
+	sha256_init(&hash);
+	AUTO_LIST struct list queue = {0};
+	list_add(&queue, path);
+	for (size_t i = 0; i < queue.count; i++) {
+		struct stat status;
+		const char *entry = queue.items[i], *name = entry + strlen(path);
+		sha256_update(&hash, strlen(name) + 1, (const uint8_t *)name);
+		if (fstatat(AT_FDCWD, entry, &status, i ? AT_SYMLINK_NOFOLLOW : 0) < 0)
+			continue;
+		if (S_ISDIR(status.st_mode))
+			queue_entries(&queue, entry);
+		else if (S_ISREG(status.st_mode) && status.st_size)
+			add_file(&hash, entry, status.st_size);
+	}
+	return digest_finish(&hash);
+}

@@ -1,0 +1,231 @@
+#include "supervisor/run/vault.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "supervisor/errand.h"
+#include "supervisor/profile/variables.h"
+#include "supervisor/run/loop.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+	READ_TIMEOUT_MS = 60000,
+	MAX_KEY_LENGTH = 16384,
+	/* Other text is not taken for a copy of a secret that is shorter than this. */
+	MIN_DISTINCT_LENGTH = 12,
+};
+
+struct item {
+	/* Its name in the vault: an API's place in the list, or GATE_VAULT_PROXY. */
+	const char *name;
+	const cJSON *source;
+	/* What the source's command has printed, or -1 if it has no command. */
+	int printed;
+};
+
+static bool holds_copy(const char *text, const char *secret)
+{
+	return strlen(secret) < MIN_DISTINCT_LENGTH ? strcmp(text, secret) == 0
+	                                            : strstr(text, secret) != NULL;
+}
+
+static char *read_printed(int fd)
+{
+	struct buffer text = {0};
+	/* A process that the command has left behind may hold the pipe open. */
+	if (fd_wait(fd, POLLIN, 0) == 0) {
+		ssize_t size =
+			read(fd, buffer_reserve(&text, MAX_KEY_LENGTH + 1), MAX_KEY_LENGTH + 1);
+		buffer_commit(&text, size > 0 ? (size_t)size : 0);
+	}
+	return buffer_take(&text);
+}
+
+static int read_value(const struct item *item, char **value, struct error *err)
+{
+	AUTO_FREE char *text = item->printed < 0 ? NULL : read_printed(item->printed);
+	if (!text)
+		TRY(secret_read(item->source, &text, err));
+	if (strcmp(item->name, GATE_VAULT_PROXY) == 0) {
+		*value = mem_take(&text);
+		return strchr(*value, ':') ? 0
+		                           : error_invalid(err, "the value must be USER:PASSWORD");
+	}
+	*value = text_trim(text);
+	AUTO_FREE char *escaped = text_escape(*value);
+	if (strlen(*value) < REDACT_SHORTEST_VALUE || strlen(*value) > MAX_KEY_LENGTH ||
+	    strcmp(*value, escaped) != 0)
+		return error_invalid(err, "a key is one line of %d to %d characters",
+		                     REDACT_SHORTEST_VALUE, MAX_KEY_LENGTH);
+	return 0;
+}
+
+static bool payload_is_given(const struct plan *plan, const char *value)
+{
+	for (size_t i = 0; i < plan->command.count; i++)
+		if (holds_copy(plan->command.items[i], value))
+			return true;
+	for (size_t i = 0; i < plan->environment.count; i++)
+		if (holds_copy(strchr(plan->environment.items[i], '=') + 1, value))
+			return true;
+	return false;
+}
+
+/* The child. Its MESSAGE_FINISH has a file with the value if the payload is given that anyway. */
+static _Noreturn void store_value(const struct run *run, const struct item *item, int channel)
+{
+	struct error err;
+	char *value = NULL;
+	prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+	if (read_value(item, &value, &err) < 0)
+		message_fail(channel, &err);
+	cJSON *entry = cJSON_CreateObject();
+	json_set_text(entry, item->name, value);
+	char *line = json_format(entry, false);
+	bool given = payload_is_given(&run->plan, value);
+	int copy = given ? fd_from_memory(value, strlen(value)) : -1;
+	if ((given && copy < 0) || fd_write_all(run->network.vault, line, strlen(line)) < 0) {
+		error_fill(&err, 0, "cannot keep it for the gate");
+		message_fail(channel, &err);
+	}
+	message_send(channel, &(struct message){MESSAGE_FINISH}, copy);
+	_exit(0);
+}
+
+/* Returns 1 if the payload is given the value. */
+static int store_in_child(struct run *run, const struct item *item, struct error *err)
+{
+	int pair[2];
+	TRY(message_pair(pair, err));
+	AUTO(helper_dismiss) struct child child = {.pidfd = -1, .channel = pair[0]};
+	if ((child.pid = fork()) == 0)
+		store_value(run, item, pair[1]);
+	fd_close(&pair[1]);
+	if (child.pid < 0)
+		return error_system(err, "cannot start a process to read it");
+	TRY(loop_await(run, child.channel, clock_monotonic_ms() + READ_TIMEOUT_MS, err));
+	struct message message;
+	AUTO_CLOSE int copy = -1;
+	AUTO_BUFFER struct buffer value = {0};
+	if (message_receive(child.channel, &message, &copy, 0) <= 0)
+		return error_set(err, EIO, "the process that was to read it died");
+	if (message.type == MESSAGE_FAILED)
+		return error_set(err, EIO, "%s", message.text);
+	if (copy < 0)
+		return 0;
+	if (fd_read_all(copy, SIZE_MAX - 1, &value) < 0)
+		return error_system(err, "cannot read it");
+	secrets_hide(&run->secrets, buffer_text(&value));
+	return 1;
+}
+
+/* Returns the command's standard output. A key fits the pipe, so the command can exit first. */
+static int run_key_command(struct run *run, const cJSON *source, struct error *err)
+{
+	struct child child = CHILD_NONE;
+	if (json_get(source, "env") || json_get(source, "file") || json_get(source, "credential"))
+		return error_invalid(
+			err, "give only one of \"env\", \"file\", \"credential\" and \"command\"");
+	TRY(errand_check(source, err));
+	TRY(errand_start(source, "", &child, err));
+	int waited = loop_await(run, child.pidfd, clock_monotonic_ms() + READ_TIMEOUT_MS, err);
+	AUTO_CLOSE int printed = fd_take(&child.channel);
+	int status = errand_finish(&child);
+	if (waited == -ETIMEDOUT)
+		return error_set(err, EIO, "its command took more than a minute");
+	TRY(waited);
+	return status ? error_set(err, EIO, "its command failed") : fd_take(&printed);
+}
+
+static int store_key(struct run *run, const cJSON *api, size_t index, struct error *err)
+{
+	const cJSON *source = json_get(api, "key");
+	AUTO_FREE char *name = mem_format("%zu", index);
+	AUTO_CLOSE int printed = -1;
+	if (json_get(source, "command"))
+		TRY(printed = run_key_command(run, source, err));
+	return store_in_child(run, &(struct item){name, source, printed}, err);
+}
+
+/* Stores the keys that come from commands, or the others. Counts those that the payload is given.
+ */
+static int store_keys(struct run *run, bool from_commands, int *given, struct error *err)
+{
+	size_t index = 0;
+	for (const cJSON *api = json_first(run->apis); api; api = api->next, index++) {
+		if (from_commands != (json_get(api, "key.command") != NULL))
+			continue;
+		const char *host = json_text(api, "host", "");
+		int result = store_key(run, api, index, err);
+		if (result < 0)
+			return error_context(err, "the key for %s", host);
+		if (result)
+			list_format(
+				&run->plan.notes,
+				"warning: the payload's command or variables hold the key for %s",
+				host);
+		*given += result;
+	}
+	return 0;
+}
+
+/* With `copies`, also erases each other variable that holds the same value. `name` may be NULL. */
+static void erase_variable(const char *name, bool copies)
+{
+	const char *value = name ? getenv(name) : NULL;
+	if (!value)
+		return;
+	AUTO_LIST struct list names = {0};
+	list_add(&names, name);
+	for (char **entry = environ; copies && *value && *entry; entry++) {
+		const char *equals = strchr(*entry, '=');
+		if (equals && holds_copy(equals + 1, value))
+			list_format(&names, "%.*s", (int)(equals - *entry), *entry);
+	}
+	/* unsetenv alone would leave the value in memory, and in /proc/PID/environ. */
+	for (size_t i = 0; i < names.count; i++) {
+		char *held = getenv(names.items[i]);
+		unsetenv(names.items[i]);
+		if (held)
+			explicit_bzero(held, strlen(held));
+	}
+}
+
+static void erase_declared_secrets(const cJSON *profile)
+{
+	AUTO_JSON cJSON *secrets = secrets_declared(profile);
+	JSON_EACH (source, secrets)
+		erase_variable(json_text(source, "env", NULL), true);
+	JSON_EACH (api, json_get(profile, "apis"))
+		erase_variable(json_text(api, "key.env", NULL), true);
+	erase_variable(json_text(profile, "network.upstream_proxy.auth.env", NULL), true);
+}
+
+int vault_fill(struct run *run, struct error *err)
+{
+	const cJSON *profile = run->request->profile;
+	const cJSON *proxy = json_get(profile, "network.upstream_proxy.auth");
+	if ((proxy || json_first(run->apis)) &&
+	    (run->network.vault = memfd_create("paddock", MFD_CLOEXEC)) < 0)
+		return error_system(err, "cannot make a file in memory for the keys");
+	int given =
+		proxy ? store_in_child(run, &(struct item){GATE_VAULT_PROXY, proxy, -1}, err) : 0;
+	if (given < 0)
+		return error_context(err, "network.upstream_proxy.auth");
+	TRY(store_keys(run, false, &given, err));
+	erase_declared_secrets(profile);
+	TRY(store_keys(run, true, &given, err));
+	/* A key command may need one of these to get its key. An approval command does not. */
+	JSON_EACH (name, json_get(profile, "pass_env"))
+		if (variable_name_suggests_secret(name->valuestring))
+			erase_variable(name->valuestring, false);
+	if (run->network.vault >= 0 && lseek(run->network.vault, 0, SEEK_SET) < 0)
+		return error_system(err, "cannot keep the keys for the gate");
+	return given > 0;
+}
