@@ -64,5 +64,8 @@ int file_open_directory(int dir, const char *path, mode_t mode);
 /* Appends the names in a directory, without "." and "..", unsorted. */
 int file_list(int dir, const char *path, struct list *names);
 
+/* The paths that match `pattern` beneath `folder`, sorted. `folder` is taken as it is. */
+struct list file_glob(const char *folder, const char *pattern);
+
 /* Removes a file, or a folder with all in it, and follows no link. Not for a payload's trees. */
 int file_remove_tree(int dir, const char *name);

@@ -48,8 +48,7 @@ static int limit_group(int version, const struct cgroup_group *group, struct cgr
 	return version == 1 ? v1_limit(group, &limits, err) : v2_limit(group, &limits, err);
 }
 
-int cgroup_create(const struct cgroup *cgroup, const struct cgroup_limits *limits,
-                  struct error *err)
+int cgroup_create(struct cgroup *cgroup, const struct cgroup_limits *limits, struct error *err)
 {
 	int result = make_directories(&cgroup->directories, err);
 	/* Left by a run whose lease was deleted by hand. A group in use cannot be removed. */
@@ -58,6 +57,8 @@ int cgroup_create(const struct cgroup *cgroup, const struct cgroup_limits *limit
 	TRY(result);
 	if (cgroup->version == 2)
 		TRY(v2_enable(cgroup, err));
+	else
+		v1_fill_cpuset(&cgroup->payload);
 	TRY(cgroup_limit_payload(cgroup, limits, err));
 	return cgroup_limit_helpers(cgroup, 0, err);
 }

@@ -10,12 +10,14 @@
 #include <sys/types.h>
 
 /* On v2 these are all one tree. On v1, CPU time comes from CGROUP_UNIFIED where the host is
- * hybrid, and otherwise from CGROUP_CPUACCT. */
+ * hybrid, and otherwise from CGROUP_CPUACCT. Java reads its limits only if it has groups in that
+ * tree and in CGROUP_CPUSET too. */
 enum cgroup_tree {
 	CGROUP_MEMORY,
 	CGROUP_CPU,
 	CGROUP_PIDS,
 	CGROUP_CPUACCT,
+	CGROUP_CPUSET,
 	CGROUP_UNIFIED,
 	CGROUP_TREES
 };
@@ -54,15 +56,14 @@ struct cgroup_door {
 	int fds[CGROUP_TREES];
 };
 
-#define CGROUP_DOOR_NONE ((struct cgroup_door){{-1, -1, -1, -1, -1}})
+#define CGROUP_DOOR_NONE ((struct cgroup_door){{-1, -1, -1, -1, -1, -1}})
 #define AUTO_DOOR AUTO(cgroup_close_door)
 
 /* `parent` may be NULL. Creates nothing. */
 int cgroup_choose(struct cgroup *cgroup, const char *parent, const char *name, struct error *err);
 
 /* Makes both groups, sets their limits and reads them back. */
-int cgroup_create(const struct cgroup *cgroup, const struct cgroup_limits *limits,
-                  struct error *err);
+int cgroup_create(struct cgroup *cgroup, const struct cgroup_limits *limits, struct error *err);
 
 int cgroup_limit_payload(const struct cgroup *cgroup, const struct cgroup_limits *limits,
                          struct error *err);

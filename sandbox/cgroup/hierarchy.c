@@ -7,7 +7,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-const char *const hierarchy_names[CGROUP_TREES] = {"memory", "cpu", "pids", "cpuacct", ""};
+const char *const hierarchy_names[CGROUP_TREES] = {"memory",  "cpu",    "pids",
+                                                   "cpuacct", "cpuset", ""};
 
 enum { MOUNT_ROOT = 3, MOUNT_POINT, MOUNT_LEAST_FIELDS = 10 };
 

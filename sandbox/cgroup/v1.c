@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 /* Controllers may share a tree, as cpu and cpuacct usually do. */
 static const char *add_directory(struct list *directories, const char *parent, const char *name,
@@ -39,14 +40,36 @@ int v1_choose(struct cgroup *cgroup, const struct hierarchies *found, const char
 		cgroup->helpers.path[tree] =
 			add_directory(&cgroup->directories, place, name, "-helpers");
 	}
-	enum cgroup_tree timing = found->tree[CGROUP_UNIFIED].own ? CGROUP_UNIFIED : CGROUP_CPUACCT;
-	const struct hierarchy *clock = &found->tree[timing];
-	if (clock->own && strcmp(clock->mount, found->tree[CGROUP_CPU].mount) == 0)
-		cgroup->payload.path[timing] = cgroup->payload.path[CGROUP_CPU];
-	else if (clock->own)
-		cgroup->payload.path[timing] =
-			add_directory(&cgroup->directories, clock->own, name, "");
+	/* These trees hold no limit, so a run can do without them. */
+	for (enum cgroup_tree tree = CGROUP_PIDS + 1; tree < CGROUP_TREES; tree++) {
+		const struct hierarchy *extra = &found->tree[tree];
+		for (enum cgroup_tree other = 0; extra->own && other < tree; other++)
+			if (found->tree[other].own &&
+			    strcmp(extra->mount, found->tree[other].mount) == 0)
+				cgroup->payload.path[tree] = cgroup->payload.path[other];
+		if (extra->own && !cgroup->payload.path[tree] &&
+		    (tree == CGROUP_UNIFIED || access(extra->own, W_OK) == 0))
+			cgroup->payload.path[tree] =
+				add_directory(&cgroup->directories, extra->own, name, "");
+	}
 	return 0;
+}
+
+void v1_fill_cpuset(struct cgroup_group *group)
+{
+	static const char *const copied[] = {"cpuset.cpus", "cpuset.mems"};
+	const char *directory = group->path[CGROUP_CPUSET];
+	if (!directory)
+		return;
+	/* The parent balances the load, and the kernel need not rebuild its scheduling domains. */
+	AUTO_FREE char *parent = path_parent(directory);
+	if (control_number(parent, "cpuset.sched_load_balance", NULL))
+		control_write(directory, "cpuset.sched_load_balance", "0");
+	for (size_t i = 0; i < COUNT_OF(copied); i++) {
+		AUTO_LIST struct list value = control_words(parent, copied[i]);
+		if (!value.count || control_write(directory, copied[i], value.items[0]) < 0)
+			group->path[CGROUP_CPUSET] = NULL;
+	}
 }
 
 static int limit_memory(const char *directory, uint64_t bytes, struct error *err)

@@ -19,7 +19,7 @@
 static int make_node(int dir, const char *name, const struct root_step *step)
 {
 	if (step->kind == ROOT_FILE)
-		return file_create(dir, name, 0644, step->text, strlen(step->text));
+		return file_create(dir, name, 0644, step->text, step->size);
 	if (step->kind == ROOT_LINK)
 		return symlinkat(step->text, dir, name);
 	if (step->kind == ROOT_DEVICE)
@@ -46,7 +46,8 @@ static int make_path(int dir, const char *path, const struct root_step *step, ui
 static int furnish(const struct root *root, const struct root_step *holder, int dir,
                    struct error *err)
 {
-	uid_t owner = holder && holder->kind == ROOT_WRITABLE ? root->owner : 0;
+	uid_t owner =
+		holder && (holder->kind == ROOT_WRITABLE || holder->is_owned) ? root->owner : 0;
 	for (size_t i = 0; i < root->count; i++) {
 		const struct root_step *step = &root->steps[i];
 		if (root_holder(root, step->target) != holder)
@@ -83,6 +84,10 @@ static int make_overlay(const struct root *root, const struct root_step *step, i
 	AUTO_CLOSE int point = make_layer(stage, root, step, "tree");
 	if (nodes < 0 || hidden < 0 || point < 0 || mount_attach(tree, point, ".") < 0)
 		return error_system(err, "cannot prepare the layers of %s", step->target);
+	/* The top layer gives the overlay's top its owner. Git refuses a repository of another's.
+	 */
+	if (step->is_owned && fchown(nodes, root->owner, root->owner) < 0)
+		return error_system(err, "cannot give %s to the payload", step->target);
 	TRY(furnish(root, step, nodes, err));
 	for (size_t i = 0; i < step->hidden.count; i++)
 		if (mknodat(hidden, step->hidden.items[i], S_IFCHR, 0) < 0)
@@ -125,8 +130,6 @@ static int attach_all(const struct root *root, int top, int stage, struct error 
 {
 	for (size_t i = 0; i < root->count; i++) {
 		const struct root_step *step = &root->steps[i];
-		if (step->kind == ROOT_PROC)
-			TRY(proc_mount(top, err));
 		if (step->kind < ROOT_BIND || step->kind == ROOT_PROC)
 			continue;
 		AUTO_CLOSE int mount = open_mount(root, step, stage, err);
@@ -134,7 +137,8 @@ static int attach_all(const struct root *root, int top, int stage, struct error 
 		if (mount_attach(mount, top, step->target + 1) < 0)
 			return error_system(err, "cannot mount %s in the sandbox", step->target);
 	}
-	return 0;
+	/* Last, since parts of it are covered with /var/empty, which another mount may hold. */
+	return proc_mount(top, err);
 }
 
 /* A new tmpfs on top of whatever is at EMPTY_DIR. */

@@ -29,9 +29,17 @@ struct root_step *root_add(struct root *root, enum root_kind kind, const char *t
 	root->steps[at] = (struct root_step){.kind = kind,
 	                                     .target = mem_strdup(target),
 	                                     .text = text ? mem_strdup(text) : NULL,
+	                                     .size = text ? strlen(text) : 0,
 	                                     .fd = -1,
 	                                     .on_file = kind == ROOT_SINGLE_FILE};
 	return &root->steps[at];
+}
+
+void root_add_data(struct root *root, const char *target, const void *data, size_t size)
+{
+	struct root_step *step = root_add(root, ROOT_FILE, target, NULL);
+	step->text = memcpy(mem_alloc(size + 1), data, size);
+	step->size = size;
 }
 
 const struct root_step *root_find(const struct root *root, const char *target)

@@ -18,7 +18,7 @@ enum root_kind {
 	ROOT_DIRECTORY,
 	/* text: where it points. */
 	ROOT_LINK,
-	/* text: its contents. */
+	/* text: its contents, which have `size` bytes. */
 	ROOT_FILE,
 	ROOT_DEVICE,
 	/* The kinds below are mounts. */
@@ -37,10 +37,13 @@ struct root_step {
 	enum root_kind kind;
 	char *target;
 	char *text;
+	size_t size;
 	int fd;
 	dev_t device;
 	/* A mount needs a directory to go on, or else a file. */
 	bool on_file;
+	/* The overlay's own folders belong to the payload, as the files that it shows do. */
+	bool is_owned;
 	/* Names at the top of an overlay that must not show. */
 	struct list hidden;
 };
@@ -57,6 +60,9 @@ struct root {
  * until the next call. */
 struct root_step *root_add(struct root *root, enum root_kind kind, const char *target,
                            const char *text);
+
+/* Adds a ROOT_FILE whose contents may be any bytes. */
+void root_add_data(struct root *root, const char *target, const void *data, size_t size);
 
 const struct root_step *root_find(const struct root *root, const char *target);
 

@@ -95,6 +95,7 @@ static int add(struct root *root, const struct source *source, const char *targe
 		root_add(root, S_ISDIR(source->status.st_mode) ? ROOT_OVERLAY : ROOT_SINGLE_FILE,
 	                 target, NULL);
 	step->fd = fd_take(&mount);
+	step->is_owned = as_owner;
 	for (size_t i = 0; i < hidden->count; i++)
 		list_add(&step->hidden, hidden->items[i]);
 	return 0;

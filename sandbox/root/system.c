@@ -7,6 +7,7 @@
 #include "sandbox/root/source.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -23,25 +24,38 @@ static const char *const host_paths[] = {
 	"/libx32",
 	"/etc/os-release",
 	"/usr",
-	"/etc/alternatives",
-	"/etc/chromium.d",
-	"/etc/debian_version",
-	"/etc/fonts",
-	"/etc/ld.so.cache",
-	"/etc/mime.types",
+	"/var/cache/fontconfig",
+	"/var/lib/ca-certificates",
+	"/var/lib/ghostscript",
+	"/var/lib/texmf",
+	/* Where the distributions keep certificates and TLS settings. */
+	"/etc/ca-certificates/extracted",
+	"/etc/ca-certificates/trust-source",
 	"/etc/pki/ca-trust",
+	"/etc/pki/java",
+	"/etc/pki/tls/cert.pem",
 	"/etc/pki/tls/certs",
-	"/etc/protocols",
-	"/etc/services",
+	"/etc/pki/tls/openssl.cnf",
+	"/etc/pki/tls/openssl.d",
+	"/etc/pki/trust",
+	"/etc/ssl/ca-bundle.pem",
+	"/etc/ssl/cert.pem",
 	"/etc/ssl/certs",
 	"/etc/ssl/openssl.cnf",
-	"/var/cache/fontconfig",
 	"/etc/xdg/openbox",
 };
 
-/* The parts of another root tree that give way to the sandbox's own. */
-static const char *const replaced_in_tree[] = {"dev",  "downloads", "home", "lost+found", "proc",
-                                               "root", "run",       "sys",  "tmp"};
+/* The same for names in /etc, as patterns. */
+static const char *const etc_names[] = {
+	"ImageMagick-*", "alternatives", "chromium.d",  "crypto-policies", "debian_version",
+	"firefox*",      "fonts",        "ghostscript", "gnutls",          "java",
+	"java-*",        "java[0-9]*",   "ld.so.cache", "libreoffice",     "matplotlibrc",
+	"mime.types",    "papersize",    "protocols",   "services",        "texmf",
+};
+
+/* The parts of another root tree that give way to the sandbox's own. The plan adds its /root. */
+static const char *const replaced_in_tree[] = {"debug", "dev", "downloads", "lost+found", "proc",
+                                               "root",  "run", "sys",       "tmp"};
 
 static const struct {
 	enum root_kind kind;
@@ -77,18 +91,39 @@ static const struct {
 	{"/dev/random", 1, 8}, {"/dev/urandom", 1, 9}, {"/dev/tty", 5, 0},
 };
 
+static int add_host_path(struct root *root, const char *path, bool keeps_link, struct error *err)
+{
+	struct stat status;
+	AUTO_FREE char *link = keeps_link ? file_read_link(path) : NULL;
+	if (link)
+		root_add(root, ROOT_LINK, path, link);
+	else if ((!keeps_link || errno == EINVAL) && stat(path, &status) == 0)
+		root_add(root, ROOT_BIND, path, path)->on_file = !S_ISDIR(status.st_mode);
+	else if (errno != ENOENT && errno != ENOTDIR)
+		return error_system(err, "cannot look at %s", path);
+	return 0;
+}
+
+static bool is_shown_in_etc(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(etc_names); i++)
+		if (name[0] == etc_names[i][0] && fnmatch(etc_names[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
 static int add_host(struct root *root, struct error *err)
 {
-	for (size_t i = 0; i < COUNT_OF(host_paths); i++) {
-		struct stat status;
-		AUTO_FREE char *link = i < HOST_LINKS ? file_read_link(host_paths[i]) : NULL;
-		if (link)
-			root_add(root, ROOT_LINK, host_paths[i], link);
-		else if ((i >= HOST_LINKS || errno == EINVAL) && stat(host_paths[i], &status) == 0)
-			root_add(root, ROOT_BIND, host_paths[i], host_paths[i])->on_file =
-				!S_ISDIR(status.st_mode);
-		else if (errno != ENOENT && errno != ENOTDIR)
-			return error_system(err, "cannot look at %s", host_paths[i]);
+	AUTO_LIST struct list names = {0};
+	for (size_t i = 0; i < COUNT_OF(host_paths); i++)
+		TRY(add_host_path(root, host_paths[i], i < HOST_LINKS, err));
+	if (file_list(AT_FDCWD, "/etc", &names) < 0)
+		return error_system(err, "cannot read /etc");
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *path =
+			is_shown_in_etc(names.items[i]) ? path_join("/etc", names.items[i]) : NULL;
+		if (path)
+			TRY(add_host_path(root, path, false, err));
 	}
 	return 0;
 }
@@ -115,10 +150,14 @@ static int add_tree(struct root *root, const char *tree, struct error *err)
 		AUTO_FREE char *path = path_join(tree, names.items[i]);
 		AUTO_FREE char *target = path_join("/", names.items[i]);
 		AUTO_FREE char *link = file_read_link(path);
-		if (link) {
+		/* Where /home is a link, as to /var/home, it gives way to the payload's own. */
+		if (link && strcmp(target, "/home") != 0)
 			root_add(root, ROOT_LINK, target, link);
+		struct stat status;
+		if (lstat(path, &status) < 0)
+			return error_system(err, "cannot look at %s", path);
+		if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
 			continue;
-		}
 		AUTO_SOURCE struct source source = SOURCE_NONE;
 		TRY(source_open(path, &source, err));
 		TRY(source_add_system(root, &source, target, err));

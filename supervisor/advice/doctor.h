@@ -3,8 +3,6 @@
 
 #include "base/json.h"
 
-#define DOCTOR_FAILED "failed"
-
 /* A list of {"check", "status", "detail"}. A status is "ok", "warning" or "failed", and the detail
  * of the last two has the remedy. The trial runs leave no record. */
 int doctor_examine(cJSON **findings, struct error *err);

@@ -1,4 +1,5 @@
 #include "supervisor/advice/doctor.h"
+#include "supervisor/advice/findings.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
@@ -20,7 +21,7 @@ static int perform(const struct arguments *arguments)
 	AUTO_LIST struct list cells = {0};
 	bool failed = false;
 	JSON_EACH (finding, findings) {
-		failed |= strcmp(json_text(finding, "status", ""), DOCTOR_FAILED) == 0;
+		failed |= strcmp(json_text(finding, "status", ""), FINDING_FAILED) == 0;
 		for (size_t i = 0; i < COUNT_OF(columns); i++)
 			list_add(&cells, json_text(finding, columns[i], ""));
 	}

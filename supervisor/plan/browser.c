@@ -6,16 +6,15 @@
 #include "base/text.h"
 #include "sandbox/root/system.h"
 #include "supervisor/caller.h"
+#include "supervisor/plan/playwright.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define CHROME_DIR "/opt/google/chrome"
-#define PLAYWRIGHT_INSIDE "/opt/ms-playwright"
 #define WAYS_TO_GET_ONE \
 	"install Debian's chromium or Google Chrome, run `npx playwright install chromium`, or " \
 	"name " \
@@ -80,17 +79,14 @@ static char *find_playwright_cache(void)
 static char *find_cached(const char *cache)
 {
 	for (size_t i = 0; i < COUNT_OF(cached); i++) {
-		glob_t found;
-		AUTO_FREE char *pattern = mem_format("%s/%s", cache, cached[i]);
-		if (glob(pattern, GLOB_NOESCAPE, NULL, &found) != 0)
+		AUTO_LIST struct list found = file_glob(cache, cached[i]);
+		if (!found.count)
 			continue;
-		const char *newest = found.gl_pathv[0];
-		for (size_t at = 1; at < found.gl_pathc; at++)
-			if (strverscmp(found.gl_pathv[at], newest) > 0)
-				newest = found.gl_pathv[at];
-		char *inside = mem_format(PLAYWRIGHT_INSIDE "%s", newest + strlen(cache));
-		globfree(&found);
-		return inside;
+		const char *newest = found.items[0];
+		for (size_t at = 1; at < found.count; at++)
+			if (strverscmp(found.items[at], newest) > 0)
+				newest = found.items[at];
+		return mem_format(PLAYWRIGHT_INSIDE "%s", newest + strlen(cache));
 	}
 	return NULL;
 }
@@ -112,7 +108,16 @@ static int find(struct mounts *mounts, const char *cache, struct error *err)
 	if (cache && (mounts->plan->browser = find_cached(cache)))
 		return 0;
 	return stub ? refuse_snap(stub, err)
-	            : error_set(err, ENOENT, "no browser was found; " WAYS_TO_GET_ONE);
+	            : error_set(err, ENOENT, BROWSER_NOT_FOUND "; " WAYS_TO_GET_ONE);
+}
+
+/* Left to themselves, as under Selenium, browsers save to ~/Downloads. */
+static void link_downloads(struct root *root)
+{
+	for (size_t i = 0; i < root->count; i++)
+		if (path_within(root->steps[i].target, ROOT_HOME "/Downloads"))
+			return;
+	root_add(root, ROOT_LINK, ROOT_HOME "/Downloads", ROOT_DOWNLOADS);
 }
 
 /* A script may ask Playwright for Chrome or for its own build, so both show if they exist. */
@@ -122,8 +127,12 @@ int browser_add(struct mounts *mounts, const char *chosen, struct error *err)
 	if (cache) {
 		TRY(mounts_add(mounts, cache, PLAYWRIGHT_INSIDE, err));
 		plan_set_variable(mounts->plan, "PLAYWRIGHT_BROWSERS_PATH", PLAYWRIGHT_INSIDE);
+		mounts->plan->has_playwright_cache = true;
 	}
 	if (!mounts->tree && file_exists(AT_FDCWD, CHROME_DIR))
 		TRY(mounts_add(mounts, CHROME_DIR, NULL, err));
-	return chosen ? add_chosen(mounts, chosen, err) : find(mounts, cache, err);
+	TRY(chosen ? add_chosen(mounts, chosen, err) : find(mounts, cache, err));
+	playwright_link_browser(mounts, cache);
+	link_downloads(&mounts->plan->root);
+	return 0;
 }

@@ -1,10 +1,13 @@
 #include "supervisor/plan/mounts.h"
 
+#include "base/fd.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "sandbox/root/source.h"
 #include "supervisor/plan/private.h"
 
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
 
 static const struct {
@@ -94,6 +97,63 @@ int mounts_check_tree(struct mounts *mounts, struct error *err)
 	AUTO_SOURCE struct source source = SOURCE_NONE;
 	return open_checked(mounts, mounts->tree, &source, err) < 0 ? error_context(err, "--root")
 	                                                            : 0;
+}
+
+/* A link could lead out of the tree, so only real folders count. */
+static bool is_folder_of_tree(const char *path)
+{
+	AUTO_CLOSE int fd =
+		fd_open_resolving(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	return fd >= 0;
+}
+
+int mounts_add_tree_homes(struct mounts *mounts, struct error *err)
+{
+	AUTO_SOURCE struct source tree = SOURCE_NONE;
+	TRY(source_open(mounts->tree, &tree, err));
+	AUTO_LIST struct list paths = file_glob(tree.path, "{root,home/*,.[!.]*}");
+	for (size_t i = 0; i < paths.count; i++) {
+		const char *target = paths.items[i] + strlen(tree.path);
+		if (!is_folder_of_tree(paths.items[i]))
+			continue;
+		if (private_hides(path_name(target))) {
+			list_add(&mounts->hidden, target);
+			continue;
+		}
+		if (strcmp(target, ROOT_HOME) == 0) {
+			list_add(&mounts->plan->notes,
+			         "the tree's " ROOT_HOME " gives way to the payload's own home");
+			continue;
+		}
+		int result = mounts_add(mounts, paths.items[i], target, err);
+		if (result == -EACCES)
+			list_format(&mounts->plan->notes, "the payload cannot read all of %s: %s",
+			            target, err->text);
+		else
+			TRY(result);
+	}
+	return 0;
+}
+
+struct list mounts_glob(const struct root *root, const char *pattern, uint64_t resolve,
+                        struct list *sources)
+{
+	struct list inside = {0};
+	for (const struct root_step *step = root->steps; step < root->steps + root->count; step++) {
+		if (step->kind != ROOT_OVERLAY)
+			continue;
+		AUTO_FREE char *top = mem_format("/proc/self/fd/%d", step->fd);
+		AUTO_LIST struct list found = file_glob(top, pattern);
+		for (size_t i = 0; i < found.count; i++) {
+			AUTO_CLOSE int fd = fd_open_resolving(
+				step->fd, found.items[i] + strlen(top) + 1, O_PATH, resolve);
+			if (fd < 0)
+				continue;
+			list_add(sources, found.items[i]);
+			list_format(&inside, "%s%s", step->target, found.items[i] + strlen(top));
+		}
+	}
+	return inside;
 }
 
 void mounts_finish(struct mounts *mounts)

@@ -99,10 +99,12 @@ static int plan_files(struct plan *plan, const cJSON *profile, const char *state
                       struct error *err)
 {
 	AUTO_MOUNTS struct mounts mounts = {
-		.plan = plan, .state_dir = state_dir, .tree = json_text(profile, "root", NULL)};
+		.plan = plan, .state_dir = state_dir, .tree = plan->tree};
 	if (mounts.tree)
 		TRY(mounts_check_tree(&mounts, err));
 	TRY(system_add(&plan->root, mounts.tree, err));
+	if (mounts.tree)
+		TRY(mounts_add_tree_homes(&mounts, err));
 	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
 		if (plan->scratch_sizes[place])
 			TRY(plan->scratch[place] = scratch_add(&plan->root, place,
@@ -153,6 +155,7 @@ int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context
 	TRY(check_count(profile, "mounts", "runtimes", MOST_MOUNTS, err));
 	TRY(check_count(profile, "env", "pass_env", MOST_VARIABLES, err));
 	plan->workdir = json_text(profile, "workdir", ROOT_HOME);
+	plan->tree = json_text(profile, "root", NULL);
 	plan->root.owner = context->payload_id;
 	plan_limits(plan, profile);
 	if (context->debugs)
@@ -179,6 +182,7 @@ void plan_free(struct plan *plan)
 	list_free(&plan->command);
 	list_free(&plan->environment);
 	list_free(&plan->search_path);
+	list_free(&plan->activation_scripts);
 	list_free(&plan->notes);
 	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
 		fd_close(&plan->scratch[place]);

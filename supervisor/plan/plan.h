@@ -19,15 +19,21 @@ struct plan {
 	uint64_t scratch_sizes[SCRATCH_PLACES];
 	/* The top directory of each place, or -1 if its size is 0. */
 	int scratch[SCRATCH_PLACES];
+	/* The --root tree, or NULL. */
+	const char *tree;
 	struct root root;
 	struct filter filter;
 	struct egress egress;
 	/* The browser's path inside, or NULL. */
 	char *browser;
+	/* Playwright's own browsers show inside. */
+	bool has_playwright_cache;
 	/* The PEM of network.ca_file, or nothing. */
 	char *certificates;
 	/* Directories that come first in PATH. */
 	struct list search_path;
+	/* The scripts that `conda activate` would run for the runtimes. */
+	struct list activation_scripts;
 	/* What the caller should be told before the run starts. */
 	struct list notes;
 };

@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* What `conda env config vars unset` leaves in place of a value. */
+#define CONDA_UNSET "***unset***"
+
 enum { MOST_LINKS = 40 };
 
 static const char *const interpreters[] = {"bin/python", "bin/python3", "bin/node"};
@@ -82,6 +85,37 @@ static int bring_base(struct mounts *mounts, const char *prefix, struct error *e
 	return 0;
 }
 
+/* `member` is the key of the file's object that has them, or NULL if they are at its top. */
+static int add_variables_in(struct plan *plan, const char *path, const char *member,
+                            struct error *err)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	AUTO_JSON cJSON *object = NULL;
+	TRY(file_read_text(path, MIB, &text, err));
+	if (json_parse(buffer_text(&text), &object, err) < 0)
+		return error_context(err, "%s", path);
+	JSON_EACH (variable, member ? json_get(object, member) : object)
+		if (variable->string && cJSON_IsString(variable) &&
+		    strcmp(variable->valuestring, CONDA_UNSET) != 0)
+			plan_set_variable(plan, variable->string, variable->valuestring);
+	return 0;
+}
+
+/* What `conda activate` would set: the packages' variables, the user's, and then the scripts'. */
+static int add_conda_variables(struct plan *plan, const char *prefix, struct error *err)
+{
+	AUTO_LIST struct list of_packages = file_glob(prefix, "etc/conda/env_vars.d/*");
+	AUTO_LIST struct list scripts = file_glob(prefix, "etc/conda/activate.d/*.sh");
+	AUTO_FREE char *state = path_join(prefix, "conda-meta/state");
+	plan_set_variable(plan, "CONDA_PREFIX", prefix);
+	plan_set_variable(plan, "CONDA_DEFAULT_ENV", path_name(prefix));
+	for (size_t i = 0; i < of_packages.count; i++)
+		TRY(add_variables_in(plan, of_packages.items[i], NULL, err));
+	for (size_t i = 0; i < scripts.count; i++)
+		list_add(&plan->activation_scripts, scripts.items[i]);
+	return file_exists(AT_FDCWD, state) ? add_variables_in(plan, state, "env_vars", err) : 0;
+}
+
 static int add(struct mounts *mounts, const char *prefix, struct error *err)
 {
 	AUTO_FREE char *bin = path_join(prefix, "bin");
@@ -99,7 +133,7 @@ static int add(struct mounts *mounts, const char *prefix, struct error *err)
 			TRY(bring(mounts, interpreter, 2, err));
 	}
 	if (file_exists(AT_FDCWD, conda))
-		plan_set_variable(mounts->plan, "CONDA_PREFIX", prefix);
+		TRY(add_conda_variables(mounts->plan, prefix, err));
 	list_add(&mounts->plan->search_path, bin);
 	return bring_base(mounts, prefix, err);
 }

@@ -5,9 +5,12 @@
 #include "base/message.h"
 #include "base/units.h"
 
+#include <sched.h>
 #include <seccomp.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 int calls_read_policy(struct calls *calls, int fd, struct error *err)
@@ -16,6 +19,11 @@ int calls_read_policy(struct calls *calls, int fd, struct error *err)
 	int result = fd_read_all(fd, MIB, &code);
 	calls->policy.length = code.length / sizeof *calls->policy.code;
 	calls->policy.code = (struct sock_filter *)buffer_take(&code);
+	struct seccomp_data clone = {
+		.nr = SYS_clone,
+		.arch = seccomp_arch_native(),
+		.args = {SIGCHLD | CLONE_NEWUSER | CLONE_NEWIPC | CLONE_NEWNET}};
+	calls->programs.suits_firefox = filter_allows(filter_verdict(&calls->policy, &clone));
 	return result < 0 ? error_system(err, "the recorder cannot read the seccomp filter") : 0;
 }
 

@@ -80,12 +80,19 @@ static bool read_arguments(struct memory *strings, uint64_t array, struct list *
 	return !array;
 }
 
+static bool is_firefox(const char *path)
+{
+	const char *name = path_name(path);
+	return strcmp(name, "firefox") == 0 || strcmp(name, "firefox-esr") == 0 ||
+	       strcmp(name, "firefox-bin") == 0;
+}
+
 bool programs_is_browser(const char *path, const char *browser)
 {
 	for (size_t i = 0; i < COUNT_OF(browser_names); i++)
 		if (strcmp(path_name(path), browser_names[i]) == 0)
 			return true;
-	return *path && strcmp(path, browser) == 0;
+	return is_firefox(path) || (*path && strcmp(path, browser) == 0);
 }
 
 /* Chromium takes a switch with one dash or two, and with any value. */
@@ -105,9 +112,11 @@ static bool check_browser(struct programs *programs, const struct program_call *
 	if (!programs_is_browser(call->path, json_text(programs->settings, "browser", "")) ||
 	    has_switch(&call->arguments, "type"))
 		return true;
-	bool sandboxed = call->complete && !has_switch(&call->arguments, "no-sandbox");
+	bool firefox = is_firefox(call->path);
+	bool sandboxed = firefox ? programs->suits_firefox
+	                         : call->complete && !has_switch(&call->arguments, "no-sandbox");
 	if (!programs->reported[sandboxed])
-		report_message(&(struct message){MESSAGE_BROWSER, {sandboxed}});
+		report_message(&(struct message){MESSAGE_BROWSER, {sandboxed, firefox}});
 	programs->reported[sandboxed] = true;
 	return sandboxed || !json_flag(programs->settings, "require_browser_sandbox");
 }

@@ -9,6 +9,8 @@
 struct programs {
 	const cJSON *settings;
 	struct redactor *redactor;
+	/* The seccomp policy lets Firefox make the namespaces of its own sandbox. */
+	bool suits_firefox;
 	bool any_started;
 	uint64_t count;
 	/* Whether a browser has been reported with its sandbox off, and with it on. */

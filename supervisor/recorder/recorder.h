@@ -9,8 +9,8 @@
  * With "explain", it passes the line of a MESSAGE_NOTICE to the caller.
  *
  * It sends MESSAGE_PROGRAM with an event's fields as JSON, MESSAGE_BROWSER with whether the
- * browser's sandbox is on, MESSAGE_LIMIT once the log has lost something, and at the end
- * MESSAGE_UNREPORTED and MESSAGE_REDACTED.
+ * browser's sandbox is on and whether it is Firefox, MESSAGE_LIMIT once the log has lost something,
+ * and at the end MESSAGE_UNREPORTED and MESSAGE_REDACTED.
  *
  * With "session", processes may outlive MESSAGE_FINISH. It then sends that back, and goes on. */
 #pragma once

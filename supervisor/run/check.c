@@ -8,8 +8,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "supervisor/builtin/builtin.h"
+#include "supervisor/plan/sizing.h"
 #include "supervisor/profile/keys.h"
 #include "supervisor/profile/profile.h"
+#include "supervisor/run/activation.h"
 #include "supervisor/run/launch.h"
 #include "supervisor/run/loop.h"
 
@@ -66,9 +68,8 @@ static int profile_for_validator(cJSON **profile, struct error *err)
 	return 0;
 }
 
-/* It starts in its own empty home, so that nothing is found relative to the payload's files. */
-static int make_plan(const struct run *run, cJSON *profile, uint64_t seconds, struct plan *plan,
-                     struct error *err)
+int check_make_plan(const struct run *run, cJSON *profile, uint64_t seconds, struct plan *plan,
+                    struct error *err)
 {
 	struct plan_context context = {.id = run->id,
 	                               .state_dir = run->state_dir,
@@ -109,7 +110,7 @@ static int start_validator(struct run *run, const char *trial, struct check *che
 	AUTO_JSON cJSON *profile = NULL;
 	AUTO(plan_free) struct plan plan = PLAN_NONE;
 	TRY(profile_for_validator(&profile, err));
-	TRY(make_plan(run, profile, trial ? CHECK_S : VALIDATOR_S, &plan, err));
+	TRY(check_make_plan(run, profile, trial ? CHECK_S : VALIDATOR_S, &plan, err));
 	for (size_t i = 0; i < run->outputs.schemas.count; i++) {
 		AUTO_FREE char *path = mem_format("/run/schemas/%zu.json", i);
 		root_add(&plan.root, ROOT_FILE, path, run->outputs.schemas.items[i]);
@@ -136,10 +137,12 @@ int check_start(struct run *run, size_t index, enum check_kind kind, const char 
 		return start_validator(run, NULL, check, err);
 	AUTO_JSON cJSON *profile = profile_for_command(run, index, rule);
 	AUTO(plan_free) struct plan plan = PLAN_NONE;
-	TRY(make_plan(run, profile, CHECK_S, &plan, err));
+	TRY(check_make_plan(run, profile, CHECK_S, &plan, err));
 	AUTO_FREE char *file = mem_format(ROOT_DOWNLOADS "/%s", path);
 	list_add(&plan.command, file);
 	show_downloads(run, &plan);
+	sizing_add(&plan, &run->slot.cgroup);
+	activation_apply(run, profile, &plan);
 	/* A job may have lowered the limits, and a check that cannot fork may pass by mistake. */
 	if (index < json_length(json_get(run->request->base, "outputs")))
 		TRY(cgroup_limit_payload(&run->slot.cgroup, &plan.limits, err));
@@ -189,7 +192,7 @@ static int try_schema(struct run *run, size_t index, struct error *err)
 	AUTO_CHECK struct check check = CHECK_NONE;
 	AUTO_BUFFER struct buffer words = {0};
 	if (access(PYTHON, X_OK) < 0)
-		return error_set(err, ENOENT, "there is no validator; install python3-jsonschema");
+		return error_set(err, ENOENT, CHECK_NO_VALIDATOR "; install python3-jsonschema");
 	AUTO_FREE char *number = mem_format("%zu", index);
 	TRY(start_validator(run, number, &check, err));
 	int status = check_finish(run, &check, clock_monotonic_ms() + 2000 * CHECK_S, err);

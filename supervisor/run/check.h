@@ -5,6 +5,8 @@
 #include "supervisor/collector/contract.h"
 #include "supervisor/run/state.h"
 
+#define CHECK_NO_VALIDATOR "there is no validator"
+
 struct check {
 	struct child init;
 	/* What it prints. */
@@ -21,6 +23,11 @@ int check_prepare_schemas(struct run *run, struct error *err);
  * which the validator is given each file. */
 int check_start(struct run *run, size_t rule, enum check_kind kind, const char *path,
                 struct check *check, struct error *err);
+
+/* The plan for a task of at most `seconds`. It starts in an empty home of its own, so that it finds
+ * nothing relative to the payload's files. */
+int check_make_plan(const struct run *run, cJSON *profile, uint64_t seconds, struct plan *plan,
+                    struct error *err);
 
 /* For any other short task in a sandbox. `input` is a path inside, or NULL if the task is to
  * read from `output` too. */

@@ -79,10 +79,6 @@ static void add_remarks(struct run *run)
 	size_t promoted = 0;
 	limits_report(run);
 	traffic_describe(&run->network.traffic, &run->remarks);
-	if (strcmp(json_text(run->result, "browser_sandbox", ""), "off") == 0)
-		list_add(&run->remarks, "the browser was started with --no-sandbox (in Playwright, "
-		                        "launch it with chromiumSandbox: true, or in Python with "
-		                        "chromium_sandbox=True)");
 	if (json_count(run->result, "api.turns"))
 		list_format(&run->remarks, "%lu turns, %lu tokens, $%.4f",
 		            json_count(run->result, "api.turns"),

@@ -24,6 +24,13 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#define CHROMIUM_ADVICE \
+	"the browser was started with --no-sandbox (in Playwright, launch it with " \
+	"chromiumSandbox: true, or in Python with chromium_sandbox=True)"
+#define FIREFOX_ADVICE \
+	"Firefox ran without the namespaces of its own sandbox, which the seccomp policy denies " \
+	"(--seccomp browser allows them)"
+
 /* How long a stopped run waits for the caller to read the last of its output. */
 enum { DRAIN_MS = 500 };
 
@@ -138,10 +145,12 @@ static void on_init_message(struct run *run)
 	}
 }
 
-static void on_browser(struct run *run, bool sandboxed)
+static void on_browser(struct run *run, bool sandboxed, bool is_firefox)
 {
-	if (sandboxed && strcmp(json_text(run->result, "browser_sandbox", ""), "off") == 0)
+	if (strcmp(json_text(run->result, "browser_sandbox", ""), "off") == 0)
 		return;
+	if (!sandboxed)
+		list_add(&run->remarks, is_firefox ? FIREFOX_ADVICE : CHROMIUM_ADVICE);
 	json_set_text(run->result, "browser_sandbox", sandboxed ? "on" : "off");
 	if (!sandboxed && json_flag(run->request->profile, "require_browser_sandbox"))
 		loop_fail(run, "the profile has require_browser_sandbox");
@@ -161,7 +170,7 @@ void loop_take_from_recorder(struct run *run, const struct message *message)
 	if (message->type == MESSAGE_UNREAD)
 		helper_signal(&run->init, SIGPIPE);
 	else if (message->type == MESSAGE_BROWSER)
-		on_browser(run, message->number[0]);
+		on_browser(run, message->number[0], message->number[1]);
 	else if (message->type == MESSAGE_LIMIT)
 		run->limits.log_was_full = true;
 	else if (message->type == MESSAGE_REDACTED)

@@ -190,7 +190,7 @@ int network_establish_trust(struct run *run, struct error *err)
 	AUTO_FREE char *for_apis = NULL;
 	if (plan->egress.inspects) {
 		AUTO_FREE char *roots = NULL;
-		TRY(trust_bundle(plan->certificates, &roots, &(const char *){NULL}, err));
+		TRY(trust_gate_roots(plan, &roots, err));
 		json_set_text(json_get(plan->egress.settings, "inspected"), "roots", roots);
 		TRY(spawn_gate(run, err));
 		TRY(read_authority(run, GATE_FOR_SITES, &for_sites, err));

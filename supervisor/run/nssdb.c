@@ -39,8 +39,7 @@ static int copy_database(int from, int home, uid_t owner)
 
 static bool has_headless_shell(const struct plan *plan)
 {
-	return plan->browser && (strstr(plan->browser, "headless") ||
-	                         plan_variable(plan, "PLAYWRIGHT_BROWSERS_PATH"));
+	return plan->browser && (strstr(plan->browser, "headless") || plan->has_playwright_cache);
 }
 
 int nssdb_provide(struct run *run, const char *certificates, struct error *err)
@@ -58,8 +57,7 @@ int nssdb_provide(struct run *run, const char *certificates, struct error *err)
 	TRY(profile_load(PROFILE_DEFAULT, &profile, err));
 	json_set(profile, "command",
 	         cJSON_CreateStringArray((const char *[]){"sh", "-c", script}, 3));
-	TRY(plan_make(&plan, profile,
-	              &(struct plan_context){run->id, run->state_dir, run->plan.root.owner}, err));
+	TRY(check_make_plan(run, profile, PATIENCE_MS / 1000, &plan, err));
 	root_add(&plan.root, ROOT_FILE, "/run/ca.pem", certificates);
 	TRY(check_launch(run, &plan, &run->slot.cgroup.helpers, "/dev/null", &check, err));
 	int status = check_finish(run, &check, clock_monotonic_ms() + PATIENCE_MS, err);

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "supervisor/caller.h"
 #include "supervisor/plan/keys.h"
+#include "supervisor/plan/sizing.h"
 #include "supervisor/profile/variables.h"
 #include "supervisor/record/identity.h"
 #include "supervisor/record/log.h"
@@ -14,6 +15,7 @@
 #include "supervisor/record/prune.h"
 #include "supervisor/record/retry.h"
 #include "supervisor/record/totals.h"
+#include "supervisor/run/activation.h"
 #include "supervisor/run/check.h"
 #include "supervisor/run/detach.h"
 #include "supervisor/run/ending.h"
@@ -163,12 +165,14 @@ static int prepare(struct run *run, struct error *err)
 	TRY(network_publish(run, err));
 	timings_mark(&run->timings, PHASE_PLAN);
 	TRY(cgroup_create(&run->slot.cgroup, &run->plan.limits, err));
+	sizing_add(&run->plan, &run->slot.cgroup);
 	timings_mark(&run->timings, PHASE_CGROUPS);
 	TRY(loop_open(run, err));
 	int payload_has_key = vault_fill(run, err);
 	TRY(payload_has_key);
 	if (payload_has_key)
 		TRY(describe_job(run, err));
+	TRY(activation_run(run, err));
 	TRY(check_prepare_schemas(run, err));
 	return network_establish_trust(run, err);
 }
@@ -244,6 +248,7 @@ static void free_run(struct run *run)
 	redactor_free(&run->redactor);
 	secrets_free(&run->secrets);
 	json_release(&run->apis);
+	list_free(&run->activated);
 	list_free(&run->remarks);
 	limits_free(&run->limits);
 	json_release(&run->shown_profile);

@@ -136,6 +136,8 @@ struct run {
 	struct secrets secrets;
 	/* The profile's APIs, with their stand-ins. */
 	cJSON *apis;
+	/* NAME=VALUE for each variable that the runtimes' activation scripts have set. */
+	struct list activated;
 	struct redactor redactor;
 	/* The profile without its secrets, until the first event has it. */
 	cJSON *shown_profile;

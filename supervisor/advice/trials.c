@@ -1,0 +1,186 @@
+#include "supervisor/advice/trials.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "netns/listeners.h"
+#include "supervisor/advice/findings.h"
+#include "supervisor/errand.h"
+#include "supervisor/plan/browser.h"
+#include "supervisor/run/check.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* The run's messages would repeat what its result says. */
+#define LAUNCHER \
+	"cd \"$PADDOCK_STATE_DIR\" && printf %s \"$1\" >profile.json && " \
+	"exec \"$0\" run -q --result result.json --out out -p profile.json bash -c \"$2\" " \
+	"2>/dev/null"
+#define MOCK_REPLY "HTTP/1.1 200 OK\r\nContent-Length: 9\r\nConnection: close\r\n\r\nthe mock\n"
+
+enum { TRIAL_MS = 180000 };
+
+struct trial {
+	const char *check;
+	/* JSON, and a script for bash. */
+	const char *profile, *script;
+	uint64_t exit_code;
+	/* The detail if it passes, and if the script ends with another status. */
+	const char *praise, *otherwise;
+	/* A failure whose detail has this text means only that something optional is missing. */
+	const char *if_absent;
+};
+
+static const struct trial kill_trial = {
+	.check = "kill switch",
+	.profile = "{}",
+	.script = "trap '' TERM; setsid sleep 60 & echo; sleep 60",
+	.exit_code = 128 + SIGQUIT,
+	.otherwise = "a shell does not run in the sandbox",
+};
+
+static const struct trial output_trial = {
+	.check = "outputs",
+	.profile = "{\"outputs\": [{\"match\": \"a.txt\", \"required\": true, \"check\": "
+		   "[\"grep\", \"-q\", \"kept\"]}]}",
+	.script = "echo kept | tee /downloads/a.txt",
+	.praise = "a file passed its check and was published",
+	.otherwise = "the payload cannot write to /downloads",
+};
+
+static const struct trial schema_trial = {
+	.check = "schema validator",
+	.profile = "{\"outputs\": [{\"match\": \"a.json\", \"required\": true, \"schema\": "
+		   "\"schema.json\"}]}",
+	.script = "echo '[1]' >/downloads/a.json",
+	.praise = "a file passed its schema",
+	.otherwise = "the payload cannot write to /downloads",
+	.if_absent = CHECK_NO_VALIDATOR,
+};
+
+static const struct trial browser_trial = {
+	.check = "Chromium's sandbox",
+	.profile = "{\"extends\": \"browser\"}",
+	.script =
+		"$PADDOCK_BROWSER --headless --allow-chrome-scheme-url --dump-dom chrome://sandbox "
+		"2>/dev/null | grep -q 'are adequately'",
+	.praise = "it reports itself adequately sandboxed",
+	.otherwise = "it did not report itself adequately sandboxed; see why with `paddock run -p "
+		     "browser --explain -- sh -c '$PADDOCK_BROWSER "
+		     "--headless --dump-dom about:blank'`",
+	.if_absent = BROWSER_NOT_FOUND,
+};
+
+static int start(const struct trial *trial, struct child *child, struct error *err)
+{
+	AUTO_FREE char *self = file_read_link("/proc/self/exe");
+	const char *words[] = {"sh",           "-c",         LAUNCHER, self ? self : "paddock",
+	                       trial->profile, trial->script};
+	AUTO_JSON cJSON *settings = cJSON_CreateObject();
+	json_set_text(settings, "user", "root");
+	json_set(settings, "command", cJSON_CreateStringArray(words, COUNT_OF(words)));
+	return errand_start(settings, "", child, err);
+}
+
+static int finish(const struct trial *trial, struct child *child, const char *folder,
+                  struct error *err)
+{
+	AUTO_JSON cJSON *result = NULL;
+	AUTO_FREE char *path = path_join(folder, "result.json");
+	fd_wait(child->pidfd, POLLIN, TRIAL_MS);
+	errand_finish(child);
+	TRY(json_read(AT_FDCWD, path, &result, err));
+	unlink(path);
+	if (json_count(result, "exit_code") == trial->exit_code)
+		return 0;
+	bool script_failed = strcmp(json_text(result, "reason", ""), "exited") == 0;
+	return error_invalid(err, "%s",
+	                     script_failed ? trial->otherwise : json_text(result, "detail", ""));
+}
+
+static void try_plainly(cJSON *findings, const struct trial *trial, const char *folder)
+{
+	struct error err;
+	struct child child = CHILD_NONE;
+	bool works = start(trial, &child, &err) == 0 && finish(trial, &child, folder, &err) == 0;
+	if (!works && trial->if_absent && strstr(err.text, trial->if_absent))
+		findings_add(findings, trial->check, FINDING_WARNING, err.text);
+	else
+		findings_conclude(findings, trial->check, works ? NULL : &err, trial->praise);
+}
+
+static bool try_kill_switch(cJSON *findings, const char *folder)
+{
+	struct error err;
+	struct child child = CHILD_NONE;
+	if (start(&kill_trial, &child, &err) < 0)
+		return findings_conclude(findings, kill_trial.check, &err, NULL);
+	fd_wait(child.channel, POLLIN, TRIAL_MS);
+	uint64_t began = clock_monotonic_ms();
+	kill(child.pid, SIGQUIT);
+	bool works = finish(&kill_trial, &child, folder, &err) == 0;
+	AUTO_FREE char *praise = mem_format("a run that ignores TERM was gone in %s",
+	                                    units_time_text(clock_monotonic_ms() - began).text);
+	return findings_conclude(findings, kill_trial.check, works ? NULL : &err, praise);
+}
+
+/* Answers one request, unless the run ends without making it. */
+static void serve_mock(int listener, const struct child *run)
+{
+	struct pollfd sources[] = {{listener, POLLIN}, {run->pidfd, POLLIN}};
+	char request[4096];
+	if (poll(sources, COUNT_OF(sources), TRIAL_MS) <= 0 || !sources[0].revents)
+		return;
+	AUTO_CLOSE int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+	if (client >= 0 && fd_wait(client, POLLIN, TRIAL_MS) == 0 &&
+	    read(client, request, sizeof request) > 0)
+		send(client, MOCK_REPLY, strlen(MOCK_REPLY), MSG_NOSIGNAL);
+}
+
+/* The mock is on the host's loopback. The request rule makes the gate parse what it carries. */
+static int try_gate(const char *folder, struct error *err)
+{
+	uint16_t port = 0;
+	AUTO_CLOSE int listener = listeners_open_published(&port, err);
+	TRY(listener);
+	AUTO_FREE char *profile = mem_format(
+		"{\"network\": {\"resolve\": {\"doctor.test\": \"127.0.0.1\"}, \"allow\": "
+		"[{\"host\": \"http://doctor.test:%u\", \"requests\": [\"allow GET /\"]}]}}",
+		port);
+	AUTO_FREE char *script =
+		mem_format("exec 3<>/dev/tcp/doctor.test/%u && printf 'GET / HTTP/1.1\\r\\nHost: "
+	                   "doctor.test:%u\\r\\n\\r\\n' >&3 && grep -q 'the mock' <&3",
+	                   port, port);
+	const struct trial trial = {.profile = profile,
+	                            .script = script,
+	                            .otherwise = "a request did not reach a mock site on the "
+	                                         "host's loopback; a firewall may be in the way"};
+	struct child child = CHILD_NONE;
+	TRY(start(&trial, &child, err));
+	serve_mock(listener, &child);
+	return finish(&trial, &child, folder, err);
+}
+
+void trials_run(cJSON *findings, const char *folder, bool tries_browser)
+{
+	static const char schema[] = "{\"type\": \"array\"}";
+	struct error err;
+	if (!try_kill_switch(findings, folder))
+		return;
+	findings_conclude(findings, "gate", try_gate(folder, &err) < 0 ? &err : NULL,
+	                  "it answered a look-up, and carried a request to a mock site");
+	try_plainly(findings, &output_trial, folder);
+	AUTO_FREE char *path = path_join(folder, "schema.json");
+	file_create(AT_FDCWD, path, 0600, schema, strlen(schema));
+	try_plainly(findings, &schema_trial, folder);
+	if (tries_browser)
+		try_plainly(findings, &browser_trial, folder);
+}
