@@ -2,13 +2,18 @@
 
 #include <nettle/base16.h>
 #include <nettle/base64.h>
+#include <nettle/version.h>
 #include <string.h>
 
 struct digest digest_finish(struct sha256_ctx *context)
 {
 	uint8_t bytes[SHA256_DIGEST_SIZE];
 	struct digest digest = {""};
+#if NETTLE_VERSION_MAJOR >= 4
+	sha256_digest(context, bytes);
+#else
 	sha256_digest(context, sizeof bytes, bytes);
+#endif
 	base16_encode_update(digest.hex, sizeof bytes, bytes);
 	return digest;
 }
