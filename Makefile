@@ -1,10 +1,12 @@
-# `make` leaves build/paddock, which runs from the checkout. README.md lists the other targets.
+# `make` leaves build/paddock, which runs from the checkout. docs/development.md lists the other targets.
 
 VERSION = 0.1.0
 PREFIX ?= /usr/local
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+# In a cross build, the command that runs a program of the target, such as qemu-aarch64.
+EMULATOR ?=
 
 WARNINGS = -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers $(WERROR)
@@ -12,20 +14,23 @@ HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv libcares libpcre2-8 nettle libmagic libssl libcrypto
 
-# Debian 12 has llhttp only as sources.
-LLHTTP_SOURCES := $(if $(shell $(PKG_CONFIG) --exists libllhttp && echo found),,/usr/share/llhttp)
-ifeq ($(LLHTTP_SOURCES),)
+# Most distributions tell pkg-config of llhttp. Debian 12 and Ubuntu 24.04 have only its sources.
+LLHTTP_SOURCES ?= /usr/share/llhttp
+ifneq ($(shell $(PKG_CONFIG) --exists libllhttp && echo found),)
 PACKAGES += libllhttp
-else
-LLHTTP_INCLUDE = -isystem /usr/share/include/llhttp
+else ifneq ($(wildcard $(LLHTTP_SOURCES)/llhttp.c),)
+LLHTTP_INCLUDE = $(addprefix -isystem ,$(LLHTTP_SOURCES)/../include/llhttp $(LLHTTP_SOURCES)/../include)
 LLHTTP_OBJECTS = $(addprefix $(BUILD)/obj/llhttp/,api.o http.o llhttp.o)
+else
+LLHTTP_LIBRARY = -lllhttp
 endif
 
-INCLUDES := -I. $(LLHTTP_INCLUDE) $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+ask_pkg_config = $(shell $(PKG_CONFIG) --silence-errors $(1) $(PACKAGES))
+INCLUDES := -I. $(LLHTTP_INCLUDE) $(patsubst -I%,-isystem %,$(call ask_pkg_config,--cflags))
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DPADDOCK_VERSION='"$(VERSION)"' $(INCLUDES)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
-LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+LIBRARIES := $(call ask_pkg_config,--libs) $(LLHTTP_LIBRARY)
 
 # Loading these takes a tenth of a start, so where they have archives, those are linked in.
 # STATIC=no keeps them shared, for a distribution that updates them.
@@ -41,11 +46,17 @@ HELPERS = $(BUILD)/paddock-init $(BUILD)/paddock-recorder $(BUILD)/paddock-gate 
 
 all: $(BUILD)/paddock $(HELPERS)
 
-$(BUILD)/obj/%.o: %.c Makefile
+HOST_CHECKED = $(BUILD)/host-checked
+$(HOST_CHECKED): Makefile
+	@COMPILE='$(CC) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' \
+		packaging/check-build-host $(PACKAGES)
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c Makefile | $(HOST_CHECKED)
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCES)/%.c
+$(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCES)/%.c | $(HOST_CHECKED)
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -w -c -o $@ $<
 
@@ -57,7 +68,7 @@ $(BUILD)/paddock-recorder: $(BUILD)/obj/supervisor/recorder/main.o $(ARCHIVE)
 $(BUILD)/paddock-gate: $(BUILD)/obj/netns/gate/main.o $(ARCHIVE)
 $(BUILD)/paddock-collector: $(BUILD)/obj/supervisor/collector/main.o $(ARCHIVE)
 $(BUILD)/generate: $(BUILD)/obj/supervisor/builtin/generate.o $(ARCHIVE)
-$(BUILD)/paddock $(filter-out %-init,$(HELPERS)) $(BUILD)/generate:
+$(BUILD)/paddock $(filter-out %-init,$(HELPERS)) $(BUILD)/generate: $(EXTRA_OBJECTS)
 	$(LINK) $(SANITIZE) -pie -o $@ $^ $(call ARCHIVED,$(LINKED_IN)) $(LIBRARIES)
 
 $(BUILD)/paddock: private LINKED_IN = cap seccomp nl-3 uv_a uv pcre2-8 nettle
@@ -66,7 +77,7 @@ $(BUILD)/paddock-recorder: private LINKED_IN = cap seccomp
 # PID 1 starts inside the sandbox's root under a leased uid. So it is static, which rules out the
 # sanitizers, and executable by all.
 $(BUILD)/paddock-init: sandbox/init/main.c $(addprefix base/,message.c fd.c clock.c buffer.c mem.c) \
-		$(wildcard sandbox/init/*.h base/*.h)
+		$(wildcard sandbox/init/*.h base/*.h) | $(HOST_CHECKED)
 	@mkdir -p $(@D)
 	$(COMPILE) -Wl,-z,relro,-z,now,--gc-sections $(LDFLAGS) -static-pie -o $@ $(filter %.c,$^)
 	chmod 755 $@
@@ -74,8 +85,9 @@ $(BUILD)/paddock-init: sandbox/init/main.c $(addprefix base/,message.c fd.c cloc
 PROFILES := $(sort $(wildcard profiles/*.json))
 POLICIES := $(sort $(wildcard profiles/seccomp/*.json))
 
+# System call numbers differ between machines, so `generate` is a program of the target.
 $(BUILD)/builtin.c: $(BUILD)/generate supervisor/outputs/validate.py $(PROFILES) $(POLICIES)
-	$< supervisor/outputs/validate.py $(PROFILES) -- $(POLICIES) >$@
+	$(EMULATOR) $< supervisor/outputs/validate.py $(PROFILES) -- $(POLICIES) >$@
 
 $(BUILTIN): $(BUILD)/builtin.c
 	$(COMPILE) -c -o $@ $<
@@ -93,7 +105,9 @@ ROOT = $(DESTDIR)$(PREFIX)
 SHARE = $(ROOT)/share/paddock
 ZSH_DIR ?= $(PREFIX)/share/zsh/site-functions
 UNIT_DIR ?= $(PREFIX)/lib/systemd/system
-WITH_PREFIX = sed 's|@PREFIX@|$(PREFIX)|'
+EXAMPLES := $(shell find examples \( -name node_modules -o -name __pycache__ \) -prune -o -type f -print)
+# The examples name the program's default place, so that they can also be read and run as they are.
+WITH_PREFIX = sed 's|/usr/local/bin/paddock|@PREFIX@/bin/paddock|g; s|@PREFIX@|$(PREFIX)|g'
 
 install-agent: agent
 	rm -rf $(SHARE)/agent
@@ -101,6 +115,9 @@ install-agent: agent
 	cp -R agent/dist agent/demo agent/package.json $(SHARE)/agent
 	cp -R agent/node_modules/openai agent/node_modules/playwright-core $(SHARE)/agent/node_modules
 	chmod -R go-w,a+rX $(SHARE)/agent
+	install -d $(SHARE)/examples/browser
+	rm -rf $(SHARE)/examples/browser/node_modules
+	ln -s ../../agent/node_modules $(SHARE)/examples/browser
 
 install: all
 	install -D -m 755 -t $(ROOT)/bin $(BUILD)/paddock
@@ -116,6 +133,10 @@ install: all
 	$(WITH_PREFIX) packaging/systemd/paddock@.service | \
 		install -D -m 644 /dev/stdin $(DESTDIR)$(UNIT_DIR)/paddock@.service
 	$(WITH_PREFIX) packaging/apparmor/paddock | install -D -m 644 /dev/stdin $(SHARE)/apparmor/paddock
+	for file in $(EXAMPLES); do \
+		if test -x $$file; then mode=755; else mode=644; fi; \
+		$(WITH_PREFIX) $$file | install -D -m $$mode /dev/stdin $(SHARE)/$$file || exit; \
+	done
 
 # Run records and /etc/paddock stay.
 uninstall:

@@ -43,6 +43,7 @@ echo "Installed $prefix/bin/paddock."
 
 if [[ ${1-} == --agent || ${1-} == --demo ]]; then
 	install_agent_packages
+	command -v xwd >/dev/null || install_packages "$xwd_package"
 	as_owner make -s agent
 	make -s install-agent PREFIX="$prefix"
 fi
