@@ -6,7 +6,7 @@ const { randomUUID } = require("node:crypto");
 const { once } = require("node:events");
 const { chromium } = require("playwright-core");
 
-const paddock = process.env.PADDOCK ?? "paddock";
+const paddock = process.env.PADDOCK ?? "/usr/local/bin/paddock";
 
 /**
  * @param {string} id
@@ -40,7 +40,8 @@ async function main() {
   // Any user of this machine can connect to the port, so the endpoint's path is a secret.
   const [id, token] = [randomUUID(), randomUUID()];
   const options = ["-p", "browser", "--id", id, "--publish", "0:3000", "-e", "BROWSER_TOKEN"];
-  const command = ["--mount", `${__dirname}:/app`, "--", "node", "/app/server.js"];
+  const mounts = ["server.js", "node_modules"].map((name) => `--mount=${__dirname}/${name}:/app/${name}`);
+  const command = [...mounts, "--", "node", "/app/server.js"];
   const run = spawn(paddock, ["run", ...options, ...flags, ...command], {
     env: { ...process.env, BROWSER_TOKEN: token },
     stdio: ["ignore", "pipe", "inherit"],

@@ -8,15 +8,14 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-PADDOCK = ["sudo", "-n", "paddock"]
+PADDOCK = ["sudo", "-n", "/usr/local/bin/paddock"]
 
 
 class Job:
     def __init__(self, base: str, **keys: Any) -> None:
         self.id = uuid.uuid4().hex
-        self.process = subprocess.Popen(
-            [*PADDOCK, "job", base, "--json"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        command = [*PADDOCK, "job", base, "--json", "--redact", "all"]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.process.stdin
         with self.process.stdin as job:
             job.write(json.dumps({"id": self.id, **keys}).encode())

@@ -13,7 +13,7 @@ variable "out" {
 
 variable "paddock" {
   type    = string
-  default = "/usr/bin/paddock"
+  default = "/usr/local/bin/paddock"
 }
 
 variable "retry_delay" {
@@ -69,7 +69,7 @@ job "paddock" {
         command = "/bin/sh"
         args = [
           "-c",
-          "exec \"$PADDOCK\" job \"$BASE\" --id \"$(basename \"$NOMAD_JOB_ID\")\" --out \"$OUT\" --result local/result.json <local/job.json",
+          "exec \"$PADDOCK\" job \"$BASE\" --redact all --id \"$(basename \"$NOMAD_JOB_ID\")\" --out \"$OUT\" --result local/result.json <local/job.json",
         ]
       }
 

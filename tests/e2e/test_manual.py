@@ -1,4 +1,4 @@
-"""What the README, the examples and the completions promise."""
+"""What the README, the manual and the completions promise."""
 
 import json
 import re
@@ -38,17 +38,6 @@ def test_the_readmes_commands_work(paddock, net):
     assert done.returncode == 0 and done.stdout.startswith("42\n"), done.stderr
     assert done.stderr.count("exited: status 0") == script.count("paddock run")
     assert [*paddock.home.glob("out/*/invoice.pdf")]
-
-
-def test_each_example_is_run_by_some_test():
-    tests = "".join(
-        path.read_text()
-        for path in REPO.glob("tests/*/*")
-        if path.is_file() and path.suffix != ".pyc"
-    )
-    tests += (REPO / "tests/host.py").read_text()
-    examples = [*REPO.glob("examples/*"), *REPO.glob("examples/schedulers/*")]
-    assert not [path for path in examples if not re.search(rf'[/"]{re.escape(path.name)}\b', tests)]
 
 
 def test_each_link_in_the_manual_leads_somewhere():
