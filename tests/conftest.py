@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import Paddock, enter_own_namespaces
+from harness import SANITIZED, Paddock, SanitizerReports, enter_own_namespaces
 from host import Host
 from internet import Internet
 from terminal import Terminal
+
+# Each test in these files runs twice: with the plain build, and under ASan and UBSan.
+ALSO_SANITIZED = {"test_network.py", "test_apis.py"}
 
 
 def pytest_addoption(parser):
@@ -25,6 +28,12 @@ def pytest_configure(config):
         enter_own_namespaces()
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.path.name in ALSO_SANITIZED and "paddock" in metafunc.fixturenames:
+        builds = ["plain", pytest.param("sanitized", marks=pytest.mark.sanitized)]
+        metafunc.parametrize("paddock", builds, indirect=True)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that start runs here share one lane, as each would see the others' runs as leaks."""
@@ -37,18 +46,31 @@ def pytest_unconfigure(config):
     if hasattr(config, "workerinput"):
         return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
-    failed = len(stats.get("failed", [])) + len(stats.get("error", []))
-    print(f"{len(stats.get('passed', []))} passed, {failed} failed")
+
+    def count(*kinds):
+        return sum(len(stats.get(kind, [])) for kind in kinds)
+
+    passed, failed, skipped = count("passed"), count("failed", "error"), count("skipped", "xfailed")
+    print(f"{passed} passed, {failed} failed, {skipped} skipped")
 
 
 @pytest.fixture
-def paddock():
-    """The product with a state directory of its own. Fails a test that leaves something behind."""
+def paddock(request):
+    """The product with a state directory of its own.
+
+    Fails a test that leaves something behind, or in which a sanitizer finds a fault.
+    """
     home = Path(tempfile.mkdtemp(prefix="paddock-test-"))
     product = Paddock(home)
+    if getattr(request, "param", None) == "sanitized":
+        product.program = SANITIZED / "paddock"
+    is_sanitized = Path(product.program).resolve().parent == SANITIZED.resolve()
+    reports = SanitizerReports(SANITIZED) if is_sanitized else None
     yield product
     left = product.finish()
     shutil.rmtree(home)
+    if reports and (report := reports.read()):
+        pytest.fail(f"a sanitizer reported:\n{report}", pytrace=False)
     assert not left
 
 
@@ -75,4 +97,4 @@ def terminal():
 def host(paddock):
     made = Host(paddock)
     yield made
-    made.close()
+    assert not made.close()

@@ -1,10 +1,13 @@
 """Drives the real binary."""
 
+import contextlib
 import ctypes
 import functools
 import json
 import os
+import re
 import shutil
+import signal
 import subprocess
 import time
 from dataclasses import dataclass
@@ -15,6 +18,7 @@ import pytest
 
 REPO = Path(__file__).resolve().parent.parent
 BUILD = REPO / "build"
+SANITIZED = BUILD / "sanitized"
 PYTHON = "/usr/bin/python3"
 SLOTS = Path("/run/paddock/slots")
 CGROUPS = Path("/sys/fs/cgroup")
@@ -32,6 +36,10 @@ def enter_own_namespaces():
         raise OSError(ctypes.get_errno(), "cannot make namespaces; the tests need root")
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    # Debian's package of xwd brings a service, so tests/run only unpacks it.
+    if not shutil.which("xwd") and (unpacked := BUILD / "tools/for-payloads").exists():
+        layers = f"lowerdir={unpacked}:/usr/local/bin"
+        subprocess.run(["mount", "-t", "overlay", "-o", layers, "-", "/usr/local/bin"], check=True)
 
 
 def with_mounts(*commands):
@@ -99,6 +107,34 @@ def paddock_cgroups():
     return [str(group) for place in places for group in place.glob("paddock-*")]
 
 
+def lease_holders():
+    """The pid of each supervisor that has a lease, whether it lives or not."""
+    notes = "".join(map(read_quietly, SLOTS.glob("*")))
+    return {int(pid) for pid in re.findall(r'"pid":\s*(\d+)', notes)}
+
+
+def check_lease_is_released(process):
+    """Checked as each run ends, since the next run would sweep the lease up, and hide the leak.
+
+    A supervisor that was killed, or that a launcher has hindered, may leave its lease for `gc`.
+    """
+    if process.returncode >= 0 and not process.has_launcher:
+        assert process.pid not in lease_holders(), f"{process.args} has left its lease"
+
+
+class SanitizerReports:
+    """What the sanitized programs in a folder report, helpers included. See sanitizers/report.c."""
+
+    def __init__(self, folder):
+        self.file = folder / "reports"
+        self.file.write_text("")
+
+    def read(self):
+        """ASan also warns, on each start of the gate, that it follows swapcontext only in part."""
+        lines = self.file.read_text(errors="replace").splitlines(keepends=True)
+        return "".join(line for line in lines if "makecontext/swapcontext" not in line)
+
+
 @dataclass
 class Outcome:
     code: int
@@ -120,6 +156,7 @@ class Running:
 
     def finish(self, input=None, timeout=120):
         out, err = self.process.communicate(input, timeout)
+        check_lease_is_released(self.process)
         text = read_quietly(self.result_file)
         return Outcome(
             self.process.returncode, out, err, text and conforming("result", json.loads(text))
@@ -147,12 +184,14 @@ class Paddock:
                 **options,
             },
         )
+        process.has_launcher = bool(launcher)
         self.started.append(process)
         return process
 
     def command(self, *args, input=None, **options):
         process = self.spawn(*args, **options)
         out, err = process.communicate(input, 120)
+        check_lease_is_released(process)
         return Outcome(process.returncode, out, err)
 
     def json(self, *args):
@@ -212,6 +251,11 @@ class Paddock:
         shutil.rmtree(self.home)
         self.home.mkdir(mode=0o700)
 
+    def own_processes(self):
+        """Those that have this test's state directory, such as a detached supervisor."""
+        mark = f"PADDOCK_STATE_DIR={self.state}\0"
+        return living_processes(lambda s: mark in read_quietly(f"/proc/{s['Pid']}/environ"))
+
     def traces(self):
         mounts = Path("/proc/self/mountinfo").read_text().splitlines()
         return {*leased_processes(), *paddock_cgroups(), *SLOTS.glob("*"), *mounts}
@@ -219,13 +263,31 @@ class Paddock:
     def left_behind(self):
         return self.traces() - self.before
 
+    def stop_unfinished(self):
+        """Ends what the test left running, in a way that lets a supervisor clear up.
+
+        Returns the processes that had to be killed instead.
+        """
+        for number in [signal.SIGTERM, signal.SIGKILL]:
+            children = {process.pid for process in self.started if process.poll() is None}
+            if not (unfinished := children | {*self.own_processes()}):
+                return set()
+            for pid in unfinished:
+                with contextlib.suppress(ProcessLookupError):
+                    is_emergency = number == signal.SIGTERM and pid in lease_holders()
+                    os.kill(pid, signal.SIGQUIT if is_emergency else number)
+                    os.kill(pid, signal.SIGCONT)
+            with contextlib.suppress(AssertionError):
+                wait_until(self.is_idle, 20)
+        return {f"process {pid}, which had to be killed" for pid in unfinished}
+
+    def is_idle(self):
+        running = [process for process in self.started if process.poll() is None]
+        return not running and not self.own_processes()
+
     def finish(self):
-        """Returns what the test's finished runs left, and clears everything."""
-        unfinished = [process for process in self.started if process.poll() is None]
-        for process in unfinished:
-            process.kill()
-            process.wait()
-        left = not unfinished and self.left_behind()
-        if unfinished or left:
+        """Ends the test's runs, returns what they left, and clears everything."""
+        left = self.stop_unfinished() | self.left_behind() | {*self.home.rglob(".paddock-*")}
+        if left:
             self.command("gc")
         return left

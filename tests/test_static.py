@@ -57,8 +57,22 @@ LINTERS = {
 }
 
 
+# A formatter's layout changes between its major versions. The source follows those of Debian 12.
+FORMATTERS = {
+    "clang-format": (["clang-format", "--version"], "14"),
+    "black": ([PYTHON, "-m", "black", "--version"], "23"),
+}
+
+
 @pytest.mark.parametrize("name", LINTERS)
 def test_lint(name):
+    if name in FORMATTERS:
+        command, wanted = FORMATTERS[name]
+        found = re.search(r"(\d+)\.\d", check(*command))[1]
+        if found != wanted:
+            pytest.skip(
+                f"the source has the layout of {name} {wanted}, and this is version {found}"
+            )
     check(*LINTERS[name]())
 
 
