@@ -46,13 +46,22 @@ $(REMOVED)/%/paddock-init:
 $(REMOVED)/made: tests/containment/removals.py $(BUILD)/paddock $(HELPERS)
 	+/usr/bin/python3 -B $< $(BUILD) && touch $@
 
+# Helpers with a fault each, for the test that a sanitizer's report is noticed.
+FAULTY_HELPERS = $(BUILD)/overrunning-helper $(BUILD)/overflowing-helper
+$(FAULTY_HELPERS): tests/sanitizers/faulty-helper.c $(EXTRA_OBJECTS) $(ARCHIVE)
+	$(COMPILE) $(SANITIZE) $(FAULT) -Wl,--as-needed -o $@ $^ $(LIBRARIES)
+$(BUILD)/overflowing-helper: private FAULT = -DOVERFLOW
+
+faulty-helpers: $(FAULTY_HELPERS)
+removed: $(REMOVED)/made
 units: $(UNITS)
 fuzzers: $(FUZZERS)
 
 sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)' all units fuzzers
+	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)' \
+		EXTRA_OBJECTS=$(BUILD)/sanitized/obj/tests/sanitizers/report.o all units fuzzers faulty-helpers
 
-test-programs: all units sanitized $(TOOLS) $(FAULTY) $(BUILD)/faulty/paddock-init $(REMOVED)/made
+test-programs: all units sanitized $(TOOLS) $(FAULTY) $(BUILD)/faulty/paddock-init
 
 # The lines, but for blank ones, of the source files that are linked into the supervisor.
 root-lines: $(BUILD)/paddock
@@ -63,14 +72,51 @@ root-lines: $(BUILD)/paddock
 print-flags:
 	@printf '%s\n' $(LANGUAGE)
 
-# `make bench ONLY=start` runs one.
-bench: all $(TOOLS)
+INSTALL_PACKAGES = . tests/packages.sh && install_packages
+
+# `make bench ONLY=start` runs one. Debian starts Squid as a service, and firejail is setuid.
+bench:
+	. tests/packages.sh && install_test_packages && install_node_modules . && \
+		install_packages bubblewrap squid crun firejail time
+	$(MAKE) all agent $(TOOLS)
 	/usr/bin/python3 -B tests/bench $(ONLY)
 
 # These have targets of their own because they take long, or download much.
+test-controls:
+	. tests/packages.sh && install_test_packages && as_owner $(MAKE) removed
+	tests/run tests/slow/test_controls.py
+
+test-guests:
+	. tests/packages.sh && install_test_packages && as_owner $(MAKE) removed
+	$(INSTALL_PACKAGES) systemd dbus sudo e2fsprogs
+	tests/run --downloads tests/slow/test_guest_{containment,failures,systemd}.py
+
+test-clients:
+	$(INSTALL_PACKAGES) default-jdk-headless firefox-esr python3-grpcio python3-selenium chromium-driver
+	tests/run tests/slow/test_clients.py
+
+test-debian:
+	$(INSTALL_PACKAGES) debootstrap
+	tests/run --downloads -s tests/slow/test_debian.py
+
 test-packages:
-	. packaging/packages.sh && install_packages debhelper lintian debootstrap
+	$(INSTALL_PACKAGES) debootstrap
 	tests/run --downloads tests/slow/test_packages.py
+
+# `make test-libuv ONLY=1.48` tries one version.
+LIBUV_VERSIONS = 1.44 1.46 1.48 1.50 newest
+test-libuv:
+	tests/tools/with-libraries $(foreach version,$(or $(ONLY),$(LIBUV_VERSIONS)),libuv-$(version))
+
+# The newest gcc and the newest of each library that conda-forge has.
+test-newest:
+	tests/tools/with-libraries newest
+
+test-arm64:
+	. tests/packages.sh && install_test_packages
+	$(INSTALL_PACKAGES) mmdebstrap gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user qemu-system-arm
+	tests/tools/build-arm64 $(BUILD)/arm64
+	tests/run tests/slow/test_arm64.py
 
 test-timers:
 	tests/run tests/slow/test_timers.py
@@ -84,18 +130,19 @@ soak:
 # `make fuzz ONLY=dns FUZZ_SECONDS=60` runs one for a minute of CPU time.
 WITH_LIBFUZZER = CC=clang FUZZ_MAIN=-fsanitize=fuzzer fuzzers
 fuzz:
-	. packaging/packages.sh && install_packages clang llvm 'libclang-rt-dev'
+	$(INSTALL_PACKAGES) clang llvm 'libclang-rt-dev'
 	$(MAKE) BUILD=$(BUILD)/libfuzzer SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' $(WITH_LIBFUZZER)
 	LLVM_PROFILE_FILE=/dev/null $(MAKE) BUILD=$(BUILD)/coverage \
 		SANITIZE='-fprofile-instr-generate -fcoverage-mapping' $(WITH_LIBFUZZER)
 	/usr/bin/python3 -B tests/fuzz $(ONLY)
 
 test-nomad:
+	$(INSTALL_PACKAGES) systemd dbus
 	test -n "$$NOMAD" -o -x $(BUILD)/nomad/bin/nomad || micromamba create -y -q -p $(abspath $(BUILD))/nomad -c conda-forge nomad
 	tests/run tests/slow/test_nomad.py
 
 -include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
 
-.PHONY: units sanitized test-programs root-lines print-flags bench faults soak fuzzers fuzz test-packages test-nomad \
-	test-timers
+.PHONY: units fuzzers faulty-helpers removed sanitized test-programs root-lines print-flags bench faults \
+	soak fuzz $(addprefix test-,controls guests clients debian packages libuv newest arm64 timers nomad)
 .PRECIOUS: $(BUILD)/obj/%.o

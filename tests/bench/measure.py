@@ -15,7 +15,7 @@ PADDOCK = str(BUILD / "paddock")
 
 def need(program):
     path = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")
-    return path or sys.exit(f"{program} is missing; tests/run installs it")
+    return path or sys.exit(f"{program} is missing; `make bench` installs it")
 
 
 def spawn(command):

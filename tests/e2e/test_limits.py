@@ -14,11 +14,10 @@ TOOLS = REPO / "tests/tools"
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
-    """What the scenarios left, from one boot with systemd and one without."""
+    """What the scenarios left. Those with systemd are in slow/test_guest_systemd.py."""
     out = tmp_path_factory.mktemp("guest")
-    for flags in [[], ["--systemd"]]:
-        command = [TOOLS / "in-vm", *flags, TOOLS / "guest-scenarios"]
-        subprocess.run(command, env={**os.environ, "IN_VM_OUT": out}, check=True)
+    command = [TOOLS / "in-vm", TOOLS / "guest-scenarios"]
+    subprocess.run(command, env={**os.environ, "IN_VM_OUT": out}, check=True)
     return out
 
 
@@ -43,16 +42,9 @@ def test_every_limit_holds_on_this_host(paddock, tmp_path):
     check_every_limit(tmp_path, "host")
 
 
-@pytest.mark.parametrize("caller", ["bare", "login", "service", "delegated"])
 @pytest.mark.aside
-def test_every_limit_holds_on_cgroup_v2(guest, caller):
-    check_every_limit(guest, caller)
-
-
-@pytest.mark.aside
-def test_a_delegated_service_holds_the_run(guest):
-    notes = json.loads((guest / "delegated.cgroup").read_text())
-    assert all("/delegated.service/" in path for path in notes["cgroups"])
+def test_every_limit_holds_on_cgroup_v2(guest):
+    check_every_limit(guest, "bare")
 
 
 @pytest.mark.aside
@@ -152,16 +144,3 @@ def test_the_gate_exec_pause_and_outputs_work_on_cgroup_v2(guest):
 def test_the_payload_inherits_the_apparmor_profile(guest):
     assert (guest / "unrestricted").read_text() == "paddock (unconfined)\nnested\n"
     assert "not permitted" in (guest / "restricted").read_text()
-
-
-@pytest.mark.aside
-def test_the_systemd_template_runs_stops_and_fires_by_timer(guest):
-    runs = {run["labels"]["unit"]: run["reason"] for run in result_in(guest, "units")}
-    assert runs == {
-        "paddock@keyed.service": "exited",
-        "paddock@slow.service": "stopped",
-        "paddock@report.service": "exited",
-    }
-    assert (guest / "unit.results").read_text().split() == [*["success"] * 3, "exit-code"]
-    assert (guest / "unit.key").read_text() == "the-credential\n"
-    assert "/paddock@slow.service/paddock-" in (guest / "unit.cgroups").read_text()

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# What the tests need from Debian. None of it may leave a service or a setuid program on the machine:
+# tests/tools/list-services shows those, and .ci/run and `make test-debian` compare its lists.
+# shellcheck source=packaging/packages.sh
+. packaging/packages.sh
+
+test_packages=(libcmocka-dev python3-pytest python3-pytest-xdist python3-venv iproute2 procps util-linux
+	git curl openssl strace chromium-headless-shell debian-reference-en zsh
+	fonts-noto-cjk fonts-noto-color-emoji libapparmor1 libcap2-bin)
+guest_packages=(busybox-static cpio kmod xz-utils zstd)
+lint_packages=(clang-format clang-tidy shellcheck mandoc flake8 black mypy)
+# These would bring a service or a setuid program, so they are only unpacked. The tests want
+# promtool, sudo, apparmor_parser and xwd.
+unpacked_packages=(prometheus sudo apparmor x11-apps)
+
+# Unpacks packages into build/tools. No file there keeps a setuid or setgid bit.
+unpack_packages() {
+	local package missing=()
+	for package; do
+		[[ -e build/tools/$package.unpacked ]] || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	apt_update
+	as_owner mkdir -p build/tools
+	(cd build/tools && as_owner apt-get -qq -o APT::Sandbox::User=root download "${missing[@]}") || return
+	for package in "${missing[@]}"; do
+		dpkg --fsys-tarfile "build/tools/$package"_*.deb |
+			as_owner tar -C build/tools -x --no-same-permissions --no-same-owner || return
+		rm "build/tools/$package"_*.deb
+		as_owner touch "build/tools/$package.unpacked"
+	done
+}
+
+# QEMU depends on GStreamer, which has a privileged helper. So it is unpacked, with the packages
+# that it needs and the machine lacks.
+unpack_qemu() {
+	command -v qemu-system-x86_64 >/dev/null || [[ -e build/tools/qemu-system-x86.unpacked ]] && return
+	local plan needed
+	apt_update
+	plan=$(apt-get install --simulate --no-install-recommends qemu-system-x86)
+	mapfile -t needed < <(awk '$1 == "Inst" && $2 != "qemu-system-x86" { print $2 }' <<<"$plan")
+	unpack_packages "${needed[@]}" qemu-system-x86
+}
+
+install_test_packages() {
+	if [[ $package_manager != apt-get ]]; then
+		echo 'The tests need Debian 12 or 13, for its packages and its kernel.' >&2
+		return 1
+	fi
+	install_agent_packages "${build_packages[@]}" "${test_packages[@]}" "${guest_packages[@]}" \
+		"${lint_packages[@]}"
+	unpack_packages "${unpacked_packages[@]}"
+	unpack_qemu
+	# tests/harness.py lays this folder over /usr/local/bin, so that a payload finds xwd.
+	as_owner install -CD -t build/tools/for-payloads build/tools/usr/bin/xwd
+}
