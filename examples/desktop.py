@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 
-PADDOCK = os.environ.get("PADDOCK", "/usr/local/bin/paddock")
+PADDOCK = os.environ.get("PADDOCK", "paddock")
 # A search fails if a window vanishes under it, as some do while the browser starts.
 AWAIT_WINDOW = "until xdotool search --onlyvisible --class chrom 2>/dev/null; do sleep 0.2; done"
 

@@ -6,7 +6,7 @@ const { randomUUID } = require("node:crypto");
 const { once } = require("node:events");
 const { chromium } = require("playwright-core");
 
-const paddock = process.env.PADDOCK ?? "/usr/local/bin/paddock";
+const paddock = process.env.PADDOCK ?? "paddock";
 
 /**
  * @param {string} id

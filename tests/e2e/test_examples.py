@@ -32,7 +32,7 @@ def files_in(folder):
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    """One that is not on PATH, so an example finds the program only if it was told where."""
+    """Not the default one, so that a path which the installation did not rewrite is noticed."""
     if "INSTALLED_PREFIX" in os.environ:
         return PREFIX
     path = tmp_path_factory.mktemp("prefix")
@@ -46,12 +46,18 @@ def examples(prefix):
     return prefix / "share/paddock/examples"
 
 
-def output(paddock, *command):
-    env = {**paddock.env, "PATH": "/usr/bin:/bin"}
-    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 120}
-    done = subprocess.run(command, env=env, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+@pytest.fixture
+def output(paddock, prefix):
+    """Runs a command that must succeed, with the installed program on PATH."""
+
+    def run(*command):
+        env = {**paddock.env, "PATH": f"{prefix}/bin:/usr/local/bin:/usr/bin:/bin"}
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        done = subprocess.run(command, env=env, timeout=120, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
 
 
 def test_each_example_is_installed_and_has_a_test(examples):
@@ -68,8 +74,8 @@ def test_each_installed_file_names_the_installed_program(prefix, examples):
 
 
 @runs("browser", "profile.json", "agent.js")
-def test_the_browser_profile_reads_and_downloads(paddock, prefix, examples):
-    out = output(paddock, prefix / "bin/paddock", "run", "-p", examples / "browser/profile.json")
+def test_the_browser_profile_reads_and_downloads(output, examples):
+    out = output("paddock", "run", "-p", examples / "browser/profile.json")
     assert out.count("read: ") == 3 and "You are adequately sandboxed." in out
 
 
@@ -82,21 +88,21 @@ def test_npm_asks_for_the_playwright_that_is_installed(examples):
 
 
 @runs("browser", "outside.js", "server.js")
-def test_the_browser_is_driven_from_outside(paddock, net, examples):
+def test_the_browser_is_driven_from_outside(output, net, examples):
     flags = ["--allow", "http://ok.test", "--", "http://ok.test/page"]
-    assert "page: page" in output(paddock, "node", examples / "browser/outside.js", *flags)
+    assert "page: page" in output("node", examples / "browser/outside.js", *flags)
 
 
 @runs("", "desktop.py")
-def test_the_desktop_is_driven_from_outside(paddock, examples):
-    assert output(paddock, examples / "desktop.py", "abc123") == "the screen shows #abc123\n"
+def test_the_desktop_is_driven_from_outside(output, examples):
+    assert output(examples / "desktop.py", "abc123") == "the screen shows #abc123\n"
 
 
 @runs("market-watch", "run", "download.json", "download.js")
 @runs("market-watch", "clean.json", "clean.py", "prices.schema.json")
-def test_the_market_watch_downloads_and_cleans(paddock, net, examples, tmp_path):
+def test_the_market_watch_downloads_and_cleans(output, net, examples, tmp_path):
     page = "http://ok.test/market?kind=messy"
-    path = output(paddock, examples / "market-watch/run", page, tmp_path).splitlines()[-1]
+    path = output(examples / "market-watch/run", page, tmp_path).splitlines()[-1]
     assert json.loads(Path(path).read_text())[0] == {"symbol": "ABC", "price": 1234.5}
 
 
@@ -141,7 +147,7 @@ def test_the_wildcard_in_sudoers_gives_no_path_and_no_other_base(host, words):
 @runs("schedulers", "ci")
 def test_the_ci_step_publishes_and_logs_no_password(host):
     host.base(command=LEAKS, outputs=["report.txt"])
-    step = f"cd /var/spool; PATH=/usr/bin:/bin {SCHEDULERS}/ci /etc/paddock/profiles/report.json 7"
+    step = f"cd /var/spool; {SCHEDULERS}/ci /etc/paddock/profiles/report.json 7"
     outcome = host.run("root", step)
     assert outcome.code == 0 and outcome.out.endswith("password=[REDACTED]\n"), outcome
     assert (host.root / "var/spool/artifacts/7/report.txt").read_text() == "done\n"
