@@ -15,20 +15,20 @@ struct watch {
 	int fd;
 };
 
-/* libuv aborts if, after its epoll descriptor, it cannot make a pipe. */
-static bool has_three_descriptors(void)
+/* libuv aborts if it cannot make a pipe after its epoll descriptor and, since 1.45, an io_uring. */
+static bool has_four_descriptors(void)
 {
-	int ends[2] = {-1, -1};
-	AUTO_CLOSE int third = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
-	fd_close(&ends[0]);
-	fd_close(&ends[1]);
-	return third >= 0;
+	int ends[4] = {-1, -1, -1, -1};
+	bool opened = pipe2(ends, O_CLOEXEC) == 0 && pipe2(ends + 2, O_CLOEXEC) == 0;
+	for (size_t i = 0; i < COUNT_OF(ends); i++)
+		fd_close(&ends[i]);
+	return opened;
 }
 
 int watch_open(struct run *run, struct error *err)
 {
 	AUTO_FREE uv_loop_t *loop = mem_alloc(sizeof *loop);
-	if (!has_three_descriptors() || (errno = -uv_loop_init(loop)))
+	if (!has_four_descriptors() || (errno = -uv_loop_init(loop)))
 		return error_system(err, "cannot start the event loop");
 	loop->data = run;
 	run->loop = mem_take(&loop);
