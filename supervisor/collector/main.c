@@ -70,7 +70,7 @@ static void report_items(struct collector *collector, const char *withheld)
 			                    ? survey_irregularity(item)
 			                    : judge_explain_unmatched(&collector->judge, item));
 	}
-	AUTO_FREE char *why = mem_format("%lu more are not listed", rest.links);
+	AUTO_FREE char *why = mem_format("%zu more are not listed", (size_t)rest.links);
 	if (rest.links)
 		report_item(collector, &rest, "ignored", why);
 }
