@@ -98,9 +98,8 @@ install_packages() {
 }
 
 # Node and a browser may have come from elsewhere. Ubuntu's Chromium is a snap, which is no use.
-# Arguments name further packages.
 install_agent_packages() {
-	local packages=("${agent_packages[@]}" "$@")
+	local packages=("${agent_packages[@]}")
 	[[ -x /usr/bin/node || -x /usr/local/bin/node ]] || packages+=("$node_package")
 	command -v npm >/dev/null || packages+=("$npm_package")
 	[[ -x /opt/google/chrome/chrome ]] || grep -qsx ID=ubuntu /etc/os-release || packages+=(chromium)

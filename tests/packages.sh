@@ -11,24 +11,26 @@ guest_packages=(busybox-static cpio kmod xz-utils zstd)
 lint_packages=(clang-format clang-tidy shellcheck mandoc flake8 black mypy)
 # These would bring a service or a setuid program, so they are only unpacked. The tests want
 # promtool, sudo, apparmor_parser and xwd.
-unpacked_packages=(prometheus sudo apparmor x11-apps)
+unpacked_packages=('promtool|prometheus' sudo apparmor x11-apps)
 
 # Unpacks packages into build/tools. No file there keeps a setuid or setgid bit.
 unpack_packages() {
-	local package missing=()
+	local package archive missing=() marks=()
 	for package; do
-		[[ -e build/tools/$package.unpacked ]] || missing+=("$package")
+		[[ -e build/tools/${package%|*}.unpacked ]] && continue
+		apt_update
+		missing+=("$(apt_choose "$package")")
+		marks+=("build/tools/${package%|*}.unpacked")
 	done
 	((${#missing[@]})) || return 0
-	apt_update
 	as_owner mkdir -p build/tools
 	(cd build/tools && as_owner apt-get -qq -o APT::Sandbox::User=root download "${missing[@]}") || return
-	for package in "${missing[@]}"; do
-		dpkg --fsys-tarfile "build/tools/$package"_*.deb |
+	for archive in build/tools/*.deb; do
+		dpkg --fsys-tarfile "$archive" |
 			as_owner tar -C build/tools -x --no-same-permissions --no-same-owner || return
-		rm "build/tools/$package"_*.deb
-		as_owner touch "build/tools/$package.unpacked"
+		rm "$archive"
 	done
+	as_owner touch "${marks[@]}"
 }
 
 # QEMU depends on GStreamer, which has a privileged helper. So it is unpacked, with the packages
@@ -47,8 +49,8 @@ install_test_packages() {
 		echo 'The tests need Debian 12 or 13, for its packages and its kernel.' >&2
 		return 1
 	fi
-	install_agent_packages "${build_packages[@]}" "${test_packages[@]}" "${guest_packages[@]}" \
-		"${lint_packages[@]}"
+	install_agent_packages
+	install_packages "${build_packages[@]}" "${test_packages[@]}" "${guest_packages[@]}" "${lint_packages[@]}"
 	unpack_packages "${unpacked_packages[@]}"
 	unpack_qemu
 	# tests/harness.py lays this folder over /usr/local/bin, so that a payload finds xwd.

@@ -45,38 +45,46 @@ def check(*command):
     return done.stdout
 
 
+# Versions of mypy disagree about which code an ignored import should name.
+MYPY_FLAGS = ["--strict", "--no-warn-unused-ignores", "--cache-dir=/dev/null"]
 LINTERS = {
     "clang-format": lambda: ["clang-format", "--dry-run", "-Werror", *files("*.[ch]")],
     "shellcheck": lambda: ["shellcheck", "-x", *shell_scripts()],
     "mandoc": lambda: ["mandoc", "-Tlint", "-Wwarning", *files("*.[58]")],
     "flake8": lambda: [PYTHON, "-m", "flake8"],
     "black": lambda: [PYTHON, "-m", "black", "--check", "-l100", *files("*.py")],
-    "mypy": lambda: [PYTHON, "-m", "mypy", "--strict", "--cache-dir=/dev/null", *python_source()],
+    "mypy": lambda: [PYTHON, "-m", "mypy", *MYPY_FLAGS, *python_source()],
     "eslint": lambda: ["node_modules/.bin/eslint", "--max-warnings=0"],
     "tsc": lambda: ["node_modules/.bin/tsc"],
 }
 
 
-# A formatter's layout changes between its major versions. The source follows those of Debian 12.
-FORMATTERS = {
+# These tools change their layout or their findings with each major version. The source follows the
+# versions of Debian 12.
+PINNED = {
     "clang-format": (["clang-format", "--version"], "14"),
+    "clang-tidy": (["clang-tidy", "--version"], "14"),
     "black": ([PYTHON, "-m", "black", "--version"], "23"),
+    "gcc": (["gcc", "-dumpfullversion"], "12"),
 }
+
+
+def skip_another_version(name):
+    command, wanted = PINNED[name]
+    found = re.search(r"(\d+)\.\d", check(*command))[1]
+    if found != wanted:
+        pytest.skip(f"the source is checked with {name} {wanted}, and this is version {found}")
 
 
 @pytest.mark.parametrize("name", LINTERS)
 def test_lint(name):
-    if name in FORMATTERS:
-        command, wanted = FORMATTERS[name]
-        found = re.search(r"(\d+)\.\d", check(*command))[1]
-        if found != wanted:
-            pytest.skip(
-                f"the source has the layout of {name} {wanted}, and this is version {found}"
-            )
+    if name in PINNED:
+        skip_another_version(name)
     check(*LINTERS[name]())
 
 
 def test_clang_tidy():
+    skip_another_version("clang-tidy")
     flags = check("make", "-s", "print-flags").splitlines()
 
     def tidy(name):
@@ -88,6 +96,7 @@ def test_clang_tidy():
 
 def test_gccs_analyser():
     """Version 12 misreads cleanup attributes and copied pointers, which two of its checks need."""
+    skip_another_version("gcc")
     flags = [*check("make", "-s", "print-flags").splitlines(), "-Werror", "-fanalyzer"]
     flags += ["-Wno-analyzer-malloc-leak", "-Wno-analyzer-use-of-uninitialized-value"]
     flags += ["-S", "-o", os.devnull]

@@ -136,8 +136,18 @@ def test_sudoers_allows_the_cron_jobs_options(host):
     assert [*host.root.glob(f"var/spool/paddock/{USERS['first']}/report-*/report.txt")]
 
 
-@pytest.mark.parametrize("words", ["--out /var/spool/x", "--result /var/spool/x", "other"])
-def test_the_wildcard_in_sudoers_gives_no_path_and_no_other_base(host, words):
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--out /var/spool/x",
+        "--result /var/spool/x",
+        "--cgroup-parent /",
+        "--redact none",
+        "--repeat-approved",
+        "other",
+    ],
+)
+def test_the_wildcard_in_sudoers_gives_nothing_that_is_for_root_alone(host, words):
     host.base(command=["echo", "started"])
     host.run("root", "cd /etc/paddock/profiles; cp report.json other.json")
     outcome = host.run("first", f"sudo -n paddock job report {words}", "{}")
