@@ -18,6 +18,17 @@ static bool extend(X509 *certificate, X509 *issuer, int nid, const char *value)
 	return added;
 }
 
+static bool set_subject(X509 *certificate, const char *title)
+{
+	X509_NAME *name = X509_NAME_new();
+	bool set = name &&
+	           X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC,
+	                                      (const unsigned char *)title, -1, -1, 0) &&
+	           X509_set_subject_name(certificate, name);
+	X509_NAME_free(name);
+	return set;
+}
+
 /* With `issuer` NULL, it is its own. */
 static bool fill(X509 *certificate, X509 *issuer, const char *title, EVP_PKEY *key)
 {
@@ -28,8 +39,7 @@ static bool fill(X509 *certificate, X509 *issuer, const char *title, EVP_PKEY *k
 	       ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1 | 1) &&
 	       X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY_S) &&
 	       X509_gmtime_adj(X509_getm_notAfter(certificate), (long)LIFETIME_DAYS * DAY_S) &&
-	       X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
-	                                  (const unsigned char *)title, -1, -1, 0) &&
+	       set_subject(certificate, title) &&
 	       X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
 	       X509_set_pubkey(certificate, key) &&
 	       extend(certificate, issuer, NID_subject_key_identifier, "hash");

@@ -95,12 +95,20 @@ bool tls_accept(struct task *task, struct tls *tls, enum gate_authority authorit
 	return ready && shake_hands(task, stream, deadline);
 }
 
+/* The site's certificate must be for `host`, which is an address or a name. */
+static bool expect_host(SSL *connection, const char *host)
+{
+	X509_VERIFY_PARAM *checks = SSL_get0_param(connection);
+	return X509_VERIFY_PARAM_set1_ip_asc(checks, host) ||
+	       X509_VERIFY_PARAM_set1_host(checks, host, 0);
+}
+
 enum obstacle tls_connect(struct task *task, struct tls *tls, const char *host,
                           struct stream *stream, uint64_t deadline)
 {
 	wrap(stream, tls->towards_site);
 	SSL_set_connect_state(stream->tls);
-	if (SSL_set_tlsext_host_name(stream->tls, host) && SSL_set1_host(stream->tls, host) &&
+	if (SSL_set_tlsext_host_name(stream->tls, host) && expect_host(stream->tls, host) &&
 	    shake_hands(task, stream, deadline))
 		return OBSTACLE_NONE;
 	return SSL_get_verify_result(stream->tls) == X509_V_OK ? OBSTACLE_UNCONNECTED
