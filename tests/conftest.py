@@ -12,6 +12,8 @@ from host import Host
 from internet import Internet
 from terminal import Terminal
 
+pytest_plugins = ["publishing"]
+
 # Each test in these files runs twice: with the plain build, and under ASan and UBSan.
 ALSO_SANITIZED = {"test_network.py", "test_apis.py"}
 

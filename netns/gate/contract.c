@@ -64,6 +64,7 @@ static const char *const background_hosts[] = {
 	"clientservices.googleapis.com",
 	"content-autofill.googleapis.com",
 	"edgedl.me.gvt1.com",
+	"google.com",
 	"mtalk.google.com",
 	"optimizationguide-pa.googleapis.com",
 	"redirector.gvt1.com",

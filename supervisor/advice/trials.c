@@ -22,7 +22,7 @@
 /* The run's messages would repeat what its result says. */
 #define LAUNCHER \
 	"cd \"$PADDOCK_STATE_DIR\" && printf %s \"$1\" >profile.json && " \
-	"exec \"$0\" run -q --result result.json --out out -p profile.json bash -c \"$2\" " \
+	"exec \"$0\" run -q --result result.json $3 -p profile.json bash -c \"$2\" " \
 	"2>/dev/null"
 #define MOCK_REPLY "HTTP/1.1 200 OK\r\nContent-Length: 9\r\nConnection: close\r\n\r\nthe mock\n"
 
@@ -32,6 +32,7 @@ struct trial {
 	const char *check;
 	/* JSON, and a script for bash. */
 	const char *profile, *script;
+	bool publishes;
 	uint64_t exit_code;
 	/* The detail if it passes, and if the script ends with another status. */
 	const char *praise, *otherwise;
@@ -52,6 +53,7 @@ static const struct trial output_trial = {
 	.profile = "{\"outputs\": [{\"match\": \"a.txt\", \"required\": true, \"check\": "
 		   "[\"grep\", \"-q\", \"kept\"]}]}",
 	.script = "echo kept | tee /downloads/a.txt",
+	.publishes = true,
 	.praise = "a file passed its check and was published",
 	.otherwise = "the payload cannot write to /downloads",
 };
@@ -82,8 +84,13 @@ static const struct trial browser_trial = {
 static int start(const struct trial *trial, struct child *child, struct error *err)
 {
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
-	const char *words[] = {"sh",           "-c",         LAUNCHER, self ? self : "paddock",
-	                       trial->profile, trial->script};
+	const char *words[] = {"sh",
+	                       "-c",
+	                       LAUNCHER,
+	                       self ? self : "paddock",
+	                       trial->profile,
+	                       trial->script,
+	                       trial->publishes ? "--out=out" : ""};
 	AUTO_JSON cJSON *settings = cJSON_CreateObject();
 	json_set_text(settings, "user", "root");
 	json_set(settings, "command", cJSON_CreateStringArray(words, COUNT_OF(words)));

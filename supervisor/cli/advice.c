@@ -5,33 +5,38 @@
 
 #include <string.h>
 
-static char *reword(const char *text, const struct option *own, bool as_keys)
+/* The next option of `run` in `text` that is not among `own`, or NULL. Stores where it starts. */
+static const struct option *find_foreign(const char *text, const struct option *own,
+                                         const char **start)
+{
+	for (; (*start = strstr(text, "--")); text = *start + strlen("--")) {
+		const char *word = *start + strlen("--");
+		AUTO_FREE char *name =
+			mem_strndup(word, strspn(word, "abcdefghijklmnopqrstuvwxyz-"));
+		const struct option *option = options_find(REQUEST_RUN_OPTIONS, name);
+		if (option && !options_find(own, name))
+			return option;
+	}
+	return NULL;
+}
+
+char *advice_as_keys(const char *text, const struct option *own)
 {
 	struct buffer out = {0};
-	for (const char *dashes; (dashes = strstr(text, "--"));) {
-		size_t length = strspn(dashes + 2, "abcdefghijklmnopqrstuvwxyz-");
-		AUTO_FREE char *name = mem_strndup(dashes + 2, length);
-		const struct option *option =
-			options_find(own, name) ? NULL : options_find(REQUEST_RUN_OPTIONS, name);
-		buffer_add(&out, text, (size_t)(dashes - text));
-		if (!option)
-			buffer_format(&out, "--%s", name);
-		else if (as_keys && option->key)
-			buffer_add_text(&out, option->key);
-		else
-			buffer_format(&out, "`paddock run --%s`", name);
-		text = dashes + 2 + length;
+	const char *start;
+	for (const struct option *option; (option = find_foreign(text, own, &start));) {
+		buffer_add(&out, text, (size_t)(start - text));
+		buffer_format(&out, "%s%s", option->key ? "" : "--",
+		              option->key ? option->key : option->name);
+		text = start + strlen("--") + strlen(option->name);
 	}
 	buffer_add_text(&out, text);
 	return buffer_take(&out);
 }
 
-char *advice_as_keys(const char *text, const struct option *own)
-{
-	return reword(text, own, true);
-}
-
 char *advice_for_run(const char *text, const struct option *own)
 {
-	return reword(text, own, false);
+	const char *start;
+	return mem_format("%s%s", text,
+	                  find_foreign(text, own, &start) ? " (with `paddock run`)" : "");
 }

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "supervisor/advice/checklist.h"
 #include "supervisor/advice/reach.h"
+#include "supervisor/cli/advice.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
@@ -59,7 +60,8 @@ static void print_report(const cJSON *report)
 	AUTO_LIST struct list needed = json_strings(report, "still_needed");
 	for (size_t i = 0; i < needed.count; i++) {
 		list_add(&settings, "still needed");
-		list_add(&settings, needed.items[i]);
+		AUTO_FREE char *advice = advice_for_run(needed.items[i], check_options);
+		list_add(&settings, advice);
 	}
 	table_print(&settings, 2);
 	putchar('\n');
@@ -77,7 +79,8 @@ static void print_report(const cJSON *report)
 
 static void print_reach(const cJSON *answer)
 {
-	const char *rule = json_text(answer, "rule", ""), *why = json_text(answer, "why", "");
+	const char *rule = json_text(answer, "rule", "");
+	AUTO_FREE char *why = advice_for_run(json_text(answer, "why", ""), check_options);
 	AUTO_FREE char *url = text_escape(json_text(answer, "url", ""));
 	printf("%s is %s%s%s%s%s\n", url, json_flag(answer, "allowed") ? "allowed" : "blocked",
 	       *rule ? " by the rule " : "", rule, *why ? ": " : "", why);
@@ -109,8 +112,11 @@ static int perform(const struct arguments *arguments)
 	struct error err;
 	const char *url = options_get(arguments, "url");
 	AUTO_JSON cJSON *report = cJSON_CreateObject();
-	if (make_report(arguments->operands.items[0], url, report, &err) < 0)
-		return say_error(&err);
+	if (make_report(arguments->operands.items[0], url, report, &err) < 0) {
+		AUTO_FREE char *text = advice_for_run(err.text, check_options);
+		say("%s", text);
+		return EXIT_REFUSED;
+	}
 	if (options_get(arguments, "json"))
 		show_json(report);
 	else if (url)

@@ -73,7 +73,7 @@ static char *check_whole(const struct judge *judge, const struct item *item)
 		if (is_within(span, item->modified) || is_within(span, item->changed))
 			return mem_format(
 				"it was being written when /downloads became full, and may be "
-				"cut; raise the limit of %s with --max-download",
+				"cut; limits.downloads is %s",
 				units_size_text(judge->most_bytes).text);
 	return NULL;
 }
@@ -169,7 +169,7 @@ char *judge_survey(const struct judge *judge, struct survey *survey)
 	if (!verdict && json_first(judge->rules) && has_no_inodes(survey))
 		verdict =
 			mem_strdup("/downloads has room for no more files, so some may be missing; "
-		                   "raise --max-download, or write fewer");
+		                   "raise limits.downloads, or write fewer");
 	/* The cheap checks of every file have come first. */
 	return verdict ? verdict : blame(checks_run(judge, survey));
 }

@@ -166,12 +166,11 @@ static int collect(struct collector *collector, struct error *err)
 	     publishes = json_flag(settings, "publishes");
 	AUTO_FREE char *verdict = succeeded ? judge_survey(&collector->judge, downloads) : NULL;
 	AUTO_FREE char *unmatched = succeeded && !verdict ? describe_unmatched(collector) : NULL;
+	if (unmatched)
+		message_post(HELPER_CHANNEL, MESSAGE_NOTICE, 0, unmatched);
 	/* The caller wants files, and would get none of those that there are. */
 	if (unmatched && publishes && !json_first(collector->judge.rules))
-		verdict = mem_format("there is no output rule, so nothing can be published: %s",
-		                     unmatched);
-	else if (unmatched)
-		message_post(HELPER_CHANNEL, MESSAGE_NOTICE, 0, unmatched);
+		verdict = mem_strdup("there is no output rule, so no file can be published");
 	const char *withheld = !succeeded ? "the run failed"
 	                       : verdict  ? "the outputs were rejected as a whole"
 	                                  : NULL;

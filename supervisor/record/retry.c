@@ -145,8 +145,9 @@ static int refuse_repeat(const cJSON *attempt, const cJSON *result, struct error
 		"attempt %lu of %s sent a request that a person approved, and a retry could "
 		"repeat it; check what it did, and then %s",
 		json_count(attempt, "attempt"), json_text(result, "id", ""),
-		json_get(result, RESULT_SUBMITTER) ? "submit the job under another --id"
-						   : "give --repeat-approved");
+		json_get(result, RESULT_SUBMITTER)
+			? "submit the job under another --id"
+			: "give --repeat-approved; --again is not enough");
 }
 
 int retry_check(const struct retry *retry, cJSON *result, struct error *err)

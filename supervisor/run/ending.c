@@ -122,7 +122,10 @@ int ending_report(struct run *run)
 	if (run->ending.reason == REASON_NONE)
 		run->ending = ending_of_payload(run);
 	ending_redact(run);
-	AUTO_FREE char *detail = reword(run, run->ending.detail);
+	/* A verdict quotes the payload's names and a check's words, which stay as they are. */
+	AUTO_FREE char *detail = run->ending.reason == REASON_OUTPUTS_REJECTED
+	                                 ? mem_strdup(run->ending.detail)
+	                                 : reword(run, run->ending.detail);
 	snprintf(run->ending.detail, sizeof run->ending.detail, "%s", detail);
 	describe_payload(run);
 	if (run->record.begun)

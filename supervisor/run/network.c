@@ -175,10 +175,16 @@ static int read_authority(struct run *run, enum gate_authority which, char **pem
 	struct message message = {0};
 	TRY(loop_await(run, run->network.gate.channel, clock_monotonic_ms() + START_PATIENCE_MS,
 	               err));
-	if (message_receive(run->network.gate.channel, &message, NULL, 0) <= 0 ||
-	    message.type != MESSAGE_AUTHORITY || message.number[0] != which)
+	int got = message_receive(run->network.gate.channel, &message, NULL, 0);
+	if (!got) {
+		AUTO_FREE char *death = helper_describe_death(&run->slot.cgroup, "the gate",
+		                                              helper_reap(&run->network.gate));
+		return error_set(err, EIO, "%s", death);
+	}
+	if (got < 0 || message.type != MESSAGE_AUTHORITY || message.number[0] != which)
 		return error_set(err, EIO, "the gate could not start: %s",
-		                 message.type == MESSAGE_FAILED ? message.text : "it died");
+		                 message.type == MESSAGE_FAILED ? message.text
+		                                                : "its message is malformed");
 	*pem = mem_strdup(message.text);
 	return 0;
 }

@@ -110,9 +110,18 @@ static void end_as_done(struct run *run)
 	const char *files = *folder                 ? ", and its files are in "
 	                    : run->request->out_dir ? ", and published nothing"
 	                                            : "";
+	AUTO_JSON cJSON *variables = variables_of(run->request->profile);
+	AUTO_LIST struct list uncompared = {0};
+	JSON_EACH (variable, variables)
+		if (variable_name_suggests_secret(variable->string))
+			list_add(&uncompared, variable->string);
+	AUTO_FREE char *names = list_join(&uncompared, ", ");
+	AUTO_FREE char *caveat =
+		mem_format(" (what may be a secret was not compared: %.200s)", names);
 	run->ending = (struct ending){REASON_ALREADY_DONE};
 	snprintf(run->ending.detail, sizeof run->ending.detail,
-	         "this id has already succeeded%s%s; --again runs it once more", files, folder);
+	         "this id has already succeeded%s%s%s; --again runs it once more", files, folder,
+	         *names ? caveat : "");
 }
 
 /* Returns 1 if the job is done already. */

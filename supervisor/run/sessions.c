@@ -42,8 +42,7 @@ static bool is_ending(const struct run *run)
 	       fd_wait(run->init.channel, POLLIN, 0) == 0;
 }
 
-/* Tells the client why its command did not start. Whatever went wrong, an end of the run caused it.
- */
+/* Tells the client why its command did not start. If the run is ending, that is the cause. */
 static void refuse(const struct run *run, struct session *session, const char *why)
 {
 	message_post(session->client, MESSAGE_FAILED, 0, is_ending(run) ? RUN_IS_ENDING : why);
@@ -57,7 +56,8 @@ static void release_client(struct run *run, struct session *session, bool others
 		fd_close(&session->streams.caller[i]);
 	AUTO_LIST struct list remarks = {0};
 	redaction_describe(session->is_data ? session->replaced : 0, 0, &remarks);
-	if (session->status < 0 && session->accounted_for && is_ending(run))
+	bool was_killed = session->status < 0 || session->status == SIGKILL;
+	if (was_killed && session->accounted_for && is_ending(run))
 		list_add(&remarks, "the run has ended, and the command with it");
 	for (size_t i = 0; i < remarks.count; i++)
 		message_post(session->client, MESSAGE_NOTICE, 0, remarks.items[i]);

@@ -123,7 +123,7 @@ def test_an_approval_covers_one_request_and_a_retry_cannot_repeat_it(start, padd
     wait_until(lambda: paddock.command("gc").code == 0 and not paddock.left_behind())
     flags = [*BROWSER[2:], "-p", paddock.home / "profile.json", "-w", "/app", "--id", "r"]
     retry = paddock.run(*flags, *command, env={"OPENAI_API_KEY": KEY})
-    assert retry.code == 125 and "--again" in retry.err and len(orders(net)) == 1
+    assert retry.code == 125 and "--repeat-approved" in retry.err and len(orders(net)) == 1
 
 
 @pytest.mark.parametrize("mode", ["plain", "streamed"])

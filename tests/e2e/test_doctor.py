@@ -1,8 +1,11 @@
 """paddock doctor, on this host and with faults staged."""
 
 import json
+import subprocess
 
-from harness import with_mounts
+import pytest
+
+from harness import BUILD, with_mounts
 
 
 def failures(paddock, **options):
@@ -18,6 +21,7 @@ def test_this_host_is_well(paddock):
     outcome = paddock.command("doctor")
     assert outcome.code == 0 and not paddock.state.exists(), outcome.out
     assert "adequately sandboxed" in outcome.out and "was gone in" in outcome.out
+    assert "carried a request" in outcome.out and "passed its schema" in outcome.out
 
 
 def test_a_colliding_uid_range_is_named(paddock, tmp_path):
@@ -33,7 +37,16 @@ def test_a_missing_browser_is_named(paddock, tmp_path):
     assert "--explain" in failures(paddock, launcher=broken)["Chromium's sandbox"]
     hiding = [f"mkdir {tmp_path}/top", f"mknod {tmp_path}/top/chromium c 0 0"]
     hiding += [f"mount -t overlay -o lowerdir={tmp_path}/top:/usr/bin none /usr/bin"]
-    assert (
-        "no browser was found"
-        in failures(paddock, launcher=with_mounts(*hiding))["Chromium's sandbox"]
-    )
+    outcome = paddock.command("doctor", launcher=with_mounts(*hiding))
+    assert outcome.code == 0 and "warning  no browser was found" in outcome.out
+
+
+@pytest.mark.parametrize(
+    "helper, checks", [("gate", ["gate"]), ("collector", ["outputs", "schema validator"])]
+)
+def test_a_helper_that_aborts_is_named(paddock, tmp_path, helper, checks):
+    source = "#include <stdlib.h>\nint main(void) { abort(); }"
+    subprocess.run(["cc", "-xc", "-", "-o", tmp_path / "stub"], input=source, text=True, check=True)
+    launcher = with_mounts("ulimit -c 0", f"mount --bind {tmp_path}/stub {BUILD}/paddock-{helper}")
+    failed = failures(paddock, launcher=launcher)
+    assert [*failed] == checks and f"the {helper} aborted" in failed[checks[0]], failed

@@ -49,7 +49,7 @@ def retry(paddock):
 
 def done(paddock):
     """Only the record says that the job has succeeded."""
-    assert paddock.run("--id=job", *job(paddock)).code == 0
+    assert paddock.run("--id=job", "--out", paddock.home / "elsewhere", *job(paddock)).code == 0
     paddock.state.rename(paddock.home / "before")
     return job(paddock), {}
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import termios
+import time
 from pathlib import Path
 
 import pytest
@@ -23,8 +24,8 @@ FLOODS = {
     "inodes": (20000, "downloads"),
 }
 MOST_MEMORY_MB, MOST_DISK_MB = 64, 32
-# The others pass the supervisor by, so it spends less CPU time on them than the payload does.
-HEARD_ONE_BY_ONE = {"events", "questions"}
+# The supervisor hears of these one by one, up to a cap. The others pass it by.
+HEARD_UP_TO_A_CAP = {"events", "questions"}
 
 
 def flood(paddock, kind, count, **options):
@@ -63,8 +64,22 @@ def test_a_flood_is_bounded_and_the_kill_switch_works(paddock, net, kind):
     assert running.process.wait(1) == 137
     result = paddock.stored("r")
     assert result["reason"] == "stopped" and limit in result["limits_hit"]
-    assert kind in HEARD_ONE_BY_ONE or spent < result["usage"]["cpu_ms"]
+    assert kind in HEARD_UP_TO_A_CAP or spent < result["usage"]["cpu_ms"]
     assert sum(path.stat().st_size for path in paddock.state.rglob("*")) < MOST_DISK_MB << 20
+
+
+@pytest.mark.parametrize("kind, cap", [("events", 10000), ("questions", 1000)])
+def test_past_its_cap_a_flood_no_longer_wakes_the_supervisor(paddock, net, kind, cap):
+    running = flood(paddock, kind, 3 * cap, stdout=subprocess.DEVNULL)
+
+    def wakes():
+        status = Path(f"/proc/{running.process.pid}/status").read_text()
+        return int(status.split("voluntary_ctxt_switches:")[1].split()[0])
+
+    before = wakes()
+    time.sleep(0.5)
+    assert wakes() - before < 10
+    paddock.command("kill", "r")
 
 
 @pytest.mark.parametrize("number", [signal.SIGQUIT, signal.SIGTERM])

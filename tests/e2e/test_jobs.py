@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -38,7 +39,46 @@ def test_a_user_runs_a_job_and_alone_can_read_its_files(host):
     assert "denied" in host.run("first", f"ln -s /etc {folder}/../next").err
     assert host.run("first", f"rm {folder}/*").code == 0
     assert host.job(**job).result["reason"] == "already_done"
-    assert "another caller" in host.job("second", **job).result["detail"]
+    assert host.run("first", f"ls {folder}/..").out == "j\n"
+    assert "denied" in host.run("second", f"ls {Path(folder).parent}").err
+
+
+def test_each_caller_has_its_own_ids(host):
+    job = {"id": "j", "command": ["sh", "-c", "echo $WHO | tee /downloads/report.txt"]}
+    for user in USERS:
+        assert host.job(user, **job, env={"WHO": user}).result["reason"] == "exited"
+    assert host.run("root", "paddock run -q --id j echo root").out == "root\n"
+    for user in USERS:
+        assert host.job(user, **job, env={"WHO": user}).result["reason"] == "already_done"
+        assert host.run(user, "sudo -n paddock own logs j").out == f"{user}\n"
+        assert host.run("root", f"paddock logs j@{USERS[user]}").out == f"{user}\n"
+    assert host.run("root", "paddock logs j").out == "root\n"
+    assert host.run("second", f"sudo -n paddock own logs j@{USERS['first']}").code == 125
+
+
+def test_a_stop_never_misses_a_namesake_in_silence(host):
+    assert host.run("root", "paddock run --id j true").code == 0
+    name = f"j@{USERS['first']}"
+    job = json.dumps({"id": "j", "command": ["sleep", "300"]})
+    process = host.spawn("first", f"echo '{job}' | sudo -n paddock job report; echo $?")
+    wait_until(lambda: name in running(host))
+    missed = host.run("root", "paddock kill j")
+    assert missed.code == 125 and name in missed.err
+    assert host.run("root", f"paddock kill {name}").code == 0
+    assert process.communicate()[0] == "137\n"
+
+
+def test_a_submitter_may_hide_more_and_rerun_but_not_loosen(host):
+    host.base(command=["echo", "password=hunter2"])
+
+    def job(flags):
+        return host.run("first", f"sudo -n paddock job report --id j {flags}", "{}")
+
+    assert job("").out == "password=hunter2\n"
+    assert job("--again --redact all").out == "password=[REDACTED]\n"
+    for flags in ["--redact none", "--repeat-approved", "--cgroup-parent /"]:
+        refused = job(f"--again {flags}")
+        assert (refused.code, refused.out) == (125, ""), flags
 
 
 SIZES = "memory downloads scratch shm log debug transfer".split()
@@ -62,7 +102,8 @@ WIDER = [
     {"network": {"upstream_proxy": "http://evil.test:3128"}},
     {"pass_env": ["HOME"]},
     {"env": {"TZ": "x"}},
-    {"secrets": {"S": {"file": "/etc/shadow"}}},
+    *({key: {"S": {"file": "/etc/shadow"}}} for key in ["secrets", "secret_env"]),
+    {"redact_stdout": "none"},
     {"apis": [{"host": "evil.test", "kind": "openai", "key": {"file": "/etc/shadow"}}]},
     {"approval": {"command": ["true"]}},
     {"budget": {"prices": {}}},
@@ -107,20 +148,12 @@ def test_a_job_narrows_the_hosts_and_the_request_rules_stay(host, net):
 
 
 def test_the_recipe_grants_nothing_else(host):
-    for words in [
-        "run true",
-        "job other",
-        "job report --out /etc",
-        "ps",
-        "kill --all",
-        "approve x",
-    ]:
+    for words in ["run true", "job other", "ps", "kill --all", "approve x"]:
         assert "password is required" in host.run("first", f"sudo -n paddock {words}").err
     for words in ["run true", "exec x id", "approve x", "gc", "own ps"]:
         assert "usage: paddock own" in host.run("first", f"sudo -n paddock own {words}").err
-    assert (
-        "names no path" in host.run("root", "SUDO_UID=5 paddock job report --out /tmp/x", "{}").err
-    )
+    for words in ["--out /etc", "--result /etc/result"]:
+        assert "names no path" in host.run("first", f"sudo -n paddock job report {words}", "{}").err
     assert "no base profile" in host.run("root", "paddock job ../profiles/report", "{}").err
 
 

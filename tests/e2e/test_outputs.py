@@ -1,4 +1,4 @@
-"""What leaves the sandbox, and what a retry does."""
+"""What leaves the sandbox."""
 
 import hashlib
 import json
@@ -12,22 +12,6 @@ from harness import PYTHON, REPO, conforming, wait_until, with_mounts
 
 PDF = "printf '%%PDF-1.4\\n' >"
 LOGIN = "echo '<!DOCTYPE html><html><head><title>Log in</title></head></html>' >"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-@pytest.fixture
-def job(paddock, out):
-    """Runs a script in /downloads under the id `job`, with these output rules."""
-
-    def run(script, *flags, rules=[], **options):
-        profile = paddock.profile(outputs=rules, workdir="/downloads")
-        return paddock.sh(script, *profile, "--id", "job", "--out", out, *flags, **options)
-
-    return run
 
 
 def listing(folder):
@@ -89,7 +73,6 @@ def test_matched_files_are_published_with_a_manifest(job, out, net):
         ("truncate -s 15M a b", "download limit"),
         ("echo x >manifest.json", "manifest"),
         ("echo x >\"$(printf 'a\\033[2J')\"", "control characters"),
-        ("echo x >sk-$(echo 0123456789abcdef)", "holds a secret"),
     ],
 )
 def test_a_wrong_file_rejects_them_all(job, out, script, words):
@@ -221,44 +204,6 @@ def test_without_debug_there_is_no_such_place(paddock, tmp_path):
     assert paddock.run("test", "-e", "/debug").code == 1
     assert paddock.run("--id", "r", "--debug", tmp_path, "test", "-w", "/debug").code == 0
     assert paddock.events("r")[0]["profile"]["limits"]["grace"] == 15
-
-
-def test_a_retry_runs_until_it_succeeds_and_then_never_again(job, paddock, out):
-    script = "echo ran; read x && echo $x >a"
-    attempts = [job(script, "--keep", "a", input=text) for text in ["", "one\n", "two\n"]]
-    assert [(a.result["reason"], a.result["attempt"], a.code, a.out) for a in attempts] == [
-        ("exited", 1, 1, "ran\n"),
-        ("exited", 2, 0, "ran\n"),
-        ("already_done", 2, 0, ""),
-    ]
-    assert paddock.stored("job") == attempts[1].result
-    assert (paddock.state / "runs/job/attempts/1/events.jsonl").exists()
-    shutil.rmtree(paddock.state)
-    assert job(script, "--keep", "a").result["out_dir"] == str(out / "job")
-    again = job(script, "--keep", "a", "--again", input="three\n")
-    assert again.result["out_dir"] == str(out / "job+2")
-    assert [(out / name / "a").read_text() for name in ["job", "job+2"]] == ["one\n", "three\n"]
-
-
-def test_an_id_belongs_to_one_job(paddock, tmp_path):
-    def reason(*flags, source="one", target="/in"):
-        (tmp_path / source).mkdir(exist_ok=True)
-        mount = ["--mount", f"{tmp_path / source}:{target}"]
-        return paddock.run("--id", "job", *mount, *flags, "true", env={"A": source * 2}).result[
-            "reason"
-        ]
-
-    assert reason("-w", "/absent") == "error"
-    assert reason() == "exited"
-    assert reason("--label", "a=b", "-q", "--secret", "A", source="two") == "already_done"
-    different = [
-        ["--memory", "1g"],
-        ["--allow", "ok.test"],
-        ["--keep", "a"],
-        ["-e", "A=b"],
-        ["env"],
-    ]
-    assert {reason(target="/other"), *(reason(*flags) for flags in different)} == {"error"}
 
 
 def test_a_foreign_folder_is_never_overwritten(job, out):

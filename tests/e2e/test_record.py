@@ -1,4 +1,4 @@
-"""Events, redaction, and the commands that read and prune records."""
+"""Events, logs, and the commands that read and prune records."""
 
 import hashlib
 import json
@@ -122,110 +122,32 @@ def test_a_browser_without_its_sandbox_is_named_or_refused(paddock):
     assert paddock.run("echo", "--no-sandbox").result["browser_sandbox"] == "none"
 
 
-SPLIT = """
-import json, os, socket, subprocess, sys, time
-texts = json.load(sys.stdin) + [open("/run/secrets/GIVEN").read()]
-for text in texts:
-    for at in range(len(text)):
-        for piece in (text[:at], text[at:] + "\\n"):
-            os.write(1, piece.encode()), os.write(2, piece.encode()), time.sleep(0.002)
-    subprocess.run(["/bin/true", text]), open("/downloads/" + text, "w").close()
-json.dump({"texts": texts}, open("/downloads/summary.json", "w"))
-socket.getaddrinfo(texts[-1] + ".test", 1)
-"""
-
-
-def test_no_secret_reaches_a_stream_or_record_wherever_it_is_split(paddock, tmp_path):
-    seeded = random.Random(7)
-    secrets = ["%020x" % seeded.getrandbits(80) for _ in range(5)]
-    texts = [
-        f"sk-{secrets[0]}",
-        f"Bearer {secrets[1]}",
-        f"password={secrets[2]}",
-        f"own:{secrets[3]}",
-        CARD,
-    ]
-    flags = [*paddock.profile(redact=[r"own:\K\w+"]), "--secret", "GIVEN", "--allow", "ok.test"]
-    outcome = paddock.run(
-        *flags, PYTHON, "-c", SPLIT, input=json.dumps(texts), env={"GIVEN": secrets[4]}
-    )
-    everything = outcome.out + outcome.err + paddock.records() + json.dumps(outcome.result)
-    assert not [
-        secret
-        for secret in [*secrets, CARD]
-        if secret[:9] in everything or secret[-9:] in everything
-    ]
-    lines = sum(map(len, texts)) + 20
-    assert outcome.out.count("[REDACTED]") == outcome.out.count("\n") == lines
-    assert outcome.result["redactions"] >= 2 * lines
-    assert f"{outcome.result['redactions']} redactions" in outcome.err
-    assert len(outcome.result["summary"]["texts"]) == 6 and outcome.result["network"]["blocked"]
-
-
-def test_the_callers_own_secrets_are_not_recorded(paddock, tmp_path):
-    (tmp_path / "pem").write_text("first line\nsecond line\n")
-    flags = [
-        "--secret",
-        f"PEM=@{tmp_path}/pem",
-        "-e",
-        "MY_TOKEN=plain-value",
-        "--label",
-        f"a={KEY}",
-    ]
-    script = "wc -c </run/secrets/PEM; cat /run/secrets/PEM; echo ready; read x"
-    running = paddock.start(*flags, "sh", "-c", script, KEY, "--password", "hunter2")
-    assert [running.line() for _ in range(3)] == ["23", "[REDACTED]", "ready"]
-    shown = paddock.records() + paddock.command("ps").out
-    running.finish("\n")
-    assert not [
-        s for s in [KEY, "hunter2", "plain-value", "second line"] if s in shown + paddock.records()
-    ]
-
-
-def test_a_wrong_secret_or_pattern_is_refused(paddock):
-    assert "preserve-env" in paddock.refusal("--secret", "ABSENT")
-    assert "hunter2" not in paddock.refusal("--secret", "A=hunter2")
-    assert "4 characters" in paddock.refusal("--secret", "A", env={"A": "ab"})
-    assert "valid name" in paddock.refusal("--secret", "../A")
-    assert "character 2" in paddock.refusal(*paddock.profile(redact=["(a"]))
-
-
-def test_images_and_json_pass_byte_for_byte(paddock):
-    stamps = json.dumps([{"at": 1798200000000000 + step, "p": "5%"} for step in range(2000)])
-    with open("/usr/share/debian-reference/images/note.png", "rb") as image:
-        for data in [image.read(), stamps.encode()]:
-            assert paddock.output("cat", input=data, text=False) == data
-
-
-def test_a_prompt_appears_at_once(paddock):
-    running = paddock.start("sh", "-c", "printf 'Password: '; read x")
-    assert running.process.stdout.read(10) == "Password: "
-    assert running.finish("\n").code == 0
-
-
-def test_raw_unfilters_the_streams_and_never_the_record(paddock):
-    assert paddock.output("--raw", "--id", "r", "cat", input=KEY) == KEY
-    assert KEY not in paddock.records() and paddock.command("logs", "r").out == "[REDACTED]"
-
-
-def test_escapes_are_harmless_on_a_terminal(paddock):
-    def on_terminal(*command):
-        master, slave = pty.openpty()
-        assert paddock.command(*command, stdout=slave).code == 0
-        return os.read(master, 99)
-
-    printing = ["printf", r"\033]0;x\a\302\233é"]
-    assert on_terminal("run", "--id", "r", *printing) == r"\x1b]0;x\x07\u009bé".encode()
-    assert on_terminal("logs", "r").startswith(rb"\x1b")
-    assert on_terminal("run", "-t", *printing).startswith(b"\x1b")
-    assert paddock.output(*printing).startswith("\x1b")
-
-
-def test_the_log_has_a_cap_and_the_streams_do_not(paddock):
+def test_a_long_log_keeps_both_ends_and_the_streams_are_whole(paddock):
     outcome = paddock.run(*paddock.profile(limits={"log": "1k"}), "--id", "r", "seq", "9999")
     assert outcome.out.endswith("9999\n") and outcome.result["limits_hit"] == ["log"]
-    log = paddock.command("logs", "r").out
-    assert log[:1024] == outcome.out[:1024] and log[1024:].startswith("\n[paddock: ")
+    missing = len(outcome.out) - 1024
+    gap = f"\n[paddock: the log has reached its limit; {missing} bytes are left out here]\n"
+    assert paddock.command("logs", "r").out == outcome.out[:512] + gap + outcome.out[-512:]
+
+
+def test_the_end_of_a_long_log_shows_during_the_run_and_after_a_crash(paddock):
+    flags = [*paddock.profile(limits={"log": "1k"}), "--id", "r"]
+    running = paddock.start(*flags, "sh", "-c", "seq 999 >&2; sleep .1; echo ready; read x").ready()
+    assert paddock.command("logs", "r").out.endswith("999\nready\n")
+    running.process.kill()
+    running.finish()
+    wait_until(lambda: paddock.command("gc").code == 0 and not paddock.left_behind())
+    assert (paddock.state / "runs/r/output.log").read_text().endswith("999\nready\n")
+
+
+def test_logs_and_inspect_show_an_earlier_attempt(paddock):
+    for word in ["first", "second"]:
+        paddock.run("--id", "r", "sh", "-c", "cat; exit 3", input=word)
+    assert [paddock.command("logs", "--attempt", n, "r").out for n in "12"] == ["first", "second"]
+    assert [paddock.json("inspect", "--attempt", n, "r")["attempt"] for n in "12"] == [1, 2]
+    assert paddock.command("inspect", "--attempt=1", "--verify", "r").code == 0
+    assert "its last is 2" in paddock.command("logs", "--attempt", "3", "r").err
+    assert "takes a number" in paddock.command("inspect", "--attempt", "../1", "r").err
 
 
 def test_logs_follows_a_run_to_its_end(paddock):

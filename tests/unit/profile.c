@@ -25,6 +25,21 @@ TEST(the_canonical_form_reads_back_the_same)
 	assert_true(cJSON_Compare(first, second, true));
 }
 
+static void assert_uses_are_stated(const struct key *fields)
+{
+	for (const struct key *key = fields; key->name; key++) {
+		if (key->uses & KEY_USES_BY_MEMBER)
+			assert_uses_are_stated(key->fields);
+		else if (!(key->uses & KEY_USES_STATED))
+			fail_msg("the row of %s needs KEY_USES", key->name);
+	}
+}
+
+TEST(every_key_says_what_it_is_used_for)
+{
+	assert_uses_are_stated(profile_keys);
+}
+
 TEST(objects_merge_lists_add_and_the_command_replaces)
 {
 	AUTO_JSON cJSON *under = canonical("{\"command\":[\"a\"],\"pass_env\":[\"A\",\"B\"],"
@@ -63,7 +78,7 @@ TEST(private_places_are_told_from_their_neighbours)
 	}
 }
 
-RUN_TESTS(CASE(the_canonical_form_reads_back_the_same),
+RUN_TESTS(CASE(the_canonical_form_reads_back_the_same), CASE(every_key_says_what_it_is_used_for),
           CASE(objects_merge_lists_add_and_the_command_replaces),
           CASE(built_in_profiles_have_their_documented_limits),
           CASE(private_places_are_told_from_their_neighbours))
