@@ -1,5 +1,6 @@
 """Fixtures for every test, and the closing count."""
 
+import os
 import shutil
 import signal
 import tempfile
@@ -14,6 +15,7 @@ from terminal import Terminal
 
 pytest_plugins = ["publishing"]
 
+IN_LANE = "IN_LANE" in os.environ
 # Each test in these files runs twice: with the plain build, and under ASan and UBSan.
 ALSO_SANITIZED = {"test_network.py", "test_apis.py"}
 
@@ -38,10 +40,14 @@ def pytest_generate_tests(metafunc):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that start runs here share one lane, as each would see the others' runs as leaks."""
+    """Workers in lanes take a file each. Without tools/in-lane, the tests that start runs share one
+    worker, as each would see the others' runs as leaks."""
     for item in items:
-        lane = "aside" if item.get_closest_marker("aside") else "host"
-        item.add_marker(pytest.mark.xdist_group(lane))
+        if IN_LANE:
+            group = "sanitized" if item.get_closest_marker("sanitized") else item.path.stem
+        else:
+            group = "aside" if item.get_closest_marker("aside") else "host"
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 def pytest_unconfigure(config):
@@ -69,9 +75,12 @@ def paddock(request):
     is_sanitized = Path(product.program).resolve().parent == SANITIZED.resolve()
     reports = SanitizerReports(SANITIZED) if is_sanitized else None
     yield product
-    left = product.finish()
+    try:
+        left = product.finish()
+    finally:
+        report = reports and reports.read()
     shutil.rmtree(home)
-    if reports and (report := reports.read()):
+    if report:
         pytest.fail(f"a sanitizer reported:\n{report}", pytrace=False)
     assert not left
 

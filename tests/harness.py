@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import fcntl
 import functools
 import json
 import os
@@ -127,11 +128,15 @@ class SanitizerReports:
 
     def __init__(self, folder):
         self.file = folder / "reports"
-        self.file.write_text("")
+        # Workers share the file, so they take turns.
+        self.lock = self.file.open("a")
+        fcntl.flock(self.lock, fcntl.LOCK_EX)
+        self.lock.truncate(0)
 
     def read(self):
         """ASan also warns, on each start of the gate, that it follows swapcontext only in part."""
         lines = self.file.read_text(errors="replace").splitlines(keepends=True)
+        self.lock.close()
         return "".join(line for line in lines if "makecontext/swapcontext" not in line)
 
 

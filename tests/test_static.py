@@ -1,10 +1,8 @@
 """The linters, the type checkers and the C unit tests."""
 
 import graphlib
-import os
 import re
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -81,27 +79,6 @@ def test_lint(name):
     if name in PINNED:
         skip_another_version(name)
     check(*LINTERS[name]())
-
-
-def test_clang_tidy():
-    skip_another_version("clang-tidy")
-    flags = check("make", "-s", "print-flags").splitlines()
-
-    def tidy(name):
-        check("clang-tidy", "--quiet", name, "--", *flags)
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(tidy, files("*.c")))
-
-
-def test_gccs_analyser():
-    """Version 12 misreads cleanup attributes and copied pointers, which two of its checks need."""
-    skip_another_version("gcc")
-    flags = [*check("make", "-s", "print-flags").splitlines(), "-Werror", "-fanalyzer"]
-    flags += ["-Wno-analyzer-malloc-leak", "-Wno-analyzer-use-of-uninitialized-value"]
-    flags += ["-S", "-o", os.devnull]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda name: check("gcc", *flags, name), c_source("*.c")))
 
 
 # What each folder may include besides itself.

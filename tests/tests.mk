@@ -82,6 +82,9 @@ bench:
 	/usr/bin/python3 -B tests/bench $(ONLY)
 
 # These have targets of their own because they take long, or download much.
+analyse:
+	tests/run tests/slow/test_analysers.py
+
 test-controls:
 	. tests/packages.sh && install_test_packages && as_owner $(MAKE) removed
 	tests/run tests/slow/test_controls.py
@@ -144,5 +147,5 @@ test-nomad:
 -include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
 
 .PHONY: units fuzzers faulty-helpers removed sanitized test-programs root-lines print-flags bench faults \
-	soak fuzz $(addprefix test-,controls guests clients debian packages libuv newest arm64 timers nomad)
+	soak fuzz analyse $(addprefix test-,controls guests clients debian packages libuv newest arm64 timers nomad)
 .PRECIOUS: $(BUILD)/obj/%.o

@@ -48,8 +48,8 @@ enum key_use {
 #define KEY_AGENT_NO_AGENT 0
 
 #define KEY_USES(identity, job, checks, agent) \
-	.uses = KEY_USES_STATED | KEY_IDENTITY_##identity | KEY_JOB_##job | KEY_CHECKS_##checks | \
-	        KEY_AGENT_##agent
+	.uses = (KEY_USES_STATED | KEY_IDENTITY_##identity | KEY_JOB_##job | KEY_CHECKS_##checks | \
+	         KEY_AGENT_##agent)
 #define KEY_BY_MEMBER .uses = KEY_USES_BY_MEMBER
 
 struct key;

@@ -18,7 +18,7 @@
 
 #define RUN_IS_ENDING "the run ended before the command could start"
 
-enum { MOST_SESSIONS = 32, PATIENCE_MS = 500 };
+enum { MOST_SESSIONS = 32, PATIENCE_MS = 500, EXIT_REPORT_MS = 100 };
 
 struct session {
 	struct session *next;
@@ -35,11 +35,11 @@ struct session {
 	uint64_t replaced;
 };
 
-/* PID 1 may be on its way out before the supervisor has heard of it. */
+/* The payload can be gone before PID 1 has said so, so this waits for that a moment. */
 static bool is_ending(const struct run *run)
 {
 	return !run->init.pid || run->stops || run->payload_status >= 0 ||
-	       fd_wait(run->init.channel, POLLIN, 0) == 0;
+	       fd_wait(run->init.channel, POLLIN, EXIT_REPORT_MS) == 0;
 }
 
 /* Tells the client why its command did not start. If the run is ending, that is the cause. */
@@ -253,7 +253,8 @@ int sessions_start(struct run *run, int *client, const struct message *request, 
 		result = watch_fd(run, *client, on_activity, err);
 	if (result < 0) {
 		free_session(run, session);
-		return is_ending(run) ? error_set(err, ESRCH, RUN_IS_ENDING) : result;
+		return result != -EBUSY && is_ending(run) ? error_set(err, ESRCH, RUN_IS_ENDING)
+		                                          : result;
 	}
 	session->client = fd_take(client);
 	run->sessions = session;

@@ -28,7 +28,7 @@ def test_it_needs_no_root_and_lists_what_is_still_needed(paddock):
         command = [f"/proc/self/fd/{program.fileno()}", "check", "agent"]
         out = subprocess.check_output(command, user=65534, pass_fds=[program.fileno()], text=True)
     assert re.search(r"limits.memory +2 GB", out) and re.search(r"kill switch +enforced", out)
-    needed = re.findall(r"still needed +(.*)", out)
+    needed = re.findall(r"still needed +(.*)", out.replace(" (with `paddock run`)", ""))
     assert needed == ["--model", "--url", "--task", "--allow", "the variable OPENAI_API_KEY"]
 
 

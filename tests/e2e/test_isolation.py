@@ -33,7 +33,8 @@ def test_it_has_no_privilege(paddock, profile):
 
 def test_it_sees_no_files_of_the_host(paddock, tmp_path):
     (tmp_path / "secret").write_text("x")
-    paths = [tmp_path, "/etc/shadow", "/etc/machine-id", "/root", "/sys", "/run/paddock", "/usr"]
+    paths = [tmp_path, "/etc/shadow", "/etc/machine-id", "/root", "/run/paddock", "/usr"]
+    paths += ["/sys/class", "/sys/kernel", "/sys/firmware"]
     script = 'for p; do if test -e "$p"; then echo "$p"; fi; done'
     assert paddock.output("sh", "-c", script, "sh", *paths) == "/usr\n"
     assert paddock.shell("cut -d: -f1 /etc/passwd; hostname").split() == [

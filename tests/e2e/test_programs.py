@@ -36,7 +36,8 @@ def test_a_conda_runtime_is_activated_for_payload_exec_and_check(paddock, tmp_pa
         "bin/tool": "",
         "conda-meta/state": json.dumps({"env_vars": {"OWN": "user", "GONE": "***unset***"}}),
         "etc/conda/env_vars.d/a.json": json.dumps({"OWN": "package", "LISTED": "listed"}),
-        "etc/conda/activate.d/a.sh": "[[ -d $CONDA_PREFIX ]] && export SET=$LISTED-too CHOSEN=no; echo noise",
+        "etc/conda/activate.d/a.sh": "[[ -d $CONDA_PREFIX ]] && "
+        "export SET=$LISTED-too CHOSEN=no; echo noise",
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -57,7 +58,8 @@ def test_a_conda_runtime_is_activated_for_payload_exec_and_check(paddock, tmp_pa
 @pytest.mark.parametrize("options, sandbox", [("", "off"), ("{chromiumSandbox: true}", "on")])
 def test_playwright_finds_the_browser_by_itself(paddock, options, sandbox):
     script = f"""require("playwright-core").chromium.launch({options}).then(async (browser) => {{
-        console.log(await (await browser.newPage()).evaluate("6 * 7")); await browser.close(); }})"""
+        console.log(await (await browser.newPage()).evaluate("6 * 7"));
+        await browser.close(); }})"""
     outcome = paddock.run(*BROWSER, "node", "-e", script)
     assert (outcome.out, outcome.result["browser_sandbox"]) == ("42\n", sandbox), outcome.err
     assert ("chromium_sandbox=True" in outcome.err) == (sandbox == "off")

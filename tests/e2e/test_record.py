@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-import pty
-import random
 import subprocess
 import time
 

@@ -1,4 +1,4 @@
-"""What is hidden where: guesses from whatever a person reads, and declared secrets from data too."""
+"""What is hidden where: guesses from what a person reads, and declared secrets from data too."""
 
 import json
 import os
@@ -18,7 +18,8 @@ SECRET = {"env": {"S": DECLARED}}
 # What a guess takes for a secret, the starts of that, and the starts of the declared secret.
 PIECES = [
     *(text.encode() for text in [KEY, CARD, "4503599627370404", "sk-", "sk-hynix-memory-prices"]),
-    *b"password=|f(password=None)|\"password\": |--password |Bearer |Bearer abcdefghijklmn".split(b"|"),
+    *b"password=|f(password=None)|\"password\": |--password ".split(b"|"),
+    *(b"Bearer ", b"Bearer abcdefghijklmn"),
     *b"declared-valu|declared|\r\n|\n|\0|\"|\\| |\x1b[2J|\xff\xfe|\xc2|[REDACTED]".split(b"|"),
 ]  # fmt: skip
 

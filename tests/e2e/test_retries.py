@@ -52,7 +52,8 @@ OTHER_JOBS = {
     "mounts": ["--mount=other:/in"],
 }
 SAME_JOB = [
-    *(["--memory=1g"], ["--timeout=99"], ["--debug=debug"], ["--allow=ok.test"], ["--allow-public"]),
+    *(["--memory=1g"], ["--timeout=99"], ["--debug=debug"]),
+    *(["--allow=ok.test"], ["--allow-public"]),
     *(["--label=a=b"], ["--secret=S"], ["--redact=all"], ["--seccomp=browser"]),
     *(["-eAPI_TOKEN=renewed"], ["--mount=two:/in"], ["--mount=./one/:/in"]),
 ]  # fmt: skip

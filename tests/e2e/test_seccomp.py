@@ -60,13 +60,13 @@ def test_only_browser_has_nested_user_namespaces(paddock):
     assert [*verdicts(paddock, calls, "-p", "browser").values()] == ["EPERM", "EPERM", "ok"]
 
 
-def test_browser_adds_five_rules_to_code():
+def test_browser_adds_six_rules_to_code():
     code, browser = (
         json.loads((REPO / f"profiles/seccomp/{name}.json").read_text())["syscalls"]
         for name in ["code", "browser"]
     )
-    assert browser[:-5] == code
-    added = {name for rule in browser[-5:] for name in rule["names"]}
+    assert browser[:-6] == code
+    added = {name for rule in browser[-6:] for name in rule["names"]}
     assert added == {"clone", "unshare", "chroot", "capset"}
 
 

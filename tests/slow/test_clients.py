@@ -13,7 +13,8 @@ SIZES = """class Sizes { public static void main(String[] words) {
     system.getCpuLoad();
     var live = new byte[400][];
     for (int i = 0; i < 20000; i++) live[i % 400] = new byte[200_000];
-    System.out.println(Runtime.getRuntime().availableProcessors() + " " + system.getTotalMemorySize());
+    int processors = Runtime.getRuntime().availableProcessors();
+    System.out.println(processors + " " + system.getTotalMemorySize());
 } }"""
 FETCH = """class Fetch { public static void main(String[] words) throws Exception {
     java.net.URI.create("https://ok.test/").toURL().openStream().transferTo(System.out);
