@@ -1,4 +1,4 @@
-"""What a release stored still opens. Each folder of tests/stored is a format version; edit none."""
+"""What a release stored still opens. Each folder of tests/stored is one release's; edit none."""
 
 import json
 import shutil
@@ -35,7 +35,8 @@ def test_the_record_opens_whole(paddock, stored):
     lines = paddock.command("logs", "--events", "stored").out.splitlines()
     assert [line.split()[1] for line in lines] == [e["type"] for e in paddock.events("stored")]
     assert [(run["id"], run["attempt"]) for run in paddock.json("ps", "-a")] == [("stored", 2)]
-    assert 'paddock_runs_total{reason="exited"} 2' in paddock.command("metrics").out
+    ended = 2 + len([*stored.glob("state/receipts/*")])
+    assert f'paddock_runs_total{{reason="exited"}} {ended}' in paddock.command("metrics").out
 
 
 @pytest.mark.parametrize("lost", ["state", "out"])
@@ -44,3 +45,10 @@ def test_the_record_and_the_manifest_each_prevent_a_second_run(paddock, stored, 
     shutil.rmtree(stored / lost)
     outcome = paddock.run("-p", stored / "profile.json", "--id=stored", "--out", stored / "out")
     assert (outcome.out, outcome.result["reason"]) == ("", "already_done")
+
+
+@pytest.mark.parametrize("stored", ["1.1"], indirect=True)
+def test_a_receipt_prevents_a_second_purchase(paddock, stored):
+    retry = ["-p", stored / "purchase.json", "--id=bought"]
+    assert "--repeat-approved" in paddock.run(*retry).err
+    assert paddock.run(*retry, "--repeat-approved").result["reason"] == "exited"
