@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <ctype.h>
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -115,6 +117,37 @@ static int check_duplicates(const cJSON *value, const char *path, struct error *
 	return 0;
 }
 
+/* cJSON also reads 007, -.5 and "1.", which are not JSON. */
+static bool is_strict_number(const char *text, size_t length)
+{
+	const char *whole = text + (*text == '-'), *point = memchr(text, '.', length);
+	size_t digits = strspn(whole, "0123456789");
+	return digits && (digits == 1 || *whole != '0') && (!point || isdigit(point[1]));
+}
+
+/* Moves `*at` to the next number in valid JSON, outside its strings. */
+static void find_number(const char **at)
+{
+	for (; *(*at += strcspn(*at, "\"-0123456789")) == '"'; ++*at)
+		scan_string(at);
+}
+
+/* `at` walks the text as the recursion walks the values. cJSON prints a shorter number exactly. */
+static void keep_long_numbers(cJSON *value, const char **at)
+{
+	if (cJSON_IsNumber(value)) {
+		find_number(at);
+		const char *start = *at;
+		size_t length = strspn(start, "+-.0123456789Ee");
+		bool is_long = length > DBL_DIG || strspn(start, "-.0123456789") < length;
+		if (is_long && is_strict_number(start, length))
+			value->valuestring = mem_strndup(start, length);
+		*at = start + length;
+	}
+	JSON_EACH (item, value)
+		keep_long_numbers(item, at);
+}
+
 int json_parse(const char *text, cJSON **out, struct error *err)
 {
 	if (!text[strspn(text, " \t\r\n")])
@@ -129,6 +162,7 @@ int json_parse(const char *text, cJSON **out, struct error *err)
 	if (*end)
 		return fail_at(text, end, "text follows the end of the JSON", err);
 	TRY(check_duplicates(value, "", err));
+	keep_long_numbers(value, &text);
 	*out = mem_take(&value);
 	return 0;
 }
@@ -254,9 +288,37 @@ void json_sort(cJSON *array, int (*compare)(const cJSON *, const cJSON *))
 		cJSON_AddItemToArray(array, items[i]);
 }
 
+const char *json_digits(const cJSON *value)
+{
+	bool is_kept = cJSON_IsNumber(value) && value->valuestring &&
+	               strtod(value->valuestring, NULL) == value->valuedouble;
+	return is_kept ? value->valuestring : NULL;
+}
+
+static bool has_digits(const cJSON *value)
+{
+	JSON_EACH (item, value)
+		if (has_digits(item))
+			return true;
+	return json_digits(value);
+}
+
+/* cJSON prints the text of a raw value as it is. */
+static cJSON *make_digits_raw(cJSON *value)
+{
+	if (json_digits(value))
+		value->type = cJSON_Raw;
+	JSON_EACH (item, value)
+		make_digits_raw(item);
+	return value;
+}
+
 char *json_format(const cJSON *value, bool indented)
 {
-	AUTO_FREE char *text = mem_check(cJSON_PrintBuffered(value, 1024, indented));
+	AUTO_JSON cJSON *exact =
+		has_digits(value) ? make_digits_raw(cJSON_Duplicate(value, true)) : NULL;
+	AUTO_FREE char *text =
+		mem_check(cJSON_PrintBuffered(exact ? exact : value, 1024, indented));
 	struct buffer out = {0};
 	/* cJSON escapes ASCII controls only, and passes invalid UTF-8 on. */
 	size_t size = strlen(text), copied = 0;

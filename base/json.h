@@ -26,6 +26,10 @@ size_t json_length(const cJSON *parent);
 
 int json_parse(const char *text, cJSON **out, struct error *err);
 
+/* A parsed number that a double may not hold keeps its digits, and json_format writes those.
+ * Returns them, or NULL for any other value. */
+const char *json_digits(const cJSON *value);
+
 /* Reads and parses a file that Paddock wrote itself. */
 int json_read(int dir, const char *path, cJSON **out, struct error *err);
 

@@ -18,6 +18,9 @@ enum message_type {
 	MESSAGE_EXEC_FAILED,
 	/* From init. number[0]: the payload's wait status. */
 	MESSAGE_EXITED,
+	/* From init, before a failure's MESSAGE_EXITED: a look-up or a connection had nowhere to
+	   go. */
+	MESSAGE_NO_ROUTE,
 	/* From init: its own deadline has passed. To init: number[0] ms from now is the new one. */
 	MESSAGE_BACKSTOP,
 	/* To a helper: finish the work in hand and exit. */

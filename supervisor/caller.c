@@ -10,6 +10,7 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -145,4 +146,11 @@ int caller_write_file(const char *path, const char *text, struct error *err)
 	                      : partial_replace(fd, path_name(path), &content)) < 0)
 		return error_system(err, "cannot write %s", path);
 	return 0;
+}
+
+bool caller_has_input(void)
+{
+	int waiting = 0;
+	return !isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 &&
+	       waiting != 0;
 }

@@ -34,3 +34,6 @@ int caller_write_file(const char *path, const char *text, struct error *err);
 
 /* Whether caller_write_file could succeed. Creates nothing. */
 int caller_check_file(const char *path, struct error *err);
+
+/* True if a pipe or file on standard input has bytes that nobody has read. */
+bool caller_has_input(void);

@@ -131,7 +131,8 @@ static void make_string(cJSON *value, char *text)
 
 static void redact_number(struct redactor *redactor, cJSON *value)
 {
-	AUTO_FREE char *digits = mem_format("%.17g", value->valuedouble);
+	AUTO_FREE char *digits = json_digits(value) ? mem_strdup(json_digits(value))
+	                                            : mem_format("%.17g", value->valuedouble);
 	AUTO_FREE char *clean = redact_text(redactor, digits);
 	if (strcmp(digits, clean) != 0)
 		make_string(value, mem_take(&clean));

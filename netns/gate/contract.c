@@ -22,7 +22,7 @@ static const struct {
 	[OBSTACLE_UNTRUSTED] = {"handshake", "the client did not accept the run's certificate"},
 	[OBSTACLE_CERTIFICATE] = {"bad_certificate",
                                   "its certificate is not trusted; see network.ca_file"},
-	[OBSTACLE_UNRESOLVED] = {"not_resolved", "the name does not resolve"},
+	[OBSTACLE_UNRESOLVED] = {"not_resolved", "the name does not resolve; --resolve can pin it"},
 	[OBSTACLE_UNCONNECTED] = {"no_connection", "it does not answer"},
 	[OBSTACLE_UPSTREAM_PROXY] = {"upstream_proxy", "the upstream proxy failed or refused"},
 };

@@ -6,11 +6,13 @@
 #include "sandbox/init/init.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -29,13 +31,41 @@ static _Noreturn void finish(enum message_type type, int number)
 	_exit(0);
 }
 
+/* Column `number`, from 1, of a protocol's counters. Their line follows one with their names. */
+static bool has_counted(const char *table, const char *protocol, int number)
+{
+	const char *at = strstr(table, protocol);
+	at = at ? strstr(at + 1, protocol) : NULL;
+	for (; at && number > 0; number--)
+		at = strchr(at + 1, ' ');
+	return at && at[1] != '0';
+}
+
+/* With no network, a look-up finds no server on the loopback, and an address has no route. */
+static bool missed_the_network(void)
+{
+	enum { IP_OUT_NO_ROUTES = 12, UDP_NO_PORTS = 2 };
+	char table[4096] = "";
+	AUTO_CLOSE int fd = open("/proc/self/net/snmp", O_RDONLY | O_CLOEXEC);
+	return fd >= 0 && read(fd, table, sizeof table - 1) > 0 &&
+	       (has_counted(table, "Ip:", IP_OUT_NO_ROUTES) ||
+	        has_counted(table, "Udp:", UDP_NO_PORTS));
+}
+
+static _Noreturn void report_exit(int status)
+{
+	if (status && missed_the_network())
+		message_post(INIT_CHANNEL, MESSAGE_NO_ROUTE, 0, "");
+	finish(MESSAGE_EXITED, status);
+}
+
 static void reap(const struct init *init)
 {
 	int status;
 	for (pid_t pid;
 	     (pid = (pid_t)TEMP_FAILURE_RETRY(waitpid(-1, &status, WNOHANG | __WALL))) > 0;)
 		if (pid == init->payload)
-			finish(MESSAGE_EXITED, status);
+			report_exit(status);
 }
 
 static void forward(struct init *init, int number)

@@ -31,7 +31,7 @@ static const struct option job_options[] = {
 	{"redact", 0, "all|declared|none",
          "What is hidden on standard output; others than root give only all", "redact_stdout"},
 	{"cgroup-parent", 0, "CGROUP", "Make the run's cgroups beneath this one; root alone"},
-	{"quiet", 'q', NULL, "Print no messages but errors"},
+	{"quiet", 'q', NULL, "Print only errors, and notices of altered or cut data"},
 	{0},
 };
 

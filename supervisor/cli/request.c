@@ -58,13 +58,13 @@ const struct option request_options[] = {
 	{"display", 0, NULL, "Give the payload a screen", "display"},
 	{"detach", 'd', NULL, "Print the id and return once the run is up"},
 	{"tty", 't', NULL, "Give the payload a terminal of its own"},
-	{"interactive", 'i', NULL, "No effect: standard input is always passed on"},
+	{"interactive", 'i', NULL, "No effect: standard input is passed on anyway"},
 	{"cgroup-parent", 0, "CGROUP", "Make the run's cgroups beneath this one"},
 	{"stop-file", 0, "FILE", "Stop when this file appears"},
 	{"result", 0, "FILE", "Write a copy of the result here"},
 	{"explain", 0, NULL, "Name each denied system call and host as it happens"},
 	{"timings", 0, NULL, "Show where the time of the start and teardown went"},
-	{"quiet", 'q', NULL, "Print no messages but errors"},
+	{"quiet", 'q', NULL, "Print only errors, and notices of altered or cut data"},
 	{0},
 };
 

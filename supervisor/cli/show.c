@@ -57,8 +57,10 @@ int show_open(const struct arguments *arguments, struct record *record, struct e
 	record->path = mem_format("%s/runs/%s", state_dir, name);
 	record->dir = open(record->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (!can_show(arguments, record))
-		return error_set(err, ENOENT, "there is no run %s in %s; `%s -a` lists the runs",
-		                 id, state_dir, show_ps_command(arguments));
+		return error_set(
+			err, ENOENT,
+			"there is no run %s in %s, or it is still starting; `%s -a` lists the runs",
+			id, state_dir, show_ps_command(arguments));
 	return attempt ? choose_attempt(arguments, attempt, record, err) : 0;
 }
 
@@ -96,7 +98,7 @@ char *show_plainly(const cJSON *value)
 {
 	if (!value || cJSON_IsNull(value))
 		return mem_strdup("");
-	if (cJSON_IsString(value))
+	if (cJSON_IsString(value) || json_digits(value))
 		return mem_strdup(value->valuestring);
 	if (!cJSON_IsArray(value) && !cJSON_IsObject(value))
 		return mem_check(cJSON_PrintUnformatted(value));

@@ -138,16 +138,21 @@ static int check_done(const struct retry *retry, const cJSON *done, cJSON *resul
 	return adopt(retry, done, json_text(done, "out_dir", ""), result, err);
 }
 
+/* An attempt from a receipt has no id. */
 static int refuse_repeat(const cJSON *attempt, const cJSON *result, struct error *err)
 {
-	return error_set(
-		err, EEXIST,
-		"attempt %lu of %s sent a request that a person approved, and a retry could "
-		"repeat it; check what it did, and then %s",
-		json_count(attempt, "attempt"), json_text(result, "id", ""),
-		json_get(result, RESULT_SUBMITTER)
-			? "submit the job under another --id"
-			: "give --repeat-approved; --again is not enough");
+	return error_set(err, EEXIST,
+	                 "attempt %lu of %s, at %s, sent a request that a person approved, and a "
+	                 "retry could "
+	                 "repeat it; %s, and then %s",
+	                 json_count(attempt, "attempt"), json_text(result, "id", ""),
+	                 json_text(attempt, "started", ""),
+	                 json_get(attempt, "id")
+	                         ? "check what it did"
+	                         : "its record has been pruned, so ask the site what it did",
+	                 json_get(result, RESULT_SUBMITTER)
+	                         ? "submit the job under another --id"
+	                         : "give --repeat-approved; --again is not enough");
 }
 
 int retry_check(const struct retry *retry, cJSON *result, struct error *err)

@@ -3,7 +3,8 @@
 
 #include "base/digest.h"
 
-/* Covers the names, sizes and first 64 KB of the first 256 entries, nearest to the top first. It
- * skips what differs between two copies of one project: hidden names, caches and installed
- * packages. What cannot be read counts by its name alone. */
+/* Covers the names and sizes of the first 256 entries, nearest to the top first, and their
+ * contents: whole up to 64 MB in all, and past that the first and last 64 KB of each. It skips what
+ * differs between two copies of one project: hidden names, caches and installed packages. What
+ * cannot be read counts by its name alone. */
 struct digest sample_digest(const char *path);

@@ -18,6 +18,7 @@ static const struct permit permits[] = {
 	PERMIT_IF(ioctl, 1, SECCOMP_IOCTL_NOTIF_RECV),
 	PERMIT_IF(ioctl, 1, SECCOMP_IOCTL_NOTIF_SEND),
 	PERMIT_IF(ioctl, 1, SET_LISTENER_FLAGS),
+	PERMIT_IF(ioctl, 1, TCGETS),
 	PERMIT(process_vm_readv),
 	PERMIT(pipe2),
 	PERMIT(pwrite64),

@@ -8,7 +8,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/ttydefaults.h>
+#include <termios.h>
 #include <unistd.h>
 
 enum {
@@ -16,7 +18,8 @@ enum {
 	USUAL_PIPE_SIZE = 64 * KIB,
 	WIDE_PIPE_SIZE = MIB,
 	STACK_SIZE = 512 * KIB,
-	BACKGROUND_RETRY_MS = 200
+	BACKGROUND_RETRY_MS = 200,
+	TERMINAL_MAX_LINE = 4095
 };
 
 /* On the stack, the probes against a stack clash would touch every page of it. */
@@ -54,12 +57,34 @@ static size_t read_input(const struct relay *relay, char *chunk)
 	}
 }
 
+/* A terminal that reads by lines drops the rest of one that is longer than it holds. `length` is
+ * that of the line so far. */
+static bool would_cut_line(int terminal, const char *chunk, size_t size, size_t *length)
+{
+	/* The kernel's structure is shorter than this one, and starts the same. tcgetattr() makes
+	 * another call in each version of glibc, which the filter would have to know. */
+	struct termios modes;
+	bool by_lines = ioctl(terminal, TCGETS, &modes) == 0 && modes.c_lflag & ICANON;
+	for (size_t i = 0; i < size; i++) {
+		bool ends = !by_lines || chunk[i] == '\n' || chunk[i] == '\r' || chunk[i] == CEOF;
+		if ((*length = ends ? 0 : *length + 1) > TERMINAL_MAX_LINE)
+			return true;
+	}
+	return false;
+}
+
 static void *carry_input(void *argument)
 {
 	const struct relay *relay = argument;
 	AUTO_FREE char *chunk = new_chunk();
 	bool line_open = false;
-	for (size_t size; (size = read_input(relay, chunk));) {
+	for (size_t size, length = 0; (size = read_input(relay, chunk));) {
+		if (relay->terminal && !relay->at_terminal &&
+		    would_cut_line(relay->to, chunk, size, &length))
+			message_fail(HELPER_CHANNEL,
+			             &(struct error){.text = "standard input has a line of over "
+			                                     "4095 bytes, which a terminal would "
+			                                     "cut; leave out -t to pipe data"});
 		if (fd_write_all(relay->to, chunk, size) < 0)
 			break;
 		line_open = chunk[size - 1] != '\n';

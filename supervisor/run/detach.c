@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "supervisor/caller.h"
 #include "supervisor/plan/display.h"
 #include "supervisor/run/watch.h"
 #include "supervisor/say.h"
@@ -28,6 +29,8 @@ static int await_child(pid_t child, int messages, const char *id)
 		return EXIT_REFUSED;
 	if (!status)
 		puts(id);
+	if (!status && caller_has_input())
+		say("standard input was not read, since the run is detached; mount a file instead");
 	return WEXITSTATUS(status);
 }
 

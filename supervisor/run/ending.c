@@ -1,13 +1,16 @@
 #include "supervisor/run/ending.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "supervisor/caller.h"
+#include "supervisor/profile/variables.h"
 #include "supervisor/run/limits.h"
 #include "supervisor/run/missing.h"
 #include "supervisor/run/redaction.h"
 #include "supervisor/say.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -79,9 +82,13 @@ static void add_remarks(struct run *run)
 	size_t promoted = 0;
 	limits_report(run);
 	traffic_describe(&run->network.traffic, &run->remarks);
+	if (run->network.was_missed && !run->plan.egress.gated)
+		list_add(&run->remarks,
+		         "it tried the network, and this run has none (--allow gives it a site)");
 	if (json_count(run->result, "api.turns"))
-		list_format(&run->remarks, "%lu turns, %lu tokens, $%.4f",
+		list_format(&run->remarks, "%lu turn%s, %lu tokens, $%.4f",
 		            json_count(run->result, "api.turns"),
+		            json_count(run->result, "api.turns") == 1 ? "" : "s",
 		            json_count(run->result, "api.input_tokens") +
 		                    json_count(run->result, "api.output_tokens"),
 		            json_number(run->result, "api.usd"));
@@ -116,6 +123,21 @@ static char *reword(const struct run *run, const char *text)
 	return run->request->reword_advice ? run->request->reword_advice(text) : mem_strdup(text);
 }
 
+/* Errors, and whatever may have altered or cut the data of a run that looks like a success. */
+static bool is_said_though_quiet(const struct run *run)
+{
+	static const char *const cutting[] = {"downloads", "scratch", "shm", "transfer"};
+	const struct ending *ending = &run->ending;
+	if (ending->reason == REASON_ERROR || ending->reason == REASON_OUTPUTS_REJECTED ||
+	    run->exec_failure)
+		return true;
+	AUTO_LIST struct list limits = json_strings(run->result, "limits_hit");
+	bool altered = run->stdout_is_data && json_count(run->result, "stdout.replaced");
+	for (size_t i = 0; i < COUNT_OF(cutting); i++)
+		altered |= list_has(&limits, cutting[i]);
+	return altered && ending->exit_code == 0;
+}
+
 int ending_report(struct run *run)
 {
 	uint64_t duration_ms = clock_monotonic_ms() - run->started_ms;
@@ -136,8 +158,7 @@ int ending_report(struct run *run)
 	const char *reason = result_reason_name(ending->reason);
 	AUTO_FREE char *remarks = list_join(&run->remarks, "; ");
 	AUTO_FREE char *more = reword(run, remarks);
-	if (run->request->quiet && ending->reason != REASON_ERROR &&
-	    ending->reason != REASON_OUTPUTS_REJECTED && !run->exec_failure)
+	if (run->request->quiet && !is_said_though_quiet(run))
 		return ending->exit_code;
 	if (run->record.begun)
 		say("run %s ended after %s: %s: %s%s%s", run->id, units_time_text(duration_ms).text,
@@ -155,4 +176,25 @@ void ending_say_notes(const struct run *run)
 		AUTO_FREE char *note = reword(run, run->plan.notes.items[i]);
 		say("%s", note);
 	}
+}
+
+void ending_set_done(struct run *run)
+{
+	const char *folder = json_text(run->result, "out_dir", "");
+	const char *files = !*folder ? run->request->out_dir ? ", and published nothing" : ""
+	                    : file_exists(AT_FDCWD, folder) ? ", and its files are in "
+	                                                    : ", but its files are gone from ";
+	AUTO_JSON cJSON *variables = variables_of(run->request->profile);
+	AUTO_LIST struct list uncompared = {0};
+	JSON_EACH (variable, variables)
+		if (variable_name_suggests_secret(variable->string))
+			list_format(&uncompared, "%s, which may be a secret", variable->string);
+	if (caller_has_input())
+		list_add(&uncompared, "standard input");
+	AUTO_FREE char *names = list_join(&uncompared, "; ");
+	AUTO_FREE char *caveat = mem_format(" (not compared: %.300s)", names);
+	run->ending = (struct ending){REASON_ALREADY_DONE};
+	snprintf(run->ending.detail, sizeof run->ending.detail,
+	         "this id has already succeeded%s%s%s; --again runs it once more", files, folder,
+	         *names ? caveat : "");
 }

@@ -10,3 +10,6 @@ int ending_report(struct run *run);
 
 /* Prints the plan's notes, before the payload starts. */
 void ending_say_notes(const struct run *run);
+
+/* Ends the run as already_done. The detail says what was not compared with the earlier attempt. */
+void ending_set_done(struct run *run);

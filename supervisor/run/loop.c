@@ -136,6 +136,8 @@ static void on_init_message(struct run *run)
 		} else if (message.type == MESSAGE_USER_NAMESPACE && run->user_namespace < 0) {
 			run->user_namespace = fd_take(&fd);
 			run->timings.ends_us[PHASE_ROOT] = message.number[MESSAGE_SENT_US];
+		} else if (message.type == MESSAGE_NO_ROUTE) {
+			run->network.was_missed = true;
 		} else if (message.type == MESSAGE_EXITED) {
 			run->payload_status = (int)message.number[0];
 			run->timings.ends_us[PHASE_PAYLOAD] = message.number[MESSAGE_SENT_US];

@@ -104,26 +104,6 @@ static int check_request(struct run *run, struct error *err)
 	return record_state_dir(true, &run->state_dir, err);
 }
 
-static void end_as_done(struct run *run)
-{
-	const char *folder = json_text(run->result, "out_dir", "");
-	const char *files = *folder                 ? ", and its files are in "
-	                    : run->request->out_dir ? ", and published nothing"
-	                                            : "";
-	AUTO_JSON cJSON *variables = variables_of(run->request->profile);
-	AUTO_LIST struct list uncompared = {0};
-	JSON_EACH (variable, variables)
-		if (variable_name_suggests_secret(variable->string))
-			list_add(&uncompared, variable->string);
-	AUTO_FREE char *names = list_join(&uncompared, ", ");
-	AUTO_FREE char *caveat =
-		mem_format(" (what may be a secret was not compared: %.200s)", names);
-	run->ending = (struct ending){REASON_ALREADY_DONE};
-	snprintf(run->ending.detail, sizeof run->ending.detail,
-	         "this id has already succeeded%s%s%s; --again runs it once more", files, folder,
-	         *names ? caveat : "");
-}
-
 /* Returns 1 if the job is done already. */
 static int claim_id(struct run *run, struct error *err)
 {
@@ -144,7 +124,7 @@ static int claim_id(struct run *run, struct error *err)
 		                                   : done == -EBUSY ? RETRY_RUNNING
 		                                                    : RETRY_CONFLICT);
 	if (done > 0)
-		end_as_done(run);
+		ending_set_done(run);
 	return done;
 }
 

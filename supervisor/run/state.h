@@ -69,6 +69,8 @@ struct network {
 	bool ending, cut, overdue;
 	uv_timer_t *last_words;
 	bool limits_hit[GATE_LIMITS];
+	/* The payload failed after a packet of its own had nowhere to go. */
+	bool was_missed;
 	struct traffic traffic;
 };
 

@@ -94,3 +94,10 @@ def test_chromiums_own_hosts_are_not_shown_as_the_tasks(paddock, net):
     }
     named = paddock.sh("curl -s https://www.google.com/", *BROWSER, "--allow=ok.test")
     assert "--allow www.google.com" in named.err
+
+
+@pytest.mark.parametrize("host", ["ok.test", "192.0.2.1"])
+def test_a_failure_for_want_of_any_network_is_named(paddock, host):
+    assert "this run has none (--allow" in paddock.run("curl", "-s", host).err
+    assert "--allow" not in paddock.sh(f"curl -s {host}; true").err + paddock.run("false").err
+    assert "has none" not in paddock.run("--allow=other.test", "curl", "-s", host).err

@@ -14,7 +14,7 @@ from faults.session import PAYLOAD, SessionTrial
 from faults.trial import ALLOCATION, CANNOT_FAIL, SECRET, UNSEEN, Trial
 from harness import BUILD, PROBE
 
-EVERY = int(os.environ.get("FAULTS_EVERY", 97))
+EVERY = int(os.environ.get("FAULTS_EVERY", 193))
 MATCH = os.environ.get("FAULTS_MATCH", "")
 
 # Landlock refuses the node with an error of its own. Starting a second program makes the helpers

@@ -138,3 +138,35 @@ def test_input_that_cannot_be_read_is_no_end_of_input(paddock):
     outcome = paddock.run("cat", stdin=os.open("/", os.O_RDONLY))
     assert outcome.code == 125 and "cannot read standard input" in outcome.err
     assert paddock.run("cat", stdin=os.open("/dev/zero", os.O_WRONLY)).code == 0
+
+
+def test_input_that_a_detached_run_leaves_unread_is_named(paddock):
+    assert "standard input was not read" in paddock.command("run", "-d", "cat", input="a,b\n").err
+    assert paddock.command("run", "-d", "cat", input="").err == ""
+    wait_until(paddock.is_idle)
+
+
+def test_a_line_that_a_terminal_would_cut_fails_the_run(paddock):
+    longest = "x" * 4095 + "\n"
+    assert paddock.run("-t", "wc", "-c", input=longest * 2).out.split()[-1].endswith("8192")
+    cut = paddock.run("-t", "wc", "-c", input="x" + longest)
+    assert cut.code == 125 and "leave out -t" in cut.err
+    raw = paddock.start("-t", "sh", "-c", "stty raw -echo; echo ready; head -c 9000 | wc -c")
+    assert raw.ready().finish("x" * 9000).out.split() == ["9000"]
+
+
+def test_the_summarys_numbers_keep_their_digits(paddock):
+    numbers = "9007199254740991,-1234567890123456789,0.98765432109876543219,1e999,2.5"
+    summary = f'{{"a1":"7\\"8","numbers":[{numbers}],"pin":12345678901234567891}}'
+    flags = ["--id=r", "--secret=PIN", "sh", "-c", "cat >/downloads/summary.json"]
+    paddock.output(*flags, input=summary, env={"PIN": "12345678901234567891"})
+    for text in [paddock.records(), paddock.command("inspect", "--json", "r").out]:
+        assert f'[{numbers}],"pin":"[REDACTED]"' in "".join(text.split())
+    assert numbers.replace(",", " ") in paddock.command("inspect", "r").out
+
+
+def test_quiet_does_not_hide_that_a_success_has_altered_or_cut_data(paddock):
+    secret = {"env": {"WORD": "declared"}}
+    assert "was altered" in paddock.run("-q", "--secret=WORD", "echo", "declared", **secret).err
+    assert "--scratch" in paddock.sh(f"{FILL} >/tmp/a; true", "-q", "--scratch=1m").err
+    assert paddock.run("-q", "--secret=WORD", "echo", "password=guess", **secret).err == ""

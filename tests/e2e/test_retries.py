@@ -118,3 +118,25 @@ def test_a_purchase_is_repeated_only_by_choice(paddock, net, forgetting):
         assert refused.code == 125 and "--repeat-approved" in refused.err
     assert len(orders(net)) == 1
     assert buy("--repeat-approved").code == 1 and len(orders(net)) == 2
+
+
+def test_a_moved_mount_is_compared_to_its_last_byte(paddock, tmp_path):
+    for name, middle in [("first", "a"), ("copy", "a"), ("other", "b")]:
+        (tmp_path / name).write_text("x" * 500000 + middle + "x" * 500000)
+
+    def load(name):
+        return paddock.run("--id=load", f"--mount={tmp_path / name}:/in", "true").result
+
+    assert [load(name)["reason"] for name in ["first", "copy"]] == ["exited", "already_done"]
+    assert "differs in mounts" in load("other")["detail"]
+
+
+def test_already_done_says_what_is_gone_and_what_it_did_not_compare(job, paddock, out):
+    assert job("echo x >a", "--keep=a").code == 0
+    assert f"its files are in {out}" in job("echo x >a", "--keep=a").err
+    shutil.rmtree(out / "job")
+    assert f"its files are gone from {out}" in job("echo x >a", "--keep=a").err
+    with open(__file__) as text:
+        assert "not compared" not in paddock.run("--id=r", "true", stdin=text).err
+        text.seek(0)
+        assert "not compared: standard input" in paddock.run("--id=r", "true", stdin=text).err

@@ -50,5 +50,6 @@ def test_the_record_and_the_manifest_each_prevent_a_second_run(paddock, stored, 
 @pytest.mark.parametrize("stored", ["1.1"], indirect=True)
 def test_a_receipt_prevents_a_second_purchase(paddock, stored):
     retry = ["-p", stored / "purchase.json", "--id=bought"]
-    assert "--repeat-approved" in paddock.run(*retry).err
+    refusal = paddock.run(*retry).err
+    assert "--repeat-approved" in refusal and "has been pruned" in refusal
     assert paddock.run(*retry, "--repeat-approved").result["reason"] == "exited"

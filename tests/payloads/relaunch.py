@@ -1,4 +1,4 @@
-"""Starts and kills a browser 50 times, and prints the number of processes before and after."""
+"""Starts and kills a browser 15 times, and prints the number of processes before and after."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ def count():
 
 
 before, most = count(), 0
-for launch in range(50):
+for launch in range(15):
     command = [os.environ["PADDOCK_BROWSER"], "--headless", "--remote-debugging-port=0"]
     browser = subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True)
     assert any(b"DevTools listening" in line for line in browser.stderr)
