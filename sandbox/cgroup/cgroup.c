@@ -58,7 +58,7 @@ int cgroup_create(struct cgroup *cgroup, const struct cgroup_limits *limits, str
 	if (cgroup->version == 2)
 		TRY(v2_enable(cgroup, err));
 	else
-		v1_fill_cpuset(&cgroup->payload);
+		TRY(v1_fill_cpuset(&cgroup->payload, err));
 	TRY(cgroup_limit_payload(cgroup, limits, err));
 	return cgroup_limit_helpers(cgroup, 0, err);
 }

@@ -55,21 +55,25 @@ int v1_choose(struct cgroup *cgroup, const struct hierarchies *found, const char
 	return 0;
 }
 
-void v1_fill_cpuset(struct cgroup_group *group)
+int v1_fill_cpuset(struct cgroup_group *group, struct error *err)
 {
 	static const char *const copied[] = {"cpuset.cpus", "cpuset.mems"};
 	const char *directory = group->path[CGROUP_CPUSET];
 	if (!directory)
-		return;
+		return 0;
 	/* The parent balances the load, and the kernel need not rebuild its scheduling domains. */
 	AUTO_FREE char *parent = path_parent(directory);
 	if (control_number(parent, "cpuset.sched_load_balance", NULL))
 		control_write(directory, "cpuset.sched_load_balance", "0");
 	for (size_t i = 0; i < COUNT_OF(copied); i++) {
-		AUTO_LIST struct list value = control_words(parent, copied[i]);
-		if (!value.count || control_write(directory, copied[i], value.items[0]) < 0)
+		AUTO_LIST struct list value = {0};
+		TRY(control_read(parent, copied[i], &value, err));
+		if (!value.count)
 			group->path[CGROUP_CPUSET] = NULL;
+		else if (control_write(directory, copied[i], value.items[0]) < 0)
+			return error_system(err, "cannot set %s/%s", directory, copied[i]);
 	}
+	return 0;
 }
 
 static int limit_memory(const char *directory, uint64_t bytes, struct error *err)

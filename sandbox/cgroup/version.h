@@ -5,8 +5,8 @@
 
 int v1_choose(struct cgroup *cgroup, const struct hierarchies *found, const char *parent,
               const char *name, struct error *err);
-/* A new cpuset has no processors. If it cannot have its parent's, the group does without it. */
-void v1_fill_cpuset(struct cgroup_group *group);
+/* A new cpuset has no processors. It gets its parent's, unless the tree has no files for them. */
+int v1_fill_cpuset(struct cgroup_group *group, struct error *err);
 int v1_limit(const struct cgroup_group *group, const struct cgroup_limits *limits,
              struct error *err);
 int v1_watch_oom(const char *directory, int *fd, struct error *err);

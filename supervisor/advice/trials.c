@@ -20,10 +20,11 @@
 #include <unistd.h>
 
 /* The run's messages would repeat what its result says. */
-#define LAUNCHER \
-	"cd \"$PADDOCK_STATE_DIR\" && printf %s \"$1\" >profile.json && " \
-	"exec \"$0\" run -q --result result.json $3 -p profile.json bash -c \"$2\" " \
-	"2>/dev/null"
+static const char launcher[] =
+	"cd \"$PADDOCK_STATE_DIR\" && printf %s \"$1\" >profile.json && "
+	"exec \"$0\" run -q --result result.json $3 -p profile.json bash -c \"$2\" "
+	"2>/dev/null";
+
 #define MOCK_REPLY "HTTP/1.1 200 OK\r\nContent-Length: 9\r\nConnection: close\r\n\r\nthe mock\n"
 
 enum { TRIAL_MS = 180000 };
@@ -86,7 +87,7 @@ static int start(const struct trial *trial, struct child *child, struct error *e
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
 	const char *words[] = {"sh",
 	                       "-c",
-	                       LAUNCHER,
+	                       launcher,
 	                       self ? self : "paddock",
 	                       trial->profile,
 	                       trial->script,

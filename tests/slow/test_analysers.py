@@ -1,20 +1,27 @@
 """The static analysers, which take minutes. `make analyse` and .ci/run run this."""
 
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+from harness import REPO
 from test_static import c_source, check, files, skip_another_version
+
+
+def check_all(commands):
+    def findings(command):
+        done = subprocess.run(["nice", *command], cwd=REPO, capture_output=True, text=True)
+        return (done.stdout + done.stderr)[:1500] + "\n" if done.returncode else ""
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        found = "".join(pool.map(findings, commands))
+    assert commands and not found, found
 
 
 def test_clang_tidy():
     skip_another_version("clang-tidy")
     flags = check("make", "-s", "print-flags").splitlines()
-
-    def tidy(name):
-        check("clang-tidy", "--quiet", name, "--", *flags)
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(tidy, files("*.c")))
+    check_all([["clang-tidy", "--quiet", name, "--", *flags] for name in files("*.c")])
 
 
 def test_gccs_analyser():
@@ -22,6 +29,4 @@ def test_gccs_analyser():
     skip_another_version("gcc")
     flags = [*check("make", "-s", "print-flags").splitlines(), "-Werror", "-fanalyzer"]
     flags += ["-Wno-analyzer-malloc-leak", "-Wno-analyzer-use-of-uninitialized-value"]
-    flags += ["-S", "-o", os.devnull]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda name: check("gcc", *flags, name), c_source("*.c")))
+    check_all([["gcc", *flags, "-S", "-o", os.devnull, name] for name in c_source("*.c")])
