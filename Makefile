@@ -75,11 +75,14 @@ $(BUILD)/paddock: private LINKED_IN = cap seccomp nl-3 uv_a uv pcre2-8 nettle
 $(BUILD)/paddock-recorder: private LINKED_IN = cap seccomp
 
 # PID 1 starts inside the sandbox's root under a leased uid. So it is static, which rules out the
-# sanitizers, and executable by all.
+# sanitizers, and executable by all. A static PIE that has a run path crashes as it starts, so where
+# the flags or the compiler add one, it is linked again without PIE.
+LINK_INIT = $(COMPILE) -Wl,-z,relro,-z,now,--gc-sections $(LDFLAGS) -o $@ $(filter %.c,$^)
 $(BUILD)/paddock-init: sandbox/init/main.c $(addprefix base/,message.c fd.c clock.c buffer.c mem.c) \
 		$(wildcard sandbox/init/*.h base/*.h) | $(HOST_CHECKED)
 	@mkdir -p $(@D)
-	$(COMPILE) -Wl,-z,relro,-z,now,--gc-sections $(LDFLAGS) -static-pie -o $@ $(filter %.c,$^)
+	$(LINK_INIT) -static-pie
+	if readelf -d $@ | grep -qE '\(R(UN)?PATH\)'; then $(LINK_INIT) -static; fi
 	chmod 755 $@
 
 PROFILES := $(sort $(wildcard profiles/*.json))

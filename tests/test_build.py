@@ -61,3 +61,11 @@ def test_another_package_manager_is_given_its_own_names(tmp_path, manager, words
 def test_packages_that_could_not_be_installed_are_listed(tmp_path, manager):
     message = install_with(tmp_path, manager, "exit 1").stderr
     assert "yourself" in message and "libseccomp" in message
+
+
+def test_init_starts_although_the_flags_have_a_run_path(tmp_path):
+    init = tmp_path / "paddock-init"
+    flags = [f"BUILD={tmp_path}", "LDFLAGS=-Wl,-rpath,/opt/lib"]
+    subprocess.run(["make", "-s", *flags, init], cwd=REPO, check=True)
+    # It refuses to be anything but PID 1.
+    assert subprocess.run([init]).returncode == 125
