@@ -65,7 +65,7 @@ def test_each_example_is_installed_and_has_a_test(examples):
 
 
 def test_each_installed_file_names_the_installed_program(prefix, examples):
-    unit = next(filter(Path.exists, [prefix / "lib/systemd/system", Path("/lib/systemd/system")]))
+    unit = prefix / "lib/systemd/system"
     paths = [unit / "paddock@.service", *(examples / name for name in files_in(examples))]
     named = {
         word for path in paths for word in re.findall(r"/[\w/@-]*bin/paddock", path.read_text())
