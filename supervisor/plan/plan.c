@@ -18,6 +18,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -95,6 +96,22 @@ static int plan_filter(struct plan *plan, const char *policy, struct error *err)
 	return compile_policy_file(policy, &plan->filter, err);
 }
 
+/* Where files may be published, /downloads has a spare page. A file of exactly the limit then
+ * leaves room, and so is not taken for one that was cut. */
+static int plan_scratch(struct plan *plan, const cJSON *profile, struct error *err)
+{
+	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++) {
+		uint64_t size = plan->scratch_sizes[place];
+		bool has_spare =
+			place == SCRATCH_DOWNLOADS && json_first(json_get(profile, "outputs"));
+		if (size)
+			TRY(plan->scratch[place] =
+			            scratch_add(&plan->root, place,
+			                        size + has_spare * (uint64_t)getpagesize(), err));
+	}
+	return 0;
+}
+
 static int plan_files(struct plan *plan, const cJSON *profile, const char *state_dir,
                       struct error *err)
 {
@@ -105,10 +122,7 @@ static int plan_files(struct plan *plan, const cJSON *profile, const char *state
 	TRY(system_add(&plan->root, mounts.tree, err));
 	if (mounts.tree)
 		TRY(mounts_add_tree_homes(&mounts, err));
-	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
-		if (plan->scratch_sizes[place])
-			TRY(plan->scratch[place] = scratch_add(&plan->root, place,
-			                                       plan->scratch_sizes[place], err));
+	TRY(plan_scratch(plan, profile, err));
 	JSON_EACH (prefix, json_get(profile, "runtimes"))
 		TRY(runtime_add(&mounts, prefix->valuestring, err));
 	JSON_EACH (mount, json_get(profile, "mounts"))

@@ -43,6 +43,13 @@ def test_a_whole_file_passes_though_the_place_was_full(job, out, script):
     assert (out / "job/rows").stat().st_size == 512 << 10
 
 
+def test_a_file_of_exactly_the_limit_passes_and_one_more_byte_does_not(job, out):
+    assert job(f"head -c {(1 << 20) + 1} /dev/zero >rows", *SMALL).code == 122
+    outcome = job("head -c 1M /dev/zero >rows", *SMALL, "--again")
+    assert (outcome.code, outcome.result["limits_hit"]) == (0, []), outcome.err
+    assert (out / "job/rows").stat().st_size == 1 << 20
+
+
 def test_files_that_found_no_room_reject_the_rest(job):
     outcome = job("echo x >rows; for n in $(seq 2000); do true >$n; done 2>/dev/null; true", *SMALL)
     assert outcome.code == 122 and "some may be missing" in outcome.err
