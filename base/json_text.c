@@ -165,28 +165,28 @@ const char *json_digits(const cJSON *value)
 	return is_kept ? value->valuestring : NULL;
 }
 
-static bool has_digits(const cJSON *value)
+static bool has_long_number(const cJSON *value)
 {
 	JSON_EACH (item, value)
-		if (has_digits(item))
+		if (has_long_number(item))
 			return true;
 	return json_digits(value);
 }
 
 /* cJSON prints the text of a raw value as it is. */
-static cJSON *make_digits_raw(cJSON *value)
+static cJSON *make_long_numbers_raw(cJSON *value)
 {
 	if (json_digits(value))
 		value->type = cJSON_Raw;
 	JSON_EACH (item, value)
-		make_digits_raw(item);
+		make_long_numbers_raw(item);
 	return value;
 }
 
 char *json_format(const cJSON *value, bool indented)
 {
 	AUTO_JSON cJSON *exact =
-		has_digits(value) ? make_digits_raw(cJSON_Duplicate(value, true)) : NULL;
+		has_long_number(value) ? make_long_numbers_raw(cJSON_Duplicate(value, true)) : NULL;
 	AUTO_FREE char *text =
 		mem_check(cJSON_PrintBuffered(exact ? exact : value, 1024, indented));
 	struct buffer out = {0};

@@ -22,7 +22,7 @@ static const char *add_directory(struct list *directories, const char *parent, c
 }
 
 /* A container may be given some trees to write in, and not others. */
-static bool is_read_only(const char *directory)
+static bool is_unwritable(const char *directory)
 {
 	return access(directory, W_OK) < 0 &&
 	       (errno == EROFS || errno == EACCES || errno == ENOENT);
@@ -55,7 +55,7 @@ int v1_choose(struct cgroup *cgroup, const struct hierarchies *found, const char
 			    strcmp(extra->mount, found->tree[other].mount) == 0)
 				cgroup->payload.path[tree] = cgroup->payload.path[other];
 		if (extra->own && !cgroup->payload.path[tree] &&
-		    (tree == CGROUP_UNIFIED || !is_read_only(extra->own)))
+		    (tree == CGROUP_UNIFIED || !is_unwritable(extra->own)))
 			cgroup->payload.path[tree] =
 				add_directory(&cgroup->directories, extra->own, name, "");
 	}

@@ -31,7 +31,8 @@ static _Noreturn void finish(enum message_type type, int number)
 	_exit(0);
 }
 
-/* Column `number`, from 1, of a protocol's counters. Their line follows one with their names. */
+/* Whether a counter in /proc/net/snmp is above 0. Each protocol has a line of names, and then a
+ * line of values; `number` is the column, from 1. */
 static bool has_counted(const char *table, const char *protocol, int number)
 {
 	const char *at = strstr(table, protocol);
@@ -42,7 +43,7 @@ static bool has_counted(const char *table, const char *protocol, int number)
 }
 
 /* With no network, a look-up finds no server on the loopback, and an address has no route. */
-static bool missed_the_network(void)
+static bool found_no_route(void)
 {
 	enum { IP_OUT_NO_ROUTES = 12, UDP_NO_PORTS = 2 };
 	char table[4096] = "";
@@ -54,7 +55,7 @@ static bool missed_the_network(void)
 
 static _Noreturn void report_exit(int status)
 {
-	if (status && missed_the_network())
+	if (status && found_no_route())
 		message_post(INIT_CHANNEL, MESSAGE_NO_ROUTE, 0, "");
 	finish(MESSAGE_EXITED, status);
 }

@@ -143,8 +143,7 @@ static int refuse_repeat(const cJSON *attempt, const cJSON *result, struct error
 {
 	return error_set(err, EEXIST,
 	                 "attempt %lu of %s, at %s, sent a request that a person approved, and a "
-	                 "retry could "
-	                 "repeat it; %s, and then %s",
+	                 "retry could repeat it; %s, and then %s",
 	                 json_count(attempt, "attempt"), json_text(result, "id", ""),
 	                 json_text(attempt, "started", ""),
 	                 json_get(attempt, "id")

@@ -82,7 +82,7 @@ static void add_remarks(struct run *run)
 	size_t promoted = 0;
 	limits_report(run);
 	traffic_describe(&run->network.traffic, &run->remarks);
-	if (run->network.was_missed && !run->plan.egress.gated)
+	if (run->network.found_no_route && !run->plan.egress.gated)
 		list_add(&run->remarks,
 		         "it tried the network, and this run has none (--allow gives it a site)");
 	if (json_count(run->result, "api.turns"))
@@ -181,9 +181,13 @@ void ending_say_notes(const struct run *run)
 void ending_set_done(struct run *run)
 {
 	const char *folder = json_text(run->result, "out_dir", "");
-	const char *files = !*folder ? run->request->out_dir ? ", and published nothing" : ""
-	                    : file_exists(AT_FDCWD, folder) ? ", and its files are in "
-	                                                    : ", but its files are gone from ";
+	const char *files = "";
+	if (*folder && file_exists(AT_FDCWD, folder))
+		files = ", and its files are in ";
+	else if (*folder)
+		files = ", but its files are gone from ";
+	else if (run->request->out_dir)
+		files = ", and published nothing";
 	AUTO_JSON cJSON *variables = variables_of(run->request->profile);
 	AUTO_LIST struct list uncompared = {0};
 	JSON_EACH (variable, variables)

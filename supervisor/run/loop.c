@@ -137,7 +137,7 @@ static void on_init_message(struct run *run)
 			run->user_namespace = fd_take(&fd);
 			run->timings.ends_us[PHASE_ROOT] = message.number[MESSAGE_SENT_US];
 		} else if (message.type == MESSAGE_NO_ROUTE) {
-			run->network.was_missed = true;
+			run->network.found_no_route = true;
 		} else if (message.type == MESSAGE_EXITED) {
 			run->payload_status = (int)message.number[0];
 			run->timings.ends_us[PHASE_PAYLOAD] = message.number[MESSAGE_SENT_US];

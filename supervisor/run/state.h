@@ -70,7 +70,7 @@ struct network {
 	uv_timer_t *last_words;
 	bool limits_hit[GATE_LIMITS];
 	/* The payload failed after a packet of its own had nowhere to go. */
-	bool was_missed;
+	bool found_no_route;
 	struct traffic traffic;
 };
 
