@@ -34,13 +34,17 @@ unpack_packages() {
 }
 
 # QEMU depends on GStreamer, which has a privileged helper. So it is unpacked, with the packages
-# that it needs and the machine lacks.
+# that it needs and the machine lacks. QEMU looks for its modules and firmware beside its program,
+# so those are unpacked even where the machine has them.
 unpack_qemu() {
 	command -v qemu-system-x86_64 >/dev/null || [[ -e build/tools/qemu-system-x86.unpacked ]] && return
-	local plan needed
+	local plan needed beside=(qemu-system-common qemu-system-data seabios ipxe-qemu)
 	apt_update
 	plan=$(apt-get install --simulate --no-install-recommends qemu-system-x86)
-	mapfile -t needed < <(awk '$1 == "Inst" && $2 != "qemu-system-x86" { print $2 }' <<<"$plan")
+	mapfile -t needed < <({
+		awk '$1 == "Inst" && $2 != "qemu-system-x86" { print $2 }' <<<"$plan"
+		printf '%s\n' "${beside[@]}"
+	} | sort -u)
 	unpack_packages "${needed[@]}" qemu-system-x86
 }
 
