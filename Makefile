@@ -36,13 +36,26 @@ LIBRARIES := $(call ask_pkg_config,--libs) $(LLHTTP_LIBRARY)
 # STATIC=no keeps them shared, for a distribution that updates them.
 ARCHIVED = $(if $(filter no,$(STATIC)),,$(filter /%,$(foreach name,$(1),$(shell $(CC) -print-file-name=lib$(name).a))))
 
-# A file named main.c or generate.c is a program. All the rest goes into one archive, from which
-# each program takes what it uses.
-SOURCES := $(sort $(shell find base sandbox netns supervisor -name '*.c'))
-SHARED := $(filter-out %/main.c %/generate.c,$(SOURCES))
-ARCHIVE = $(BUILD)/libpaddock.a
+SOURCES := $(sort $(shell find base policy netns sandbox supervisor gate helpers -name '*.c'))
 BUILTIN = $(BUILD)/obj/builtin.o
-HELPERS = $(BUILD)/paddock-init $(BUILD)/paddock-recorder $(BUILD)/paddock-gate $(BUILD)/paddock-collector
+HELPERS = $(addprefix $(BUILD)/paddock-,init recorder gate collector)
+
+# Each program has a main file, and takes the rest from an archive of its own folders. So a call
+# into any other folder does not link.
+PROGRAMS = paddock paddock-recorder paddock-gate paddock-collector generate
+paddock_MAIN = supervisor/cli/main
+paddock_FOLDERS = base policy netns sandbox supervisor helpers
+paddock-recorder_MAIN = helpers/recorder/main
+paddock-recorder_FOLDERS = base policy sandbox/seccomp helpers/common helpers/recorder
+paddock-gate_MAIN = gate/main
+paddock-gate_FOLDERS = base policy helpers/common gate
+paddock-collector_MAIN = helpers/collector/main
+paddock-collector_FOLDERS = base policy helpers/common helpers/collector
+generate_MAIN = supervisor/builtin/generate
+generate_FOLDERS = base sandbox/seccomp
+
+objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c %/generate.c,$(filter $(1:%=%/%),$(SOURCES))))
+parts_of = $(BUILD)/obj/$($(1)_MAIN).o $(if $(filter paddock,$(1)),$(BUILTIN)) $(BUILD)/lib/$(1).a
 
 all: $(BUILD)/paddock $(HELPERS)
 
@@ -60,15 +73,12 @@ $(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCES)/%.c | $(HOST_CHECKED)
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -w -c -o $@ $<
 
-$(ARCHIVE): $(SHARED:%.c=$(BUILD)/obj/%.o) $(LLHTTP_OBJECTS)
+.SECONDEXPANSION:
+$(BUILD)/lib/%.a: $$(call objects_in,$$($$*_FOLDERS)) $$(if $$(filter gate,$$($$*_FOLDERS)),$(LLHTTP_OBJECTS))
+	@mkdir -p $(@D)
 	rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/paddock: $(BUILD)/obj/supervisor/main.o $(BUILTIN) $(ARCHIVE)
-$(BUILD)/paddock-recorder: $(BUILD)/obj/supervisor/recorder/main.o $(ARCHIVE)
-$(BUILD)/paddock-gate: $(BUILD)/obj/netns/gate/main.o $(ARCHIVE)
-$(BUILD)/paddock-collector: $(BUILD)/obj/supervisor/collector/main.o $(ARCHIVE)
-$(BUILD)/generate: $(BUILD)/obj/supervisor/builtin/generate.o $(ARCHIVE)
-$(BUILD)/paddock $(filter-out %-init,$(HELPERS)) $(BUILD)/generate: $(EXTRA_OBJECTS)
+$(PROGRAMS:%=$(BUILD)/%): $(BUILD)/%: $(EXTRA_OBJECTS) $$(call parts_of,$$*)
 	$(LINK) $(SANITIZE) -pie -o $@ $^ $(call ARCHIVED,$(LINKED_IN)) $(LIBRARIES)
 
 $(BUILD)/paddock: private LINKED_IN = cap seccomp nl-3 uv_a uv pcre2-8 nettle
@@ -78,8 +88,8 @@ $(BUILD)/paddock-recorder: private LINKED_IN = cap seccomp
 # sanitizers, and executable by all. A static PIE that has a run path crashes as it starts, so where
 # the flags or the compiler add one, it is linked again without PIE.
 LINK_INIT = $(COMPILE) -Wl,-z,relro,-z,now,--gc-sections $(LDFLAGS) -o $@ $(filter %.c,$^)
-$(BUILD)/paddock-init: sandbox/init/main.c $(addprefix base/,message.c fd.c clock.c buffer.c mem.c) \
-		$(wildcard sandbox/init/*.h base/*.h) | $(HOST_CHECKED)
+$(BUILD)/paddock-init: helpers/init/main.c $(addprefix base/,message.c fd.c clock.c buffer.c mem.c) \
+		$(wildcard protocol/*.h base/*.h) | $(HOST_CHECKED)
 	@mkdir -p $(@D)
 	$(LINK_INIT) -static-pie
 	if readelf -d $@ | grep -qE '\(R(UN)?PATH\)'; then $(LINK_INIT) -static; fi
@@ -156,3 +166,4 @@ clean:
 
 .PHONY: all agent install install-agent uninstall clean
 .DELETE_ON_ERROR:
+.SECONDARY:

@@ -29,7 +29,7 @@ enum message_type {
 	MESSAGE_CUT,
 	/* From the recorder: nobody reads the payload's terminal any more. */
 	MESSAGE_UNREAD,
-	/* With the gate; see netns/gate/contract.h. */
+	/* With the gate; see protocol/gate.h. */
 	MESSAGE_TRAFFIC,
 	MESSAGE_LIMIT,
 	MESSAGE_SOCKET,
@@ -42,11 +42,11 @@ enum message_type {
 	MESSAGE_WITHDRAW,
 	/* To the gate, and on the control socket with "ID WHO" as the text. number[1]: approved. */
 	MESSAGE_ANSWER,
-	/* With the recorder; see supervisor/recorder/recorder.h. */
+	/* With the recorder; see protocol/recorder.h. */
 	MESSAGE_PROGRAM,
 	MESSAGE_NOTICE,
 	MESSAGE_BROWSER,
-	/* From the collector; see supervisor/collector/contract.h. */
+	/* From the collector; see protocol/collector.h. */
 	MESSAGE_CHECK,
 	MESSAGE_CREATE,
 	MESSAGE_OUTPUT,
@@ -65,7 +65,7 @@ enum message_type {
 	MESSAGE_PAUSE,
 	/* The reply has a file with the run's state as JSON. */
 	MESSAGE_STATUS,
-	/* See supervisor/run/sessions.h. */
+	/* See supervisor/control/sessions.h. */
 	MESSAGE_EXEC,
 	MESSAGE_RESIZE,
 	/* From a helper. number[0]: how many more events it has counted and not sent. */

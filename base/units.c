@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Above this a double, and so a JSON number, no longer holds every integer. */
-#define LARGEST_EXACT 9007199254740992.0
+#define MAX_EXACT 9007199254740992.0
 
 struct unit {
 	const char *spellings;
@@ -73,7 +73,7 @@ static double take_amount(const char **text, const struct unit *units)
 
 static bool store(double value, uint64_t *out)
 {
-	if (value < 0 || value > LARGEST_EXACT)
+	if (value < 0 || value > MAX_EXACT)
 		return false;
 	*out = (uint64_t)value;
 	*out += value - (double)*out >= 0.5;

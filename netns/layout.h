@@ -24,7 +24,7 @@ enum listener_kind {
 	LISTENER_STREAM,
 	LISTENER_DNS,
 	/* A raw socket that sees the payload's attempts at every other address and port. */
-	LISTENER_STRAYS,
+	LISTENER_UNLISTED,
 	/* On the host's loopback; its port is the one inside. */
 	LISTENER_PUBLISHED,
 };

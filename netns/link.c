@@ -9,7 +9,7 @@
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
 
-enum { CREATE = NLM_F_CREATE | NLM_F_EXCL, LARGEST_PACKET = 65535 };
+enum { CREATE = NLM_F_CREATE | NLM_F_EXCL, MAX_PACKET_SIZE = 65535 };
 
 int link_open(struct nl_sock **links, struct error *err)
 {
@@ -53,7 +53,7 @@ int link_set_up(struct nl_sock *links, int index, struct error *err)
 static void describe_end(struct nl_msg *request, struct link_end end)
 {
 	nla_put_string(request, IFLA_IFNAME, end.name);
-	nla_put_u32(request, IFLA_MTU, LARGEST_PACKET);
+	nla_put_u32(request, IFLA_MTU, MAX_PACKET_SIZE);
 	nla_put_u32(request, IFLA_NUM_TX_QUEUES, 1);
 	nla_put_u32(request, IFLA_NUM_RX_QUEUES, 1);
 }

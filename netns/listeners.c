@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 
 enum { BACKLOG = 4096, DROP = 0, KEEP = INT32_MAX };
-enum { LONGEST_PROGRAM = 2 * (LISTENERS_MOST_ADDRESSES + LISTENERS_MOST_PORTS) + 32 };
+enum { MAX_PROGRAM_LENGTH = 2 * (LISTENERS_MAX_ADDRESSES + LISTENERS_MAX_PORTS) + 32 };
 
 #define LOAD_DESTINATION \
 	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)SKF_NET_OFF + offsetof(struct iphdr, daddr))
@@ -20,7 +20,7 @@ enum { LONGEST_PROGRAM = 2 * (LISTENERS_MOST_ADDRESSES + LISTENERS_MOST_PORTS) +
 	    COUNT_OF(((struct sock_filter[]){__VA_ARGS__})))
 
 struct program {
-	struct sock_filter code[LONGEST_PROGRAM];
+	struct sock_filter code[MAX_PROGRAM_LENGTH];
 	unsigned short length;
 };
 
@@ -84,7 +84,7 @@ int listeners_open_dns(struct error *err)
 
 #define LOAD_TCP(size, offset) BPF_STMT(BPF_LD | (size) | BPF_IND, offset)
 
-int listeners_open_strays(const struct openings *openings, struct error *err)
+int listeners_open_unlisted(const struct openings *openings, struct error *err)
 {
 	enum {
 		PORT_AT = offsetof(struct tcphdr, th_dport),

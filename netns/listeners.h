@@ -6,13 +6,13 @@
 
 #include <stdint.h>
 
-enum { LISTENERS_MOST_PORTS = 128, LISTENERS_MOST_ADDRESSES = 256 };
+enum { LISTENERS_MAX_PORTS = 128, LISTENERS_MAX_ADDRESSES = 256 };
 
 /* The ports that the rules name, and the IPv4 addresses that they name outright. */
 struct openings {
-	uint16_t ports[LISTENERS_MOST_PORTS];
+	uint16_t ports[LISTENERS_MAX_PORTS];
 	size_t port_count;
-	uint32_t addresses[LISTENERS_MOST_ADDRESSES];
+	uint32_t addresses[LISTENERS_MAX_ADDRESSES];
 	size_t address_count;
 };
 
@@ -23,7 +23,7 @@ int listeners_open_stream(const struct openings *openings, uint16_t port, struct
 int listeners_open_dns(struct error *err);
 
 /* Gets the first packet of each connection that no listener takes. */
-int listeners_open_strays(const struct openings *openings, struct error *err);
+int listeners_open_unlisted(const struct openings *openings, struct error *err);
 
 /* On 127.0.0.1. If `*port` is 0, stores the one that the kernel chose. */
 int listeners_open_published(uint16_t *port, struct error *err);

@@ -69,8 +69,8 @@ static int open_listeners(const struct openings *openings, struct netns_listener
 			TRY(netns_add_listener(listeners, listeners_open_stream(NULL, *port, err),
 			                       LISTENER_STREAM, *port));
 	TRY(netns_add_listener(listeners, listeners_open_dns(err), LISTENER_DNS, 0));
-	return netns_add_listener(listeners, listeners_open_strays(openings, err), LISTENER_STRAYS,
-	                          0);
+	return netns_add_listener(listeners, listeners_open_unlisted(openings, err),
+	                          LISTENER_UNLISTED, 0);
 }
 
 /* Leaves this process in the new namespace. */

@@ -69,10 +69,10 @@ static pid_t parent_if_sudo(pid_t pid)
 	               : 0;
 }
 
-int caller_open_ancestors(int pidfds[CALLER_MOST_ANCESTORS], struct error *err)
+int caller_open_ancestors(int pidfds[CALLER_MAX_ANCESTORS], struct error *err)
 {
 	int count = 0;
-	for (pid_t pid = getppid(); pid && pid != 1 && count < CALLER_MOST_ANCESTORS;
+	for (pid_t pid = getppid(); pid && pid != 1 && count < CALLER_MAX_ANCESTORS;
 	     pid = parent_if_sudo(pid)) {
 		if (pid > 0 && (pidfds[count] = pidfd_open(pid, 0)) >= 0) {
 			count++;

@@ -14,11 +14,11 @@ char *caller_describe(const char *command);
 /* The home of the user who called sudo, else $HOME, else "/root". */
 char *caller_home(void);
 
-enum { CALLER_MOST_ANCESTORS = 4 };
+enum { CALLER_MAX_ANCESTORS = 4 };
 
 /* Stores a pidfd for the process that started Paddock, and for each sudo in between. Returns how
  * many, or -ESRCH if one of them has ended. */
-int caller_open_ancestors(int pidfds[CALLER_MOST_ANCESTORS], struct error *err);
+int caller_open_ancestors(int pidfds[CALLER_MAX_ANCESTORS], struct error *err);
 
 /* From here on root is the caller: the sudo user's home and uid play no part in the run. */
 void caller_become_root(void);

@@ -1,8 +1,8 @@
 #include "supervisor/partial.h"
 
-#include "base/confine.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "protocol/helper.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

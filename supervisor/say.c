@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PATIENCE_S = 2 };
+enum { TIMEOUT_S = 2 };
 
 static void interrupt(int number)
 {
@@ -23,9 +23,9 @@ static void write_briefly(const char *line)
 	sigaddset(&alarm_only, SIGALRM);
 	sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
 	sigprocmask(SIG_UNBLOCK, &alarm_only, &before);
-	alarm(PATIENCE_S);
+	alarm(TIMEOUT_S);
 	while (write(STDERR_FILENO, line, strlen(line)) < 0 && errno == EAGAIN &&
-	       fd_wait(STDERR_FILENO, POLLOUT, PATIENCE_S * 1000) == 0)
+	       fd_wait(STDERR_FILENO, POLLOUT, TIMEOUT_S * 1000) == 0)
 		;
 	alarm(0);
 	sigprocmask(SIG_SETMASK, &before, NULL);

@@ -84,10 +84,13 @@ def test_lint(name):
 # What each folder may include besides itself.
 LAYERS = {
     "base/": [],
-    "sandbox/": ["base/"],
-    "netns/gate/": ["base/", "netns/layout.h"],
+    "policy/": ["base/"],
+    "protocol/": ["base/", "policy/"],
     "netns/": ["base/"],
-    "supervisor/": ["base/", "sandbox/", "netns/"],
+    "sandbox/": ["base/", "policy/paths.h", "protocol/", "netns/", "supervisor/plan/system.h"],
+    "helpers/": ["base/", "policy/", "protocol/", "sandbox/seccomp/", "supervisor/"],
+    "gate/": ["base/", "policy/", "protocol/", "netns/layout.h", "helpers/common/"],
+    "supervisor/": ["base/", "policy/", "protocol/", "sandbox/", "netns/", "helpers/recorder/"],
 }
 
 

@@ -3,6 +3,9 @@
 SHELL = /bin/bash
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+# Test programs may call into any folder.
+tests_FOLDERS = base policy netns sandbox supervisor gate helpers
+ARCHIVE = $(BUILD)/lib/tests.a
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -U_FORTIFY_SOURCE -O1
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILTIN) $(ARCHIVE)
@@ -22,27 +25,23 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/targets/%.o $(filter %.o,$(FUZZ_MAIN)) 
 
 # The programs again, with allocations that can be made to fail.
 FAULTY = $(addprefix $(BUILD)/faulty/,paddock paddock-recorder paddock-gate paddock-collector)
-$(BUILD)/faulty/paddock: $(BUILD)/obj/supervisor/main.o $(BUILTIN)
-$(BUILD)/faulty/paddock-recorder: $(BUILD)/obj/supervisor/recorder/main.o
-$(BUILD)/faulty/paddock-gate: $(BUILD)/obj/netns/gate/main.o
-$(BUILD)/faulty/paddock-collector: $(BUILD)/obj/supervisor/collector/main.o
-$(FAULTY): $(BUILD)/obj/tests/faults/allocator.o $(ARCHIVE)
+$(FAULTY): $(BUILD)/faulty/%: $(BUILD)/obj/tests/faults/allocator.o $$(call parts_of,$$*)
 	@mkdir -p $(@D)
-	$(LINK) -pie -static-libgcc -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES)
+	$(LINK) -pie -static-libgcc -o $@ $^ $(LIBRARIES)
 $(BUILD)/faulty/paddock-init: $(BUILD)/paddock-init
 	install -D $< $@
 
 # The programs without one control each. Altered sources take the place of the archive's.
 REMOVED = $(BUILD)/removed
 LINK_ALTERED = $(COMPILE) -O0 -g0 -w -Wl,--as-needed,--gc-sections -o $@ $@.*.c
-$(REMOVED)/%/paddock:
-	$(LINK_ALTERED) $(BUILD)/obj/supervisor/main.o $(BUILTIN) $(ARCHIVE) $(LIBRARIES)
+$(addprefix $(REMOVED)/%/,paddock):
+	$(LINK_ALTERED) $(call parts_of,$(@F)) $(LIBRARIES)
 $(REMOVED)/%/paddock-gate:
-	$(LINK_ALTERED) $(BUILD)/obj/netns/gate/main.o $(ARCHIVE) $(LIBRARIES)
+	$(LINK_ALTERED) $(call parts_of,$(@F)) $(LIBRARIES)
 $(REMOVED)/%/paddock-collector:
-	$(LINK_ALTERED) $(BUILD)/obj/supervisor/collector/main.o $(ARCHIVE) $(LIBRARIES)
+	$(LINK_ALTERED) $(call parts_of,$(@F)) $(LIBRARIES)
 $(REMOVED)/%/paddock-init:
-	$(LINK_ALTERED) -static-pie $(ARCHIVE) && chmod 755 $@
+	$(LINK_ALTERED) -static-pie $(BUILD)/lib/paddock-recorder.a && chmod 755 $@
 $(REMOVED)/made: tests/containment/removals.py $(BUILD)/paddock $(HELPERS)
 	+/usr/bin/python3 -B $< $(BUILD) && touch $@
 
@@ -65,7 +64,7 @@ test-programs: all units sanitized $(TOOLS) $(FAULTY) $(BUILD)/faulty/paddock-in
 
 # The lines, but for blank ones, of the source files that are linked into the supervisor.
 root-lines: $(BUILD)/paddock
-	@readelf --debug-dump=info --dwarf-depth=1 $< | grep -oE '\b(base|sandbox|netns|supervisor)/\S+\.c$$' | \
+	@readelf --debug-dump=info --dwarf-depth=1 $< | grep -oE '\b(base|policy|sandbox|netns|supervisor|helpers)/\S+\.c$$' | \
 		sort -u | xargs cat | grep -c .
 
 # For clang-tidy.

@@ -17,7 +17,7 @@
 /* Docker grants this one by default, and Chromium uses it inside its own user namespace. */
 #define HELD_CAPABILITY "CAP_SYS_CHROOT"
 
-struct key {
+struct setting {
 	const char *name;
 	int type;
 };
@@ -28,7 +28,7 @@ struct word {
 };
 
 /* `architectures`, `archMap` and `flags` are read past: only the native ABI is ever allowed. */
-static const struct key policy_keys[] = {
+static const struct setting policy_keys[] = {
 	{"defaultAction", cJSON_String}, {"defaultErrnoRet", cJSON_Number},
 	{"defaultErrno", cJSON_String},  {"architectures", cJSON_Array},
 	{"archMap", cJSON_Array},        {"flags", cJSON_Array},
@@ -36,7 +36,7 @@ static const struct key policy_keys[] = {
 	{"$schema", cJSON_String},       {0},
 };
 
-static const struct key rule_keys[] = {
+static const struct setting rule_keys[] = {
 	{"name", cJSON_String},     {"names", cJSON_Array},
 	{"action", cJSON_String},   {"errnoRet", cJSON_Number},
 	{"errno", cJSON_String},    {"args", cJSON_Array},
@@ -44,10 +44,10 @@ static const struct key rule_keys[] = {
 	{"comment", cJSON_String},  {0},
 };
 
-static const struct key scope_keys[] = {
+static const struct setting scope_keys[] = {
 	{"arches", cJSON_Array}, {"caps", cJSON_Array}, {"minKernel", cJSON_String}, {0}};
 
-static const struct key condition_keys[] = {
+static const struct setting condition_keys[] = {
 	{"index", cJSON_Number}, {"value", cJSON_Number},   {"valueTwo", cJSON_Number},
 	{"op", cJSON_String},    {"comment", cJSON_String}, {0},
 };
@@ -75,13 +75,13 @@ static const struct word comparisons[] = {
 };
 
 /* Go, which writes most of these files, spells an absent list or object as null. */
-static int check_keys(const cJSON *object, const struct key *keys, struct error *err)
+static int check_keys(const cJSON *object, const struct setting *keys, struct error *err)
 {
 	if (!cJSON_IsObject(object))
 		return error_invalid(err, "expected an object, found %s", json_type_name(object));
 	JSON_EACH (item, object) {
 		struct nearest nearest = {.wrong = item->string};
-		const struct key *key = keys;
+		const struct setting *key = keys;
 		for (; key->name && strcmp(key->name, item->string) != 0; key++)
 			text_offer(&nearest, key->name);
 		if (!key->name)
@@ -113,12 +113,12 @@ static int read_word(const cJSON *object, const char *key, const struct word *wo
 }
 
 /* cJSON keeps numbers as doubles, so one past 2^53 may not be the number that was written. */
-static int read_number(const cJSON *object, const char *key, uint64_t most, uint64_t *value,
+static int read_number(const cJSON *object, const char *key, uint64_t max, uint64_t *value,
                        struct error *err)
 {
 	*value = json_count(object, key);
-	if ((double)*value != json_number(object, key) || *value > most)
-		return error_invalid(err, "\"%s\" must be a whole number from 0 to %lu", key, most);
+	if ((double)*value != json_number(object, key) || *value > max)
+		return error_invalid(err, "\"%s\" must be a whole number from 0 to %lu", key, max);
 	return 0;
 }
 

@@ -166,7 +166,7 @@ static bool is_refused(const char *written, const struct list *homes)
 	struct stat status;
 	AUTO_FREE char *real = realpath(written, NULL);
 	AUTO_FREE char *plain = path_normalise("/", written);
-	return private_check(real ? real : plain, homes, RECORD_USUAL_STATE_DIR,
+	return private_check(real ? real : plain, homes, RECORD_DEFAULT_STATE_DIR,
 	                     &(struct error){0}) < 0 ||
 	       text_ends_with(plain, ".sock") ||
 	       (stat(written, &status) == 0 && !S_ISDIR(status.st_mode) &&

@@ -3,10 +3,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "sandbox/cgroup/hierarchy.h"
-#include "sandbox/landlock.h"
-#include "sandbox/sandbox.h"
-#include "sandbox/userns.h"
+#include "sandbox/container/landlock.h"
+#include "sandbox/container/start.h"
+#include "sandbox/container/userns.h"
+#include "sandbox/host/cgroup/hierarchy.h"
 #include "supervisor/advice/findings.h"
 #include "supervisor/advice/trials.h"
 #include "supervisor/run/slot.h"
@@ -45,7 +45,7 @@ static bool check_filters(cJSON *findings)
 	                     &(uint32_t){SECCOMP_RET_USER_NOTIF}) == 0;
 	findings_conclude(findings, "seccomp", works ? NULL : &err,
 	                  "filters and notification are available");
-	bool has_landlock = landlock_version() >= LANDLOCK_LEAST_VERSION;
+	bool has_landlock = landlock_version() >= LANDLOCK_MIN_VERSION;
 	findings_add(
 		findings, "Landlock", has_landlock ? FINDING_OK : FINDING_WARNING,
 		has_landlock

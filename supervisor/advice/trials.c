@@ -8,9 +8,9 @@
 #include "base/units.h"
 #include "netns/listeners.h"
 #include "supervisor/advice/findings.h"
-#include "supervisor/errand.h"
-#include "supervisor/plan/browser.h"
-#include "supervisor/run/check.h"
+#include "supervisor/host_command.h"
+#include "supervisor/outputs/checks.h"
+#include "supervisor/workload/browser.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -95,7 +95,7 @@ static int start(const struct trial *trial, struct child *child, struct error *e
 	AUTO_JSON cJSON *settings = cJSON_CreateObject();
 	json_set_text(settings, "user", "root");
 	json_set(settings, "command", cJSON_CreateStringArray(words, COUNT_OF(words)));
-	return errand_start(settings, "", child, err);
+	return host_command_start(settings, "", child, err);
 }
 
 static int finish(const struct trial *trial, struct child *child, const char *folder,
@@ -104,7 +104,7 @@ static int finish(const struct trial *trial, struct child *child, const char *fo
 	AUTO_JSON cJSON *result = NULL;
 	AUTO_FREE char *path = path_join(folder, "result.json");
 	fd_wait(child->pidfd, POLLIN, TRIAL_MS);
-	errand_finish(child);
+	host_command_finish(child);
 	TRY(json_read(AT_FDCWD, path, &result, err));
 	unlink(path);
 	if (json_count(result, "exit_code") == trial->exit_code)

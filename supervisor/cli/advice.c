@@ -1,7 +1,7 @@
 #include "supervisor/cli/advice.h"
 
 #include "base/buffer.h"
-#include "supervisor/cli/request.h"
+#include "supervisor/cli/run_options.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ static const struct option *find_foreign(const char *text, const struct option *
 		const char *word = *start + strlen("--");
 		AUTO_FREE char *name =
 			mem_strndup(word, strspn(word, "abcdefghijklmnopqrstuvwxyz-"));
-		const struct option *option = options_find(REQUEST_RUN_OPTIONS, name);
+		const struct option *option = options_find(RUN_OPTION_TABLE, name);
 		if (option && !options_find(own, name))
 			return option;
 	}

@@ -3,7 +3,7 @@
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
-#include "supervisor/run/control.h"
+#include "supervisor/control/socket.h"
 #include "supervisor/run/slot.h"
 #include "supervisor/say.h"
 
@@ -83,9 +83,8 @@ static int deny(const struct arguments *arguments)
 const struct command command_approvals = {"approvals", "[--json]",
                                           "List what is waiting for a person", list_options, list};
 
-const struct command command_approve = {"approve",  "REQUEST", "Say yes to one of those",
-                                        no_options, approve,   .least_operands = 1,
-                                        1};
+const struct command command_approve = {
+	"approve", "REQUEST", "Say yes to one of those", no_options, approve, .min_operands = 1, 1};
 
 const struct command command_deny = {
-	"deny", "REQUEST", "Say no to one of those", no_options, deny, .least_operands = 1, 1};
+	"deny", "REQUEST", "Say no to one of those", no_options, deny, .min_operands = 1, 1};

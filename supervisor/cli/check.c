@@ -1,8 +1,8 @@
-#include "base/redact/redact.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "policy/redact/redact.h"
 #include "supervisor/advice/checklist.h"
-#include "supervisor/advice/reach.h"
+#include "supervisor/advice/explain_url.h"
 #include "supervisor/cli/advice.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
@@ -25,27 +25,27 @@ static const struct option check_options[] = {
 };
 
 /* One row for each setting, and for each object in a list. */
-static void add_settings(struct list *cells, const struct key *fields, const cJSON *object,
+static void add_settings(struct list *cells, const struct setting *fields, const cJSON *object,
                          const char *prefix)
 {
 	JSON_EACH (value, object) {
-		const struct key *key = key_find(fields, value->string);
+		const struct setting *key = setting_find(fields, value->string);
 		AUTO_FREE char *name = mem_format("%s%s", prefix, value->string);
 		AUTO_FREE char *inner = mem_format("%s.", name);
-		if (key->fields && key->shape == KEY_ONE) {
+		if (key->fields && key->shape == SETTING_ONE) {
 			add_settings(cells, key->fields, value, inner);
 			continue;
 		}
-		bool each = key->fields && key->shape == KEY_LIST;
+		bool each = key->fields && key->shape == SETTING_LIST;
 		for (const cJSON *item = each ? value->child : value; item;
 		     item = each ? item->next : NULL) {
 			AUTO_FREE char *text = show_plainly(item);
 			list_add(cells, name);
 			list_add(
 				cells,
-				key->read == key_size
+				key->read == setting_size
 					? units_size_text((uint64_t)item->valuedouble).text
-				: key->read == key_time
+				: key->read == setting_time
 					? units_time_text((uint64_t)(item->valuedouble * 1000)).text
 					: text);
 		}
@@ -77,7 +77,7 @@ static void print_report(const cJSON *report)
 	table_print(&grades, COUNT_OF(columns));
 }
 
-static void print_reach(const cJSON *answer)
+static void print_url_verdict(const cJSON *answer)
 {
 	const char *rule = json_text(answer, "rule", "");
 	AUTO_FREE char *why = advice_for_run(json_text(answer, "why", ""), check_options);
@@ -101,7 +101,7 @@ static int make_report(const char *name, const char *url, cJSON *report, struct 
 	json_set(report, "still_needed", json_new_strings(&needed));
 	json_set(report, "checklist", checklist_grade(profile));
 	if (url) {
-		TRY(reach_explain(profile, url, &answer, err));
+		TRY(explain_url(profile, url, &answer, err));
 		json_set(report, "url", answer);
 	}
 	return 0;
@@ -120,7 +120,7 @@ static int perform(const struct arguments *arguments)
 	if (options_get(arguments, "json"))
 		show_json(report);
 	else if (url)
-		print_reach(json_get(report, "url"));
+		print_url_verdict(json_get(report, "url"));
 	else
 		print_report(report);
 	bool falls_short = url && !json_flag(report, "url.allowed");
@@ -135,6 +135,6 @@ const struct command command_check = {"check",
                                       "Validate a profile, describe it and grade it",
                                       check_options,
                                       perform,
-                                      .least_operands = 1,
+                                      .min_operands = 1,
                                       1,
                                       .for_anyone = true};

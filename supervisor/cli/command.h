@@ -12,7 +12,7 @@ struct command {
 	int (*perform)(const struct arguments *arguments);
 	/* Reports a usage error; NULL to just print it. */
 	int (*refuse)(const struct arguments *arguments, const struct error *err);
-	size_t least_operands, most_operands;
+	size_t min_operands, max_operands;
 	/* The operand, counting from 1, that starts a command for the sandbox; or 0. */
 	size_t command_at;
 	/* It needs no root. */

@@ -4,11 +4,11 @@
 #include "supervisor/caller.h"
 #include "supervisor/cli/advice.h"
 #include "supervisor/cli/command.h"
-#include "supervisor/cli/request.h"
+#include "supervisor/cli/run_options.h"
+#include "supervisor/control/sessions.h"
+#include "supervisor/control/socket.h"
 #include "supervisor/record/result.h"
-#include "supervisor/run/control.h"
 #include "supervisor/run/redaction.h"
-#include "supervisor/run/sessions.h"
 #include "supervisor/say.h"
 
 #include <poll.h>
@@ -35,7 +35,7 @@ static int send_request(const struct arguments *arguments, struct error *err)
 {
 	const struct list *words = &arguments->operands;
 	AUTO_JSON cJSON *settings = cJSON_CreateObject();
-	TRY(request_apply_options(arguments, settings, err));
+	TRY(run_options_apply(arguments, settings, err));
 	int slot = control_find(words->items[0], err);
 	TRY(slot);
 	AUTO_BUFFER struct buffer command = {0};
@@ -120,12 +120,12 @@ const struct command command_exec = {"exec",
                                      "Run another command in a run's sandbox",
                                      exec_options,
                                      perform_exec,
-                                     .least_operands = 2,
+                                     .min_operands = 2,
                                      SIZE_MAX,
                                      .command_at = 2};
 
 const struct command command_pause = {
-	"pause", "ID", "Freeze a run", no_options, perform_pause, .least_operands = 1, 1};
+	"pause", "ID", "Freeze a run", no_options, perform_pause, .min_operands = 1, 1};
 
 const struct command command_resume = {
-	"resume", "ID", "Let it go on", no_options, perform_resume, .least_operands = 1, 1};
+	"resume", "ID", "Let it go on", no_options, perform_resume, .min_operands = 1, 1};

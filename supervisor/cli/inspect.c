@@ -135,6 +135,6 @@ const struct command command_inspect = {
 	.summary = "Describe a run",
 	.options = inspect_options,
 	.perform = perform,
-	.least_operands = 1,
-	.most_operands = 1,
+	.min_operands = 1,
+	.max_operands = 1,
 };

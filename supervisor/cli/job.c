@@ -5,7 +5,7 @@
 #include "supervisor/caller.h"
 #include "supervisor/cli/advice.h"
 #include "supervisor/cli/command.h"
-#include "supervisor/cli/request.h"
+#include "supervisor/cli/run_options.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/profile/profile.h"
 #include "supervisor/run/run.h"
@@ -36,36 +36,36 @@ static const struct option job_options[] = {
 };
 
 struct submission {
-	struct request request;
+	struct run_options options;
 	struct owner submitter;
 	char *id, *spool;
 };
 
 static void release(struct submission *submission)
 {
-	json_release(&submission->request.profile);
-	json_release(&submission->request.base);
-	json_release(&submission->request.report);
+	json_release(&submission->options.profile);
+	json_release(&submission->options.base);
+	json_release(&submission->options.report);
 	mem_release(&submission->id);
 	mem_release(&submission->spool);
 }
 
 static int load(const char *name, struct submission *submission, struct error *err)
 {
-	struct request *request = &submission->request;
+	struct run_options *options = &submission->options;
 	AUTO_FREE char *path = mem_format(PROFILES_DIR "/%s.json", name);
 	if (record_check_id(name, err) < 0 || !file_exists(AT_FDCWD, path))
 		return error_set(err, ENOENT,
 		                 "there is no base profile \"%.80s\"; give the name of a file "
 		                 "in " PROFILES_DIR ", without .json",
 		                 name);
-	TRY(profile_load_trusted(path, &request->profile, err));
-	profile_complete(request->profile);
-	request->base = cJSON_Duplicate(request->profile, true);
+	TRY(profile_load_trusted(path, &options->profile, err));
+	profile_complete(options->profile);
+	options->base = cJSON_Duplicate(options->profile, true);
 	AUTO_BUFFER struct buffer text = {0};
 	TRY(file_read_text("-", MIB, &text, err));
-	int result = job_apply(buffer_text(&text), request->profile, &submission->id, err);
-	request->id = submission->id;
+	int result = job_apply(buffer_text(&text), options->profile, &submission->id, err);
+	options->id = submission->id;
 	return result < 0 ? error_context(err, "the job") : 0;
 }
 
@@ -88,16 +88,16 @@ static void let_list(int dir, uid_t user)
 /* The folder stays root's: in one of the caller's, a link could lead root's writes elsewhere. */
 static int choose_spool(struct submission *submission, struct error *err)
 {
-	struct request *request = &submission->request;
-	if (request->out_dir || !json_first(json_get(request->profile, "outputs")))
+	struct run_options *options = &submission->options;
+	if (options->out_dir || !json_first(json_get(options->profile, "outputs")))
 		return 0;
-	request->out_dir = submission->spool =
-		mem_format(SPOOL_DIR "/%u", request->submitter ? request->submitter->uid : 0);
+	options->out_dir = submission->spool =
+		mem_format(SPOOL_DIR "/%u", options->submitter ? options->submitter->uid : 0);
 	AUTO_CLOSE int dir = file_open_directory(AT_FDCWD, submission->spool, 0711);
 	if (dir < 0)
 		return error_system(err, "cannot make %s", submission->spool);
-	if (request->submitter)
-		let_list(dir, request->submitter->uid);
+	if (options->submitter)
+		let_list(dir, options->submitter->uid);
 	return 0;
 }
 
@@ -120,17 +120,17 @@ static int check_submitter(const struct arguments *arguments, struct error *err)
 static int prepare(const struct arguments *arguments, struct submission *submission,
                    struct error *err)
 {
-	struct request *request = &submission->request;
-	if (request->submitter)
+	struct run_options *options = &submission->options;
+	if (options->submitter)
 		TRY(check_submitter(arguments, err));
-	request->out_dir = options_get(arguments, "out");
-	request->result_file = options_get(arguments, "result");
-	request->cgroup_parent = options_get(arguments, "cgroup-parent");
-	request->repeats_approved = options_get(arguments, "repeat-approved");
-	TRY(load(request->profile_name, submission, err));
-	TRY(request_apply_options(arguments, request->profile, err));
+	options->out_dir = options_get(arguments, "out");
+	options->result_file = options_get(arguments, "result");
+	options->cgroup_parent = options_get(arguments, "cgroup-parent");
+	options->repeats_approved = options_get(arguments, "repeat-approved");
+	TRY(load(options->profile_name, submission, err));
+	TRY(run_options_apply(arguments, options->profile, err));
 	if (options_get(arguments, "id"))
-		request->id = options_get(arguments, "id");
+		options->id = options_get(arguments, "id");
 	return choose_spool(submission, err);
 }
 
@@ -146,8 +146,8 @@ static int perform(const struct arguments *arguments)
 	bool privileged =
 		!submission.submitter.uid || submission.submitter.uid == OWNER_UNCHANGED.uid;
 	caller_become_root();
-	struct request *request = &submission.request;
-	*request = (struct request){
+	struct run_options *options = &submission.options;
+	*options = (struct run_options){
 		.profile_name = arguments->operands.items[0],
 		.submitter = privileged ? NULL : &submission.submitter,
 		.tied = true,
@@ -158,10 +158,10 @@ static int perform(const struct arguments *arguments)
 		.report = cJSON_CreateObject(),
 		.quiet = options_get(arguments, "quiet"),
 	};
-	int status = prepare(arguments, &submission, &err) < 0 ? run_refuse(request, &err)
-	                                                       : run_perform(request);
-	if (request->spares_output)
-		show_json(json_get(request->report, "result"));
+	int status = prepare(arguments, &submission, &err) < 0 ? run_refuse(options, &err)
+	                                                       : run_perform(options);
+	if (options->spares_output)
+		show_json(json_get(options->report, "result"));
 	return status;
 }
 
@@ -171,6 +171,6 @@ const struct command command_job = {
 	.summary = "Run a job within the bounds of a base profile",
 	.options = job_options,
 	.perform = perform,
-	.least_operands = 1,
-	.most_operands = 1,
+	.min_operands = 1,
+	.max_operands = 1,
 };

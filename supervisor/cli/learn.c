@@ -1,36 +1,37 @@
-#include "supervisor/advice/lesson.h"
+#include "supervisor/advice/learn.h"
 #include "supervisor/caller.h"
 #include "supervisor/cli/command.h"
-#include "supervisor/cli/request.h"
+#include "supervisor/cli/run_options.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/profile/profile.h"
 #include "supervisor/say.h"
 
-static int prepare(const struct arguments *arguments, struct request *request, cJSON **given,
+static int prepare(const struct arguments *arguments, struct run_options *options, cJSON **given,
                    struct error *err)
 {
 	const char *file = options_get(arguments, "output");
-	if (request->detached)
+	if (options->detached)
 		return error_invalid(err, "learn waits for its task, so it takes no -d");
 	if (file)
 		TRY(caller_check_file(file, err));
-	TRY(request_load_profile(arguments, request, err));
-	*given = cJSON_Duplicate(request->profile, true);
+	TRY(run_options_load_profile(arguments, options, err));
+	*given = cJSON_Duplicate(options->profile, true);
 	/* The second key opens the bundled agent's own filter. The gate asks nobody. */
 	AUTO_JSON cJSON *open =
 		cJSON_Parse("{\"network\":{\"allow_public\":true,\"ask_hosts\":true}}");
-	profile_override(request->profile, open);
-	request->learns = true;
-	request->spares_output = !file;
+	profile_override(options->profile, open);
+	options->learns = true;
+	options->spares_output = !file;
 	return 0;
 }
 
-static int write_lesson(const struct request *request, const cJSON *given, const char *file)
+static int write_profile(const struct run_options *options, const cJSON *given, const char *file)
 {
 	struct error err;
 	AUTO_LIST struct list notes = {0};
 	AUTO_JSON cJSON *profile = NULL;
-	if (lesson_draw(request->profile_name, given, request->report, &profile, &notes, &err) < 0)
+	if (learn_profile(options->profile_name, given, options->report, &profile, &notes, &err) <
+	    0)
 		return say_error(&err);
 	for (size_t i = 0; i < notes.count; i++)
 		say("%s", notes.items[i]);
@@ -39,7 +40,7 @@ static int write_lesson(const struct request *request, const cJSON *given, const
 		show_json(profile);
 	else if (caller_write_file(file, text, &err) < 0)
 		return say_error(&err);
-	if (file && !request->quiet)
+	if (file && !options->quiet)
 		say("wrote %s; read it, and grade it with `paddock check`", file);
 	return 0;
 }
@@ -47,21 +48,21 @@ static int write_lesson(const struct request *request, const cJSON *given, const
 static int perform(const struct arguments *arguments)
 {
 	struct error err;
-	struct request request = request_read(arguments);
+	struct run_options options = run_options_read(arguments);
 	AUTO_JSON cJSON *given = NULL;
-	AUTO_JSON cJSON *report = request.report = cJSON_CreateObject();
+	AUTO_JSON cJSON *report = options.report = cJSON_CreateObject();
 	int status =
-		prepare(arguments, &request, &given, &err) < 0 ? run_refuse(&request, &err) : 0;
+		prepare(arguments, &options, &given, &err) < 0 ? run_refuse(&options, &err) : 0;
 	if (!status) {
 		say("learning: every public host is open, so this is not for untrusted work; run "
 		    "only a task and sites that you trust");
-		status = run_perform(&request);
+		status = run_perform(&options);
 	}
 	if (status || cJSON_IsNull(json_get(report, "result.payload.exit_code")))
 		say("the task did not run to a good end, so no profile is written");
 	else
-		status = write_lesson(&request, given, options_get(arguments, "output"));
-	json_release(&request.profile);
+		status = write_profile(&options, given, options_get(arguments, "output"));
+	json_release(&options.profile);
 	return status;
 }
 
@@ -69,8 +70,8 @@ const struct command command_learn = {
 	.name = "learn",
 	.usage = "[-o FILE] [OPTIONS] [--] [COMMAND...]",
 	.summary = "Run a trusted task with public hosts open, and write its tightest profile",
-	.options = request_options,
+	.options = run_option_table,
 	.perform = perform,
-	.most_operands = SIZE_MAX,
+	.max_operands = SIZE_MAX,
 	.command_at = 1,
 };

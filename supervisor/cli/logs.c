@@ -137,6 +137,6 @@ const struct command command_logs = {
 	.summary = "Print a run's output or events",
 	.options = logs_options,
 	.perform = perform,
-	.least_operands = 1,
-	.most_operands = 1,
+	.min_operands = 1,
+	.max_operands = 1,
 };

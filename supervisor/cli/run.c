@@ -1,20 +1,20 @@
 #include "supervisor/cli/command.h"
-#include "supervisor/cli/request.h"
+#include "supervisor/cli/run_options.h"
 
 static int refuse(const struct arguments *arguments, const struct error *err)
 {
-	struct request request = request_read(arguments);
-	return run_refuse(&request, err);
+	struct run_options options = run_options_read(arguments);
+	return run_refuse(&options, err);
 }
 
 static int perform(const struct arguments *arguments)
 {
 	struct error err;
-	struct request request = request_read(arguments);
-	int status = request_load_profile(arguments, &request, &err) < 0
-	                     ? run_refuse(&request, &err)
-	                     : run_perform(&request);
-	json_release(&request.profile);
+	struct run_options options = run_options_read(arguments);
+	int status = run_options_load_profile(arguments, &options, &err) < 0
+	                     ? run_refuse(&options, &err)
+	                     : run_perform(&options);
+	json_release(&options.profile);
 	return status;
 }
 
@@ -22,9 +22,9 @@ const struct command command_run = {
 	.name = "run",
 	.usage = "[OPTIONS] [--] [COMMAND...]",
 	.summary = "Run a command in a new sandbox",
-	.options = REQUEST_RUN_OPTIONS,
+	.options = RUN_OPTION_TABLE,
 	.perform = perform,
 	.refuse = refuse,
-	.most_operands = SIZE_MAX,
+	.max_operands = SIZE_MAX,
 	.command_at = 1,
 };

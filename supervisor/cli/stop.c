@@ -3,10 +3,10 @@
 #include "supervisor/caller.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
+#include "supervisor/control/socket.h"
+#include "supervisor/control/stop_mark.h"
 #include "supervisor/record/name.h"
-#include "supervisor/run/control.h"
 #include "supervisor/run/slot.h"
-#include "supervisor/run/stop_mark.h"
 #include "supervisor/say.h"
 
 #include <poll.h>
@@ -16,7 +16,7 @@
 #include <sys/socket.h>
 
 /* After this long a supervisor that was told to kill its run is killed itself. */
-enum { KILL_PATIENCE_MS = 10000 };
+enum { KILL_TIMEOUT_MS = 10000 };
 
 static const struct option stop_options[] = {
 	{"all", 'a', NULL, "Every run of this state directory"},
@@ -53,11 +53,11 @@ static int ask(const cJSON *notes, enum message_type type, struct target *target
 static void await_end(struct target *target, enum message_type type)
 {
 	if (target->connection >= 0 &&
-	    fd_wait(target->connection, 0, type == MESSAGE_KILL ? KILL_PATIENCE_MS : -1) < 0)
+	    fd_wait(target->connection, 0, type == MESSAGE_KILL ? KILL_TIMEOUT_MS : -1) < 0)
 		pidfd_send_signal(target->supervisor, SIGKILL, NULL, 0);
 	/* The listener closes first, with any connection that it has not accepted. */
 	if (target->supervisor >= 0)
-		fd_wait(target->supervisor, POLLIN, KILL_PATIENCE_MS);
+		fd_wait(target->supervisor, POLLIN, KILL_TIMEOUT_MS);
 	fd_close(&target->connection);
 	fd_close(&target->supervisor);
 }
@@ -164,7 +164,7 @@ const struct command command_stop = {
 	.summary = "End runs with TERM, and with KILL after their grace",
 	.options = stop_options,
 	.perform = perform_stop,
-	.most_operands = SIZE_MAX,
+	.max_operands = SIZE_MAX,
 };
 
 const struct command command_kill = {
@@ -174,5 +174,5 @@ const struct command command_kill = {
 	.summary = "End runs at once",
 	.options = stop_options,
 	.perform = perform_kill,
-	.most_operands = SIZE_MAX,
+	.max_operands = SIZE_MAX,
 };

@@ -12,8 +12,8 @@
 #include "supervisor/caller.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
+#include "supervisor/control/socket.h"
 #include "supervisor/record/events.h"
-#include "supervisor/run/control.h"
 #include "supervisor/run/helper.h"
 #include "supervisor/run/slot.h"
 #include "supervisor/say.h"
@@ -166,5 +166,5 @@ const struct command command_watch = {"watch",
                                       "Serve a live view of a run, with a stop button",
                                       watch_options,
                                       perform,
-                                      .least_operands = 1,
+                                      .min_operands = 1,
                                       1};

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_NUMBERED = 100000 };
+enum { MAX_NUMBERED = 100000 };
 
 static mode_t folder_mode(const struct delivery *delivery)
 {
@@ -133,7 +133,7 @@ int delivery_commit(struct delivery *delivery, const char *name, bool numbered, 
 	*path = path_join(delivery->parent, name);
 	if (result == 0)
 		result = move_into_place(delivery->staging, *path);
-	for (int number = 2; numbered && result == -EEXIST && number < MOST_NUMBERED; number++) {
+	for (int number = 2; numbered && result == -EEXIST && number < MAX_NUMBERED; number++) {
 		free(*path);
 		*path = mem_format("%s/%s+%d", delivery->parent, name, number);
 		result = move_into_place(delivery->staging, *path);

@@ -1,23 +1,23 @@
 #include "supervisor/plan/egress.h"
 
-#include "netns/gate/rules/address.h"
-#include "netns/gate/rules/rule.h"
 #include "netns/layout.h"
+#include "policy/rules/address.h"
+#include "policy/rules/rule.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_RULES = 100000, MOST_PUBLISHED = 64, MOST_INSPECTED = 64 };
+enum { MAX_RULES = 100000, MAX_PUBLISHED = 64, MAX_INSPECTED = 64 };
 
 static int open_port(struct openings *openings, uint16_t port, struct error *err)
 {
 	for (size_t i = 0; i < openings->port_count; i++)
 		if (openings->ports[i] == port)
 			return 0;
-	if (openings->port_count == LISTENERS_MOST_PORTS)
+	if (openings->port_count == LISTENERS_MAX_PORTS)
 		return error_invalid(err, "the rules name too many ports: the limit is %d",
-		                     LISTENERS_MOST_PORTS);
+		                     LISTENERS_MAX_PORTS);
 	openings->ports[openings->port_count++] = port;
 	return 0;
 }
@@ -28,9 +28,9 @@ static int open_for_rule(struct openings *openings, const char *text, struct err
 	struct address address;
 	TRY(rule_parse(text, &rule, err));
 	if (address_parse(rule.host.text, &address) && address.family == AF_INET) {
-		if (openings->address_count == LISTENERS_MOST_ADDRESSES)
+		if (openings->address_count == LISTENERS_MAX_ADDRESSES)
 			return error_invalid(err, "too many rules name an address: the limit is %d",
-			                     LISTENERS_MOST_ADDRESSES);
+			                     LISTENERS_MAX_ADDRESSES);
 		openings->addresses[openings->address_count++] = address_number(&address);
 	}
 	return open_port(openings, rule_port(&rule), err);
@@ -39,17 +39,17 @@ static int open_for_rule(struct openings *openings, const char *text, struct err
 /* A client can dial only a port that has a listener. The explicit proxy takes any. */
 static int open_for_unlisted(struct openings *openings, const cJSON *profile, struct error *err)
 {
-	static const uint16_t usual[] = {PORT_TLS, PORT_HTTP, 3000, 8000, 8080, 8443};
+	static const uint16_t defaults[] = {PORT_TLS, PORT_HTTP, 3000, 8000, 8080, 8443};
 	static const char *const naming[] = {"command", "env", "agent", NULL};
-	for (size_t i = 0; i < COUNT_OF(usual); i++)
-		TRY(open_port(openings, usual[i], err));
+	for (size_t i = 0; i < COUNT_OF(defaults); i++)
+		TRY(open_port(openings, defaults[i], err));
 	AUTO_JSON cJSON *parts = json_pick(profile, naming);
 	AUTO_FREE char *text = json_format(parts, false);
 	for (const char *at = text; (at = strchr(at + 1, ':'));) {
 		unsigned long port = isalpha((unsigned char)at[-1]) && isdigit((unsigned char)at[1])
 		                             ? strtoul(at + 1, NULL, 10)
 		                             : 0;
-		if (port && port <= UINT16_MAX && openings->port_count < LISTENERS_MOST_PORTS)
+		if (port && port <= UINT16_MAX && openings->port_count < LISTENERS_MAX_PORTS)
 			TRY(open_port(openings, (uint16_t)port, err));
 	}
 	return 0;
@@ -59,8 +59,8 @@ static int plan_openings(struct openings *openings, const cJSON *network, struct
 {
 	if (json_length(json_get(network, "allow")) + json_length(json_get(network, "deny")) +
 	            json_length(json_get(network, "only")) >
-	    MOST_RULES)
-		return error_invalid(err, "there are too many rules: the limit is %d", MOST_RULES);
+	    MAX_RULES)
+		return error_invalid(err, "there are too many rules: the limit is %d", MAX_RULES);
 	JSON_EACH (rule, json_get(network, "allow"))
 		TRY(open_for_rule(openings, json_text(rule, "host", rule->valuestring), err));
 	return json_flag(network, "allow_public") ? open_port(openings, PORT_TLS, err) : 0;
@@ -78,12 +78,12 @@ static int inspect(struct egress *egress, const char *text, struct error *err)
 		                     "gives an address one",
 		                     rule.host.text);
 	egress->verifies |= rule.scheme == SCHEME_TLS;
-	TRY(host_registrable(&rule.host, &domain, err));
+	TRY(hostname_registrable(&rule.host, &domain, err));
 	AUTO_LIST struct list known = json_strings(inspected, "domains");
-	if (known.count == MOST_INSPECTED)
+	if (known.count == MAX_INSPECTED)
 		return error_invalid(err,
 		                     "too many domains have request rules or APIs: the limit is %d",
-		                     MOST_INSPECTED);
+		                     MAX_INSPECTED);
 	if (!list_has(&known, domain))
 		cJSON_AddItemToArray(json_get(inspected, "domains"), cJSON_CreateString(domain));
 	cJSON_AddItemToArray(json_get(inspected, "ports"), cJSON_CreateNumber(rule_port(&rule)));
@@ -132,9 +132,9 @@ int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, 
 	egress->settings = cJSON_CreateObject();
 	json_set(egress->settings, "network", network);
 	const cJSON *published = json_get(network, "publish");
-	if (json_length(published) > MOST_PUBLISHED)
+	if (json_length(published) > MAX_PUBLISHED)
 		return error_invalid(err, "too many ports are published: the limit is %d",
-		                     MOST_PUBLISHED);
+		                     MAX_PUBLISHED);
 
 	json_set_count(egress->settings, "transfer", json_count(profile, "limits.transfer"));
 	egress->gated = json_length(network) > (published != NULL);

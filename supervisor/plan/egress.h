@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "netns/listeners.h"
-#include "sandbox/root/root.h"
+#include "sandbox/root.h"
 
 struct egress {
 	/* The run has a way out, through the gate. */

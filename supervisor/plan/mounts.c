@@ -3,7 +3,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "sandbox/root/source.h"
+#include "sandbox/container/source.h"
 #include "supervisor/plan/private.h"
 
 #include <fcntl.h>
@@ -67,7 +67,7 @@ static int find_hidden(struct mounts *mounts, const struct source *source, const
 	AUTO_LIST struct list names = {0};
 	if (file_list(source->fd, ".", &names) < 0)
 		return error_system(err, "cannot read %s", source->path);
-	*hidden = private_usual_names();
+	*hidden = private_always_hidden();
 	for (size_t i = 0; i < names.count; i++) {
 		if (names.items[i][0] != '.' || !private_hides(names.items[i]))
 			continue;

@@ -3,18 +3,18 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "netns/layout.h"
-#include "sandbox/root/system.h"
 #include "sandbox/seccomp/compile.h"
 #include "supervisor/builtin/builtin.h"
-#include "supervisor/plan/agent.h"
-#include "supervisor/plan/browser.h"
-#include "supervisor/plan/display.h"
-#include "supervisor/plan/keys.h"
+#include "supervisor/plan/api_keys.h"
 #include "supervisor/plan/mounts.h"
-#include "supervisor/plan/runtime.h"
-#include "supervisor/plan/trust.h"
+#include "supervisor/plan/system.h"
 #include "supervisor/profile/profile.h"
 #include "supervisor/profile/variables.h"
+#include "supervisor/workload/agent.h"
+#include "supervisor/workload/browser.h"
+#include "supervisor/workload/display.h"
+#include "supervisor/workload/runtime.h"
+#include "supervisor/workload/trust.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +22,7 @@
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-enum { MOST_MOUNTS = 128, MOST_VARIABLES = 4096 };
+enum { MAX_MOUNTS = 128, MAX_VARIABLES = 4096 };
 
 void plan_set_variable(struct plan *plan, const char *name, const char *value)
 {
@@ -150,13 +150,13 @@ static int plan_network(struct plan *plan, const cJSON *profile, const struct pl
 	return 0;
 }
 
-static int check_count(const cJSON *profile, const char *first, const char *second, size_t most,
+static int check_count(const cJSON *profile, const char *first, const char *second, size_t max,
                        struct error *err)
 {
-	if (json_length(json_get(profile, first)) + json_length(json_get(profile, second)) <= most)
+	if (json_length(json_get(profile, first)) + json_length(json_get(profile, second)) <= max)
 		return 0;
 	return error_invalid(err, "too many entries in %s and %s: the limit is %zu in all", first,
-	                     second, most);
+	                     second, max);
 }
 
 int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context *context,
@@ -166,8 +166,8 @@ int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context
 	if (!plan->command.count || !*plan->command.items[0])
 		return error_invalid(err, "there is no command to run; give one after --, or set "
 		                          "\"command\" in the profile");
-	TRY(check_count(profile, "mounts", "runtimes", MOST_MOUNTS, err));
-	TRY(check_count(profile, "env", "pass_env", MOST_VARIABLES, err));
+	TRY(check_count(profile, "mounts", "runtimes", MAX_MOUNTS, err));
+	TRY(check_count(profile, "env", "pass_env", MAX_VARIABLES, err));
 	plan->workdir = json_text(profile, "workdir", ROOT_HOME);
 	plan->tree = json_text(profile, "root", NULL);
 	plan->root.owner = context->payload_id;
@@ -181,7 +181,7 @@ int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context
 		secrets_add_files(context->secrets, &plan->root);
 	plan_environment(plan, profile, context);
 	if (context->secrets)
-		keys_plan(plan, context->apis);
+		api_keys_plan(plan, context->apis);
 	return 0;
 }
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "sandbox/cgroup/cgroup.h"
-#include "sandbox/root/scratch.h"
+#include "sandbox/container/scratch.h"
+#include "sandbox/host/cgroup/cgroup.h"
 #include "sandbox/seccomp/filter.h"
 #include "supervisor/plan/egress.h"
 #include "supervisor/plan/secret.h"

@@ -10,7 +10,7 @@
 
 enum { FIRST_PERSON_UID = 1000 };
 
-#define USUAL_NAMES ".env .git .npmrc .netrc"
+#define ALWAYS_HIDDEN ".env .git .npmrc .netrc"
 
 /* Refused wherever they are in a path. */
 static const char *const credential_names[] = {
@@ -141,11 +141,12 @@ int private_check(const char *path, const struct list *homes, const char *state_
 
 bool private_hides(const char *name)
 {
-	AUTO_LIST struct list usual = private_usual_names();
-	return text_starts_with(name, ".env") || list_has(&usual, name) || is_credential_name(name);
+	AUTO_LIST struct list defaults = private_always_hidden();
+	return text_starts_with(name, ".env") || list_has(&defaults, name) ||
+	       is_credential_name(name);
 }
 
-struct list private_usual_names(void)
+struct list private_always_hidden(void)
 {
-	return list_split(USUAL_NAMES, " ");
+	return list_split(ALWAYS_HIDDEN, " ");
 }

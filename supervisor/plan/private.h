@@ -16,4 +16,4 @@ int private_check(const char *path, const struct list *homes, const char *state_
 bool private_hides(const char *name);
 
 /* The hidden names that are hidden even if they appear only after the run has started. */
-struct list private_usual_names(void);
+struct list private_always_hidden(void);

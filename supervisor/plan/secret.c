@@ -1,15 +1,15 @@
 #include "supervisor/plan/secret.h"
 
 #include "base/file.h"
-#include "base/redact/redact.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "policy/redact/redact.h"
 #include "supervisor/profile/variables.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SECRETS = 64, MOST_PATTERNS = 64 };
+enum { MAX_SECRETS = 64, MAX_PATTERNS = 64 };
 
 static int read_whole(const cJSON *source, struct buffer *text, struct error *err)
 {
@@ -102,9 +102,9 @@ int secrets_load(struct secrets *secrets, const cJSON *profile, struct error *er
 	json_set(secrets->redaction, "guessed_values", cJSON_CreateArray());
 	AUTO_JSON cJSON *sources = secrets_declared(profile);
 	const cJSON *patterns = json_get(profile, "redact");
-	if (json_length(sources) > MOST_SECRETS || json_length(patterns) > MOST_PATTERNS)
-		return error_invalid(err, "a run may have %d secrets and %d patterns", MOST_SECRETS,
-		                     MOST_PATTERNS);
+	if (json_length(sources) > MAX_SECRETS || json_length(patterns) > MAX_PATTERNS)
+		return error_invalid(err, "a run may have %d secrets and %d patterns", MAX_SECRETS,
+		                     MAX_PATTERNS);
 	if (patterns)
 		json_set(secrets->redaction, "patterns", cJSON_Duplicate(patterns, true));
 	JSON_EACH (source, sources)

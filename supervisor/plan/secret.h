@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "sandbox/root/root.h"
+#include "sandbox/root.h"
 
 #define SECRET_DIR "/run/secrets"
 
@@ -13,7 +13,7 @@ struct secrets {
 	cJSON *redaction;
 };
 
-/* Reads the value that key_source_keys names, without a final line ending. */
+/* Reads the value that setting_source_keys names, without a final line ending. */
 int secret_read(const cJSON *source, char **value, struct error *err);
 
 /* From each name in the profile's "secrets" and "secret_env" to its source. */

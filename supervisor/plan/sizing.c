@@ -1,6 +1,6 @@
 #include "supervisor/plan/sizing.h"
 
-#include "sandbox/cgroup/hierarchy.h"
+#include "sandbox/host/cgroup/hierarchy.h"
 
 #include <sched.h>
 

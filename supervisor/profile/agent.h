@@ -1,6 +1,6 @@
 /* The keys under "agent". */
 #pragma once
 
-#include "supervisor/profile/key.h"
+#include "supervisor/profile/setting.h"
 
-extern const struct key agent_keys[];
+extern const struct setting agent_keys[];

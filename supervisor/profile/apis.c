@@ -1,19 +1,19 @@
 #include "supervisor/profile/apis.h"
 
 #include "base/text.h"
-#include "netns/gate/rules/rule.h"
+#include "policy/rules/rule.h"
 #include "supervisor/caller.h"
 #include "supervisor/profile/network.h"
 
 #include <string.h>
 
-static int read_host(struct key_input input, cJSON **out, struct error *err)
+static int read_host(struct setting_input input, cJSON **out, struct error *err)
 {
 	struct rule rule;
 	if (!cJSON_IsString(input.value))
-		return key_wrong_type(input.value, "a host", err);
+		return setting_wrong_type(input.value, "a host", err);
 	TRY(rule_parse(input.value->valuestring, &rule, err));
-	if (rule.reach != RULE_HOST || rule.scheme == SCHEME_TCP || rule.host.is_address)
+	if (rule.scope != RULE_HOST || rule.scheme == SCHEME_TCP || rule.host.is_address)
 		return error_invalid(err, "an API has one host name, as in api.example.com or "
 		                          "http://models.test:8080; "
 		                          "network.resolve gives a name to an address");
@@ -22,16 +22,16 @@ static int read_host(struct key_input input, cJSON **out, struct error *err)
 	return 0;
 }
 
-static int read_header_name(struct key_input input, cJSON **out, struct error *err)
+static int read_header_name(struct setting_input input, cJSON **out, struct error *err)
 {
 	const char *text = cJSON_GetStringValue(input.value);
 	if (text &&
 	    text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")])
 		return error_invalid(err, "\"%.80s\" is not the name of a header", text);
-	return key_word(input, out, err);
+	return setting_word(input, out, err);
 }
 
-static int read_api_request(struct key_input input, cJSON **out, struct error *err)
+static int read_api_request(struct setting_input input, cJSON **out, struct error *err)
 {
 	AUTO_JSON cJSON *rule = NULL;
 	TRY(network_read_request(input, &rule, err));
@@ -42,9 +42,9 @@ static int read_api_request(struct key_input input, cJSON **out, struct error *e
 }
 
 /* A program that is named by a path starts at the profile's folder. */
-static int read_host_command(struct key_input input, cJSON **out, struct error *err)
+static int read_host_command(struct setting_input input, cJSON **out, struct error *err)
 {
-	TRY(key_command(input, out, err));
+	TRY(setting_command(input, out, err));
 	cJSON *program = json_first(*out);
 	AUTO_FREE char *path = strchr(program->valuestring, '/')
 	                               ? caller_path(input.base, program->valuestring)
@@ -54,64 +54,68 @@ static int read_host_command(struct key_input input, cJSON **out, struct error *
 	return 0;
 }
 
-static const struct key source_keys[] = {
-	{"env", key_word},
-	{"file", key_path},
-	{"credential", key_word},
+static const struct setting source_keys[] = {
+	{"env", setting_word},
+	{"file", setting_path},
+	{"credential", setting_word},
 	{"command", read_host_command},
-	{"user", key_word},
-	{"as", key_word},
+	{"user", setting_word},
+	{"as", setting_word},
 	{0},
 };
 
-const struct key apis_entry_keys[] = {
-	{"host", read_host, .required = true, KEY_USES(ONCE_DONE, BASE_ONLY, NO_CHECKS, AGENT)},
-	{"kind", key_choice, .choices = "openai anthropic header", .required = true,
-         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+const struct setting apis_entry_keys[] = {
+	{"host", read_host, .required = true, SETTING_USES(ONCE_DONE, BASE_ONLY, NO_CHECKS, AGENT)},
+	{"kind", setting_choice, .choices = "openai anthropic header", .required = true,
+         SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
 	{"key", .fields = source_keys, .required = true,
-         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
-	{"auth_header", read_header_name, KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
-	{"base_path", key_inner_path, KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
-	{"requests", read_api_request, .shape = KEY_LIST,
-         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
-	{"grant", key_choice, .shape = KEY_LIST, .choices = "hosted_tools remote_files background",
-         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
-	{"store", key_flag, KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+         SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"auth_header", read_header_name, SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
+	{"base_path", setting_inner_path, SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
+	{"requests", read_api_request, .shape = SETTING_LIST,
+         SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"grant", setting_choice, .shape = SETTING_LIST,
+         .choices = "hosted_tools remote_files background",
+         SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"store", setting_flag, SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
 	{0},
 };
 
-static const struct key price_keys[] = {
-	{"input", key_number, .most = 1e9, .required = true},
-	{"cached_input", key_number, .most = 1e9},
-	{"cache_write", key_number, .most = 1e9},
-	{"output", key_number, .most = 1e9, .required = true},
-	{"max_output", key_count, .least = 1, .most = 1e9},
+static const struct setting price_keys[] = {
+	{"input", setting_number, .max = 1e9, .required = true},
+	{"cached_input", setting_number, .max = 1e9},
+	{"cache_write", setting_number, .max = 1e9},
+	{"output", setting_number, .max = 1e9, .required = true},
+	{"max_output", setting_count, .min = 1, .max = 1e9},
 	{0},
 };
 
-const struct key apis_budget_keys[] = {
-	{"turns", key_count, .most = 1e9, KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
-	{"tokens", key_count, .most = 1e15, KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
-	{"usd", key_number, .most = 1e9, KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
-	{"prices", .fields = price_keys, KEY_MAP,
-         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+const struct setting apis_budget_keys[] = {
+	{"turns", setting_count, .max = 1e9,
+         SETTING_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"tokens", setting_count, .max = 1e15,
+         SETTING_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"usd", setting_number, .max = 1e9,
+         SETTING_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, NO_AGENT)},
+	{"prices", .fields = price_keys, SETTING_MAP,
+         SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
 	{0},
 };
 
-const struct key apis_approval_keys[] = {
-	{"timeout", key_time, .most = KEY_MOST_SECONDS},
-	{"total", key_time, .most = KEY_MOST_SECONDS},
+const struct setting apis_approval_keys[] = {
+	{"timeout", setting_time, .max = SETTING_MAX_SECONDS},
+	{"total", setting_time, .max = SETTING_MAX_SECONDS},
 	{"command", read_host_command},
-	{"user", key_word},
+	{"user", setting_word},
 	{0},
 };
 
 const char *apis_variable_of(const cJSON *entry)
 {
-	const char *kind = json_text(entry, "kind", ""), *usual = NULL;
+	const char *kind = json_text(entry, "kind", ""), *defaults = NULL;
 	if (strcmp(kind, "openai") == 0)
-		usual = "OPENAI_API_KEY";
+		defaults = "OPENAI_API_KEY";
 	else if (strcmp(kind, "anthropic") == 0)
-		usual = "ANTHROPIC_API_KEY";
-	return json_text(entry, "key.as", json_text(entry, "key.env", usual));
+		defaults = "ANTHROPIC_API_KEY";
+	return json_text(entry, "key.as", json_text(entry, "key.env", defaults));
 }

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "netns/gate/rules/ruleset.h"
+#include "policy/rules/ruleset.h"
 #include "supervisor/profile/keys.h"
 #include "supervisor/profile/profile.h"
 
@@ -24,15 +24,15 @@ static int check_ceilings(const cJSON *job, const cJSON *profile, const char *gr
 	const cJSON *ceilings = json_get(profile, group);
 	JSON_EACH (value, json_get(job, group)) {
 		const cJSON *ceiling = json_get(ceilings, value->string);
-		double most = ceiling ? ceiling->valuedouble
-		              : strcmp(value->string, "scratch") == 0
-		                      ? json_number(ceilings, "memory") / 2
-		                      : value->valuedouble;
-		if (value->valuedouble > most)
+		double max = ceiling ? ceiling->valuedouble
+		             : strcmp(value->string, "scratch") == 0
+		                     ? json_number(ceilings, "memory") / 2
+		                     : value->valuedouble;
+		if (value->valuedouble > max)
 			return error_set(err, EPERM,
 			                 "%s.%s: %.15g is over the base profile's %.15g; a job can "
 			                 "only lower it",
-			                 group, value->string, value->valuedouble, most);
+			                 group, value->string, value->valuedouble, max);
 	}
 	return 0;
 }
@@ -73,7 +73,7 @@ static int check_variables(const cJSON *job, const cJSON *profile, struct error 
 
 static int check(cJSON *job, const cJSON *profile, struct error *err)
 {
-	AUTO_FREE char *forbidden = key_first_without(profile_keys, job, KEY_FOR_JOBS);
+	AUTO_FREE char *forbidden = setting_first_without(profile_keys, job, SETTING_FOR_JOBS);
 	if (forbidden)
 		return refuse(forbidden, NULL, err);
 	TRY(check_variables(job, profile, err));
@@ -113,10 +113,10 @@ int job_apply(const char *text, cJSON *profile, char **id, struct error *err)
 	AUTO_FREE char *task = NULL;
 	TRY(json_parse(text, &written, err));
 	if (!cJSON_IsObject(written))
-		return key_wrong_type(written, "an object", err);
+		return setting_wrong_type(written, "an object", err);
 	TRY(take_text(written, "id", id, err));
 	TRY(take_text(written, "task", &task, err));
-	TRY(key_read_object(profile_keys, written, "/", &job, err));
+	TRY(setting_read_object(profile_keys, written, "/", &job, err));
 	TRY(check(job, profile, err));
 	place_task(job, profile, task);
 	profile_override(profile, job);

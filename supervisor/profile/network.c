@@ -1,18 +1,18 @@
 #include "supervisor/profile/network.h"
 
 #include "base/text.h"
-#include "netns/gate/rules/address.h"
-#include "netns/gate/rules/requests.h"
-#include "netns/gate/wire/url.h"
+#include "policy/rules/address.h"
+#include "policy/rules/requests.h"
+#include "policy/rules/url.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static int read_rule(struct key_input input, bool allows, cJSON **out, struct error *err)
+static int read_rule(struct setting_input input, bool allows, cJSON **out, struct error *err)
 {
 	struct rule rule;
 	if (!cJSON_IsString(input.value))
-		return key_wrong_type(input.value, "a rule such as \".example.com\"", err);
+		return setting_wrong_type(input.value, "a rule such as \".example.com\"", err);
 	TRY(rule_parse(input.value->valuestring, &rule, err));
 	if (allows)
 		TRY(rule_check_allow(&rule, err));
@@ -21,46 +21,46 @@ static int read_rule(struct key_input input, bool allows, cJSON **out, struct er
 	return 0;
 }
 
-static int read_allow(struct key_input input, cJSON **out, struct error *err)
+static int read_allow(struct setting_input input, cJSON **out, struct error *err)
 {
 	return read_rule(input, true, out, err);
 }
 
-int network_read_rule(struct key_input input, cJSON **out, struct error *err)
+int network_read_rule(struct setting_input input, cJSON **out, struct error *err)
 {
 	return read_rule(input, false, out, err);
 }
 
-int network_read_request(struct key_input input, cJSON **out, struct error *err)
+int network_read_request(struct setting_input input, cJSON **out, struct error *err)
 {
 	AUTO_FREE char *rule = NULL;
 	if (!cJSON_IsString(input.value))
-		return key_wrong_type(input.value, "a rule such as \"allow GET /*\"", err);
+		return setting_wrong_type(input.value, "a rule such as \"allow GET /*\"", err);
 	TRY(requests_parse(input.value->valuestring, &rule, err));
 	*out = cJSON_CreateString(rule);
 	return 0;
 }
 
-static const struct key site_keys[] = {
+static const struct setting site_keys[] = {
 	{"host", read_allow, .required = true},
-	{"requests", network_read_request, .shape = KEY_LIST},
+	{"requests", network_read_request, .shape = SETTING_LIST},
 	{0},
 };
 
 static int check_pinned_name(const char *name, struct error *err)
 {
-	struct host host;
-	TRY(host_read(name, &host, err));
+	struct hostname host;
+	TRY(hostname_read(name, &host, err));
 	return host.is_address
 	               ? error_invalid(err, "%s is an address; only a name can be pinned", name)
 	               : 0;
 }
 
-static int read_address(struct key_input input, cJSON **out, struct error *err)
+static int read_address(struct setting_input input, cJSON **out, struct error *err)
 {
 	struct address address;
 	AUTO_JSON cJSON *text = NULL;
-	TRY(key_word(input, &text, err));
+	TRY(setting_word(input, &text, err));
 	if (!address_parse(cJSON_GetStringValue(text), &address))
 		return error_invalid(err, "\"%.80s\" is not an IP address",
 		                     cJSON_GetStringValue(text));
@@ -68,27 +68,27 @@ static int read_address(struct key_input input, cJSON **out, struct error *err)
 	return 0;
 }
 
-static int read_range(struct key_input input, cJSON **out, struct error *err)
+static int read_range(struct setting_input input, cJSON **out, struct error *err)
 {
 	struct address_range range;
 	AUTO_JSON cJSON *text = NULL;
-	TRY(key_word(input, &text, err));
+	TRY(setting_word(input, &text, err));
 	TRY(address_parse_range(cJSON_GetStringValue(text), &range, err));
 	*out = mem_take(&text);
 	return 0;
 }
 
-static const struct key port_keys[] = {
-	{"host_port", key_count, .most = UINT16_MAX},
-	{"port", key_count, .least = 1, .most = UINT16_MAX, .required = true},
+static const struct setting port_keys[] = {
+	{"host_port", setting_count, .max = UINT16_MAX},
+	{"port", setting_count, .min = 1, .max = UINT16_MAX, .required = true},
 	{0},
 };
 
 /* PORT, "PORT" or "HOSTPORT:PORT"; as in Docker, "127.0.0.1:" may come first. */
-static int read_port_shorthand(struct key_input input, cJSON **out, struct error *err)
+static int read_port_shorthand(struct setting_input input, cJSON **out, struct error *err)
 {
 	if (!cJSON_IsString(input.value) && !cJSON_IsNumber(input.value))
-		return key_wrong_type(input.value, "a port", err);
+		return setting_wrong_type(input.value, "a port", err);
 	AUTO_FREE char *written = cJSON_IsString(input.value)
 	                                  ? text_trim(input.value->valuestring)
 	                                  : mem_format("%g", input.value->valuedouble);
@@ -103,14 +103,14 @@ static int read_port_shorthand(struct key_input input, cJSON **out, struct error
 	AUTO_JSON cJSON *ports = cJSON_CreateObject();
 	json_set(ports, "host_port", cJSON_CreateNumber(strtod(text, NULL)));
 	json_set(ports, "port", cJSON_CreateNumber(strtod(inner, NULL)));
-	return key_read_object(port_keys, ports, input.base, out, err);
+	return setting_read_object(port_keys, ports, input.base, out, err);
 }
 
-static int read_proxy_url(struct key_input input, cJSON **out, struct error *err)
+static int read_proxy_url(struct setting_input input, cJSON **out, struct error *err)
 {
 	struct url url;
 	AUTO_JSON cJSON *written = NULL;
-	TRY(key_word(input, &written, err));
+	TRY(setting_word(input, &written, err));
 	const char *text = cJSON_GetStringValue(written);
 	if (strchr(text, '@'))
 		return error_invalid(err, "a password does not belong in a profile; give \"auth\" "
@@ -124,13 +124,13 @@ static int read_proxy_url(struct key_input input, cJSON **out, struct error *err
 	return 0;
 }
 
-static const struct key proxy_keys[] = {
+static const struct setting proxy_keys[] = {
 	{"url", read_proxy_url, .required = true},
-	{"auth", .fields = key_source_keys},
+	{"auth", .fields = setting_source_keys},
 	{0},
 };
 
-static int read_proxy_shorthand(struct key_input input, cJSON **out, struct error *err)
+static int read_proxy_shorthand(struct setting_input input, cJSON **out, struct error *err)
 {
 	cJSON *url = NULL;
 	TRY(read_proxy_url(input, &url, err));
@@ -139,23 +139,23 @@ static int read_proxy_shorthand(struct key_input input, cJSON **out, struct erro
 	return 0;
 }
 
-const struct key network_keys[] = {
-	{"allow", read_allow, site_keys, KEY_LIST,
-         KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, AGENT)},
-	{"allow_public", key_flag, KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
-	{"ask_hosts", key_flag, KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
-	{"only", network_read_rule, .shape = KEY_LIST, .replaces = true,
-         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
-	{"deny", network_read_rule, .shape = KEY_LIST,
-         KEY_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, AGENT)},
-	{"resolve", read_address, .shape = KEY_MAP, .check_name = check_pinned_name,
-         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
-	{"private", read_range, .shape = KEY_LIST,
-         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
-	{"ca_file", key_path, KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
-	{"publish", read_port_shorthand, port_keys, KEY_LIST,
-         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+const struct setting network_keys[] = {
+	{"allow", read_allow, site_keys, SETTING_LIST,
+         SETTING_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, AGENT)},
+	{"allow_public", setting_flag, SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
+	{"ask_hosts", setting_flag, SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
+	{"only", network_read_rule, .shape = SETTING_LIST, .replaces = true,
+         SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, AGENT)},
+	{"deny", network_read_rule, .shape = SETTING_LIST,
+         SETTING_USES(MAY_CHANGE, JOB_SETS, NO_CHECKS, AGENT)},
+	{"resolve", read_address, .shape = SETTING_MAP, .check_name = check_pinned_name,
+         SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"private", read_range, .shape = SETTING_LIST,
+         SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"ca_file", setting_path, SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+	{"publish", read_port_shorthand, port_keys, SETTING_LIST,
+         SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
 	{"upstream_proxy", read_proxy_shorthand, proxy_keys, .replaces = true,
-         KEY_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
+         SETTING_USES(MAY_CHANGE, BASE_ONLY, NO_CHECKS, NO_AGENT)},
 	{0},
 };

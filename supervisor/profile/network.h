@@ -1,12 +1,12 @@
 /* The keys under "network". */
 #pragma once
 
-#include "supervisor/profile/key.h"
+#include "supervisor/profile/setting.h"
 
-extern const struct key network_keys[];
+extern const struct setting network_keys[];
 
 /* A rule such as "ask POST /checkout". */
-key_reader network_read_request;
+setting_reader network_read_request;
 
 /* A rule for a site, which may be as wide as it likes. */
-key_reader network_read_rule;
+setting_reader network_read_rule;

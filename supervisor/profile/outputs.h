@@ -1,9 +1,9 @@
 /* The keys of an output rule. */
 #pragma once
 
-#include "supervisor/profile/key.h"
+#include "supervisor/profile/setting.h"
 
-extern const struct key outputs_keys[];
+extern const struct setting outputs_keys[];
 
 /* A pattern alone, as for --keep. */
-key_reader outputs_read_shorthand;
+setting_reader outputs_read_shorthand;

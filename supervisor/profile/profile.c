@@ -13,8 +13,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MOST_BYTES = MIB, LONGEST_CHAIN = 8 };
-enum { USUAL_TURNS = 50, USUAL_APPROVAL_S = 300, USUAL_WAITING_S = 1800 };
+enum { MAX_BYTES = MIB, MAX_CHAIN_LENGTH = 8 };
+enum { DEFAULT_TURNS = 50, DEFAULT_APPROVAL_S = 300, DEFAULT_WAITING_S = 1800 };
 
 /* One profile of a chain. */
 struct link {
@@ -45,7 +45,7 @@ static int refuse_unknown(const char *name, struct error *err)
 
 static int open_link(const char *name, const char *base, struct link *link, struct error *err)
 {
-	const char *builtin = keys_builtin_profile(name);
+	const char *builtin = profile_builtin_name(name);
 	for (const struct builtin_profile *profile = builtin_profiles; profile->name; profile++)
 		if (profile->name == builtin) {
 			*link = (struct link){mem_strdup(builtin), mem_strdup("/"), true};
@@ -54,7 +54,7 @@ static int open_link(const char *name, const char *base, struct link *link, stru
 		}
 	if (strcmp(name, "-") == 0) {
 		*link = (struct link){mem_strdup("standard input"), mem_strdup(base)};
-		return file_read_text(name, MOST_BYTES, &link->text, err);
+		return file_read_text(name, MAX_BYTES, &link->text, err);
 	}
 	link->name = caller_path(base, name);
 	/* The shell's <(...) has no folder of its own. */
@@ -63,7 +63,7 @@ static int open_link(const char *name, const char *base, struct link *link, stru
 	                       : path_parent(link->name);
 	if (!strpbrk(name, "/.") && !file_exists(AT_FDCWD, link->name))
 		return refuse_unknown(name, err);
-	return file_read_text(link->name, MOST_BYTES, &link->text, err);
+	return file_read_text(link->name, MAX_BYTES, &link->text, err);
 }
 
 static int read_link(const struct link *link, cJSON **canonical, struct error *err)
@@ -71,7 +71,7 @@ static int read_link(const struct link *link, cJSON **canonical, struct error *e
 	AUTO_JSON cJSON *written = NULL;
 
 	if (json_parse(buffer_text(&link->text), &written, err) < 0 ||
-	    key_read_object(profile_keys, written, link->folder, canonical, err) < 0)
+	    setting_read_object(profile_keys, written, link->folder, canonical, err) < 0)
 		return error_context(err, "%s", link->name);
 	return 0;
 }
@@ -82,10 +82,10 @@ static int note_file(const struct link *link, struct list *files, struct error *
 	AUTO_FREE char *real = realpath(link->name, NULL);
 	if (real && list_has(files, real))
 		return error_set(err, ELOOP, "%s extends itself, in a cycle", link->name);
-	if (files->count == LONGEST_CHAIN)
+	if (files->count == MAX_CHAIN_LENGTH)
 		return error_set(err, ELOOP,
 		                 "%s: the extends chain is too long; the limit is %d files",
-		                 link->name, LONGEST_CHAIN);
+		                 link->name, MAX_CHAIN_LENGTH);
 	list_add(files, real ? real : link->name);
 	return 0;
 }
@@ -163,7 +163,7 @@ void profile_override(cJSON *profile, const cJSON *over)
 		if (cJSON_GetObjectItemCaseSensitive(set, name->valuestring))
 			cJSON_Delete(cJSON_DetachItemViaPointer(passed, name));
 	}
-	key_merge(profile_keys, profile, over);
+	setting_merge(profile_keys, profile, over);
 }
 
 static void set_default(cJSON *profile, const char *object, const char *key, uint64_t value)
@@ -187,9 +187,9 @@ void profile_complete(cJSON *profile)
 		profile_override(profile, gated);
 	}
 	if (has_apis)
-		set_default(profile, "budget", "turns", USUAL_TURNS);
-	set_default(profile, "approval", "timeout", USUAL_APPROVAL_S);
-	set_default(profile, "approval", "total", USUAL_WAITING_S);
+		set_default(profile, "budget", "turns", DEFAULT_TURNS);
+	set_default(profile, "approval", "timeout", DEFAULT_APPROVAL_S);
+	set_default(profile, "approval", "total", DEFAULT_WAITING_S);
 }
 
 uint64_t profile_time(const cJSON *profile, const char *path)

@@ -1,7 +1,7 @@
 #include "supervisor/profile/variables.h"
 
-#include "base/redact/redact.h"
 #include "base/text.h"
+#include "policy/redact/redact.h"
 #include "supervisor/profile/apis.h"
 
 #include <ctype.h>

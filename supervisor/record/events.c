@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LARGEST_FILE = 256 * MIB };
+enum { MAX_FILE_SIZE = 256 * MIB };
 
 struct kind {
 	uint64_t count, bytes;
@@ -28,7 +28,7 @@ int events_open(struct events *events, int dir, const char *run_id, struct error
 	*events = (struct events){
 		openat(dir, EVENTS_FILE, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
 		mem_strdup(run_id), no_digest(), .dropped = cJSON_CreateObject()};
-	if (events->fd < 0 || fd_read_all(events->fd, LARGEST_FILE, &text) < 0)
+	if (events->fd < 0 || fd_read_all(events->fd, MAX_FILE_SIZE, &text) < 0)
 		return error_system(err, "cannot open " EVENTS_FILE);
 	const char *line = buffer_text(&text);
 	for (const char *end; (end = strchr(line, '\n')); line = end + 1, events->count++)
@@ -86,7 +86,7 @@ int events_verify(int dir, const cJSON *result, struct error *err)
 {
 	AUTO_BUFFER struct buffer text = {0};
 	AUTO_CLOSE int fd = openat(dir, EVENTS_FILE, O_RDONLY | O_CLOEXEC);
-	if (fd < 0 || fd_read_all(fd, LARGEST_FILE, &text) < 0)
+	if (fd < 0 || fd_read_all(fd, MAX_FILE_SIZE, &text) < 0)
 		return error_system(err, "cannot read " EVENTS_FILE);
 	struct digest last = no_digest();
 	int count = 0;
@@ -112,7 +112,7 @@ int events_verify(int dir, const cJSON *result, struct error *err)
 int events_read(int dir, cJSON **list, struct error *err)
 {
 	AUTO_BUFFER struct buffer text = {0};
-	if (file_read(dir, EVENTS_FILE, LARGEST_FILE, &text) < 0 && errno != ENOENT)
+	if (file_read(dir, EVENTS_FILE, MAX_FILE_SIZE, &text) < 0 && errno != ENOENT)
 		return error_system(err, "cannot read " EVENTS_FILE);
 	*list = cJSON_CreateArray();
 	const char *line = buffer_text(&text);

@@ -1,7 +1,7 @@
 #include "supervisor/record/identity.h"
 
 #include "base/path.h"
-#include "base/redact/redact.h"
+#include "policy/redact/redact.h"
 #include "supervisor/profile/keys.h"
 #include "supervisor/profile/variables.h"
 #include "supervisor/record/sample.h"
@@ -63,8 +63,9 @@ static void add_mounts(cJSON *identity, const cJSON *profile)
 
 cJSON *identity_of(const cJSON *profile, bool reads_mounts)
 {
-	AUTO_JSON cJSON *always = key_select(profile_keys, profile, KEY_FOR_IDENTITY);
-	AUTO_JSON cJSON *once_done = key_select(profile_keys, profile, KEY_FOR_IDENTITY_ONCE_DONE);
+	AUTO_JSON cJSON *always = setting_select(profile_keys, profile, SETTING_FOR_IDENTITY);
+	AUTO_JSON cJSON *once_done =
+		setting_select(profile_keys, profile, SETTING_FOR_IDENTITY_ONCE_DONE);
 	make_comparable(always, profile);
 	cJSON *identity = cJSON_CreateObject();
 	json_set(identity, "always", hash_each(always));

@@ -20,7 +20,7 @@
 #define TALLY "unpruned"
 #define DEFAULT_LIMIT (2 * GIB)
 
-enum { UNIT = 4 * KIB, DEEPEST = 2 };
+enum { UNIT = 4 * KIB, MAX_DEPTH = 2 };
 
 struct stored {
 	const char *id;
@@ -45,7 +45,7 @@ static uint64_t size_of(int dir, const char *name, unsigned depth)
 	if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return 0;
 	uint64_t size = (uint64_t)status.st_size / UNIT * UNIT + UNIT;
-	if (S_ISDIR(status.st_mode) && depth <= DEEPEST)
+	if (S_ISDIR(status.st_mode) && depth <= MAX_DEPTH)
 		file_list(dir, name, &names);
 	for (size_t i = 0; i < names.count; i++) {
 		AUTO_FREE char *inner = path_join(name, names.items[i]);
@@ -131,7 +131,7 @@ void prune_after_run(const char *state_dir, const char *id, uint64_t limit)
 	AUTO_FREE char *record = mem_format("%s/runs/%s", state_dir, id);
 	AUTO_FREE char *path = path_join(state_dir, TALLY);
 	AUTO_CLOSE int tally = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-	size_t units = size_of(AT_FDCWD, record, DEEPEST) / UNIT;
+	size_t units = size_of(AT_FDCWD, record, MAX_DEPTH) / UNIT;
 	AUTO_FREE char *marks = mem_alloc(units + 1);
 	if (tally < 0 || (write(tally, marks, units) >= 0 &&
 	                  (uint64_t)lseek(tally, 0, SEEK_CUR) * UNIT < limit / 10))

@@ -20,12 +20,12 @@
 
 #define APPROVALS "approvals.json"
 
-enum { LONGEST_ID = 128, LOCK_PATIENCE_MS = 1000 };
+enum { MAX_ID_LENGTH = 128, LOCK_TIMEOUT_MS = 1000 };
 
 const char *record_state_dir_name(void)
 {
 	const char *chosen = getenv("PADDOCK_STATE_DIR");
-	return chosen && *chosen ? chosen : RECORD_USUAL_STATE_DIR;
+	return chosen && *chosen ? chosen : RECORD_DEFAULT_STATE_DIR;
 }
 
 int record_state_dir(bool create, char **path, struct error *err)
@@ -48,12 +48,12 @@ int record_check_id(const char *id, struct error *err)
 	while (isalnum((unsigned char)id[length]) ||
 	       (length && id[length] && strchr("._-", id[length])))
 		length++;
-	if (length && length <= LONGEST_ID && !id[length])
+	if (length && length <= MAX_ID_LENGTH && !id[length])
 		return 0;
 	return error_invalid(err,
 	                     "\"%.140s\" is not a valid id; use up to %d letters, digits, dots, "
 	                     "dashes and underscores, starting with a letter or digit",
-	                     id, LONGEST_ID);
+	                     id, MAX_ID_LENGTH);
 }
 
 char *record_new_id(void)
@@ -200,7 +200,7 @@ static int put_aside(const struct record *record, struct error *err)
 static int lock(int dir)
 {
 	for (int tries = 0; flock(dir, LOCK_EX | LOCK_NB) < 0; tries++) {
-		if (errno != EWOULDBLOCK || tries == LOCK_PATIENCE_MS ||
+		if (errno != EWOULDBLOCK || tries == LOCK_TIMEOUT_MS ||
 		    flock(dir, LOCK_SH | LOCK_NB) < 0 || flock(dir, LOCK_UN) < 0)
 			return -errno;
 		clock_sleep_ms(1);

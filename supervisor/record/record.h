@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#define RECORD_USUAL_STATE_DIR "/var/lib/paddock"
+#define RECORD_DEFAULT_STATE_DIR "/var/lib/paddock"
 #define RECORD_STOP_FILE "STOP"
 #define RECORD_RUNNING "running.json"
 #define RECORD_RESULT "result.json"

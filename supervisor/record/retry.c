@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { LARGEST_MANIFEST = 64 * MIB };
+enum { MAX_MANIFEST_SIZE = 64 * MIB };
 
 /* For an attempt that has no "identity". Its first event, if the record is still here, has the
  * limits and rules that went into its hash. */
@@ -61,7 +61,7 @@ static int read_manifest(const char *path, cJSON **manifest, struct error *err)
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
 		return error_invalid(err, "%s is not a regular file", path);
-	if (fd < 0 || fd_read_all(fd, LARGEST_MANIFEST, &text) < 0)
+	if (fd < 0 || fd_read_all(fd, MAX_MANIFEST_SIZE, &text) < 0)
 		return error_system(err, "cannot read %s", path);
 	return json_parse(buffer_text(&text), manifest, err) < 0 ? error_context(err, "%s", path)
 	                                                         : 0;

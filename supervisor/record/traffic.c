@@ -1,11 +1,14 @@
 #include "supervisor/record/traffic.h"
 
 #include "base/text.h"
-#include "netns/gate/rules/rule.h"
+#include "policy/rules/rule.h"
 
 #include <string.h>
 
-enum { MOST_LINES = GATE_MOST_ALLOWED_LINES + GATE_MOST_BLOCKED_LINES + OBSTACLES, MOST_NAMED = 5 };
+enum {
+	MAX_LINES = GATE_MAX_ALLOWED_LINES + GATE_MAX_BLOCKED_LINES + DENIAL_REASONS,
+	MAX_NAMED = 5
+};
 
 static bool is_valid(const struct traffic *traffic, const struct message *message)
 {
@@ -14,10 +17,9 @@ static bool is_valid(const struct traffic *traffic, const struct message *messag
 	for (size_t i = 0; i < COUNT_OF(message->number); i++)
 		if (number[i] < 0)
 			return false;
-	return (size_t)number[TRAFFIC_LINE] <= traffic->count &&
-	       number[TRAFFIC_LINE] < MOST_LINES && number[TRAFFIC_PORT] <= UINT16_MAX &&
-	       number[TRAFFIC_OBSTACLE] < OBSTACLES &&
-	       number[TRAFFIC_SCHEME] <= (number[TRAFFIC_OBSTACLE] ? SCHEME_HTTP : SCHEME_ANY) &&
+	return (size_t)number[TRAFFIC_LINE] <= traffic->count && number[TRAFFIC_LINE] < MAX_LINES &&
+	       number[TRAFFIC_PORT] <= UINT16_MAX && number[TRAFFIC_DENIAL] < DENIAL_REASONS &&
+	       number[TRAFFIC_SCHEME] <= (number[TRAFFIC_DENIAL] ? SCHEME_HTTP : SCHEME_ANY) &&
 	       strcmp(escaped, message->text) == 0;
 }
 
@@ -30,8 +32,8 @@ void traffic_expect_background(struct traffic *traffic, const cJSON *profile)
 
 static bool is_background(const struct traffic *traffic, const struct message *message)
 {
-	return message->number[TRAFFIC_OBSTACLE] && traffic->browser_task &&
-	       gate_is_background_host(message->text) &&
+	return message->number[TRAFFIC_DENIAL] && traffic->browser_task &&
+	       is_browser_background_host(message->text) &&
 	       !strstr(traffic->browser_task, message->text);
 }
 
@@ -45,11 +47,11 @@ bool traffic_take(struct traffic *traffic, const struct message *message)
 			mem_resize(traffic->lines, traffic->count + 1, sizeof *traffic->lines);
 		traffic->lines[traffic->count++] = (struct traffic_line){
 			mem_strdup(message->text), (uint16_t)number[TRAFFIC_PORT],
-			(enum obstacle)number[TRAFFIC_OBSTACLE], (unsigned)number[TRAFFIC_SCHEME],
-			is_background(traffic, message)};
+			(enum denial_reason)number[TRAFFIC_DENIAL],
+			(unsigned)number[TRAFFIC_SCHEME], is_background(traffic, message)};
 	}
 	struct traffic_line *line = &traffic->lines[number[TRAFFIC_LINE]];
-	line->scheme = line->obstacle ? line->scheme : (unsigned)number[TRAFFIC_SCHEME];
+	line->scheme = line->denial ? line->scheme : (unsigned)number[TRAFFIC_SCHEME];
 	line->count = (uint64_t)number[TRAFFIC_COUNT];
 	line->bytes_out = (uint64_t)number[TRAFFIC_BYTES_OUT];
 	line->bytes_in = (uint64_t)number[TRAFFIC_BYTES_IN];
@@ -58,9 +60,9 @@ bool traffic_take(struct traffic *traffic, const struct message *message)
 
 const char *traffic_kind(const struct traffic_line *line)
 {
-	return !line->obstacle                     ? "allowed"
-	       : obstacle_is_block(line->obstacle) ? "blocked"
-	                                           : "unreachable";
+	return !line->denial                   ? "allowed"
+	       : denial_is_block(line->denial) ? "blocked"
+	                                       : "unreachable";
 }
 
 cJSON *traffic_identify(const struct traffic_line *line)
@@ -68,8 +70,8 @@ cJSON *traffic_identify(const struct traffic_line *line)
 	cJSON *entry = cJSON_CreateObject();
 	json_set_text(entry, "host", line->host);
 	json_set_count(entry, "port", line->port);
-	if (line->obstacle)
-		json_set_text(entry, "why", obstacle_name(line->obstacle));
+	if (line->denial)
+		json_set_text(entry, "why", denial_name(line->denial));
 	if (line->is_background)
 		json_set_flag(entry, "background", true);
 	return entry;
@@ -80,8 +82,8 @@ void traffic_store(const struct traffic *traffic, cJSON *network)
 	for (size_t i = 0; i < traffic->count; i++) {
 		const struct traffic_line *line = &traffic->lines[i];
 		cJSON *entry = traffic_identify(line);
-		json_set_count(entry, line->obstacle ? "count" : "connections", line->count);
-		if (!line->obstacle) {
+		json_set_count(entry, line->denial ? "count" : "connections", line->count);
+		if (!line->denial) {
 			json_set_count(entry, "bytes_in", line->bytes_in);
 			json_set_count(entry, "bytes_out", line->bytes_out);
 		}
@@ -95,13 +97,12 @@ static void describe(const struct traffic *traffic, bool blocks, struct list *ph
 	size_t more = 0;
 	for (size_t i = 0; i < traffic->count; i++) {
 		const struct traffic_line *line = &traffic->lines[i];
-		if (!line->obstacle || obstacle_is_block(line->obstacle) != blocks ||
-		    line->is_background)
+		if (!line->denial || denial_is_block(line->denial) != blocks || line->is_background)
 			continue;
 		AUTO_FREE char *remedy =
-			obstacle_remedy(line->obstacle, line->host, line->port, line->scheme);
+			denial_remedy(line->denial, line->host, line->port, line->scheme);
 		AUTO_FREE char *phrase = mem_format("%s (%s)", line->host, remedy);
-		if (named.count == MOST_NAMED)
+		if (named.count == MAX_NAMED)
 			more++;
 		else if (!list_has(&named, phrase))
 			list_add(&named, phrase);
@@ -126,9 +127,9 @@ struct list traffic_rules(const struct traffic *traffic)
 		for (unsigned scheme = SCHEME_TLS; scheme <= SCHEME_TCP; scheme <<= 1) {
 			const struct traffic_line *line = &traffic->lines[i];
 			struct rule rule = {
-				.reach = RULE_HOST, .scheme = scheme, .port = line->port};
-			if (line->obstacle || !(line->scheme & scheme) ||
-			    !host_parse(line->host, strlen(line->host), &rule.host))
+				.scope = RULE_HOST, .scheme = scheme, .port = line->port};
+			if (line->denial || !(line->scheme & scheme) ||
+			    !hostname_parse(line->host, strlen(line->host), &rule.host))
 				continue;
 			rule.port = scheme == SCHEME_TLS && rule.port == PORT_TLS ? 0 : rule.port;
 			AUTO_FREE char *text = rule_format(&rule);

@@ -1,13 +1,14 @@
 /* The supervisor's copy of the gate's ledger. */
 #pragma once
 
+#include "base/json.h"
 #include "base/message.h"
-#include "netns/gate/contract.h"
+#include "protocol/gate.h"
 
 struct traffic_line {
 	char *host;
 	uint16_t port;
-	enum obstacle obstacle;
+	enum denial_reason denial;
 	unsigned scheme;
 	/* It was refused, and is one of Chromium's own hosts. */
 	bool is_background;

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/units.h"
+#include "supervisor/outputs/checks.h"
 #include "supervisor/profile/keys.h"
 #include "supervisor/profile/variables.h"
-#include "supervisor/run/check.h"
 
 #include <string.h>
 
@@ -44,9 +44,9 @@ static struct list find_changes(const struct buffer *printed, const struct list 
 /* Checks get the result too, so nothing that a job sets may have a part in it. */
 static cJSON *make_profile(const struct run *run)
 {
-	const struct request *request = run->request;
-	cJSON *profile = key_select(profile_keys, request->base ? request->base : request->profile,
-	                            KEY_FOR_CHECKS);
+	const struct run_options *options = run->options;
+	cJSON *profile = setting_select(
+		profile_keys, options->base ? options->base : options->profile, SETTING_FOR_CHECKS);
 	cJSON_DeleteItemFromObjectCaseSensitive(profile, "env");
 	json_set(profile, "command",
 	         cJSON_CreateStringArray((const char *[]){"sh", "-c", WITH_BASH, SOURCE_ALL}, 4));
@@ -79,6 +79,6 @@ int activation_run(struct run *run, struct error *err)
 		return 0;
 	if (run_scripts(run, err) < 0)
 		return error_context(err, "the runtime's scripts in etc/conda/activate.d");
-	activation_apply(run, run->request->profile, &run->plan);
+	activation_apply(run, run->options->profile, &run->plan);
 	return 0;
 }

@@ -17,7 +17,7 @@ void deadline_pass(struct run *run)
 void deadline_open(struct run *run)
 {
 	run->deadline = (struct deadline){watch_timer(run, deadline_pass), run->plan.time_ms,
-	                                  profile_time(run->request->profile, "approval.total")};
+	                                  profile_time(run->options->profile, "approval.total")};
 }
 
 static void arm(struct run *run)

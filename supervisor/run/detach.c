@@ -3,9 +3,9 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "supervisor/caller.h"
-#include "supervisor/plan/display.h"
 #include "supervisor/run/watch.h"
 #include "supervisor/say.h"
+#include "supervisor/workload/display.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -60,9 +60,9 @@ int detach_fork(const char *id)
 void detach_when_up(struct run *run)
 {
 	int tmp = run->plan.scratch[SCRATCH_TMP];
-	if (!run->request->detached || !run->init.pid)
+	if (!run->options->detached || !run->init.pid)
 		return;
-	if (json_flag(run->request->profile, "display") && !file_exists(tmp, DISPLAY_READY_FILE)) {
+	if (json_flag(run->options->profile, "display") && !file_exists(tmp, DISPLAY_READY_FILE)) {
 		run->up_timer = run->up_timer ? run->up_timer : watch_timer(run, detach_when_up);
 		watch_arm(run->up_timer, LOOK_MS);
 		return;

@@ -69,10 +69,10 @@ static void store(struct run *run, uint64_t duration_ms)
 		fail_late(run, &err, duration_ms);
 	if (run->record.begun && record_end(&run->record, run->result, &err) < 0)
 		fail_late(run, &err, duration_ms);
-	if (!run->request->result_file)
+	if (!run->options->result_file)
 		return;
 	AUTO_FREE char *text = json_format(run->result, true);
-	if (caller_write_file(run->request->result_file, text, &err) < 0)
+	if (caller_write_file(run->options->result_file, text, &err) < 0)
 		fail_late(run, &err, duration_ms);
 }
 
@@ -120,7 +120,7 @@ void ending_redact(struct run *run)
 
 static char *reword(const struct run *run, const char *text)
 {
-	return run->request->reword_advice ? run->request->reword_advice(text) : mem_strdup(text);
+	return run->options->reword_advice ? run->options->reword_advice(text) : mem_strdup(text);
 }
 
 /* Errors, and whatever may have altered or cut the data of a run that looks like a success. */
@@ -158,7 +158,7 @@ int ending_report(struct run *run)
 	const char *reason = result_reason_name(ending->reason);
 	AUTO_FREE char *remarks = list_join(&run->remarks, "; ");
 	AUTO_FREE char *more = reword(run, remarks);
-	if (run->request->quiet && !is_said_though_quiet(run))
+	if (run->options->quiet && !is_said_though_quiet(run))
 		return ending->exit_code;
 	if (run->record.begun)
 		say("run %s ended after %s: %s: %s%s%s", run->id, units_time_text(duration_ms).text,
@@ -172,7 +172,7 @@ int ending_report(struct run *run)
 
 void ending_say_notes(const struct run *run)
 {
-	for (size_t i = 0; i < run->plan.notes.count && !run->request->quiet; i++) {
+	for (size_t i = 0; i < run->plan.notes.count && !run->options->quiet; i++) {
 		AUTO_FREE char *note = reword(run, run->plan.notes.items[i]);
 		say("%s", note);
 	}
@@ -186,9 +186,9 @@ void ending_set_done(struct run *run)
 		files = ", and its files are in ";
 	else if (*folder)
 		files = ", but its files are gone from ";
-	else if (run->request->out_dir)
+	else if (run->options->out_dir)
 		files = ", and published nothing";
-	AUTO_JSON cJSON *variables = variables_of(run->request->profile);
+	AUTO_JSON cJSON *variables = variables_of(run->options->profile);
 	AUTO_LIST struct list uncompared = {0};
 	JSON_EACH (variable, variables)
 		if (variable_name_suggests_secret(variable->string))

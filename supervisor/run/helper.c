@@ -1,10 +1,10 @@
 #include "supervisor/run/helper.h"
 
-#include "base/confine.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/message.h"
 #include "base/path.h"
+#include "protocol/helper.h"
 #include "supervisor/say.h"
 
 #include <fcntl.h>
@@ -49,7 +49,7 @@ struct launch {
 	int program;
 	int channel;
 	int settings;
-	struct cgroup_door door;
+	struct cgroup_fds cgroup_fds;
 };
 
 static void close_launch(struct launch *launch)
@@ -57,7 +57,7 @@ static void close_launch(struct launch *launch)
 	fd_close(&launch->program);
 	fd_close(&launch->channel);
 	fd_close(&launch->settings);
-	cgroup_close_door(&launch->door);
+	cgroup_close_fds(&launch->cgroup_fds);
 }
 
 /* Returns only on failure. */
@@ -66,7 +66,7 @@ static int become_helper(const struct helper_spec *spec, struct launch *launch, 
 	sigset_t all;
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
-	TRY(cgroup_enter(&launch->door, err));
+	TRY(cgroup_enter(&launch->cgroup_fds, err));
 	int count = HELPER_FIRST_OWN_FD + (int)spec->fd_count;
 	AUTO_FREE int *fds = mem_resize(NULL, (size_t)count, sizeof *fds);
 	AUTO_CLOSE int nothing = spec->streams ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -87,9 +87,9 @@ static int become_helper(const struct helper_spec *spec, struct launch *launch, 
 
 int helper_start(const struct helper_spec *spec, struct child *child, struct error *err)
 {
-	AUTO(close_launch) struct launch launch = {-1, -1, -1, CGROUP_DOOR_NONE};
+	AUTO(close_launch) struct launch launch = {-1, -1, -1, CGROUP_FDS_NONE};
 	TRY(launch.program = helper_open(spec->name, err));
-	TRY(cgroup_open_door(spec->cgroup, &launch.door, err));
+	TRY(cgroup_open_fds(spec->cgroup, &launch.cgroup_fds, err));
 	AUTO_FREE char *settings = json_format(spec->settings, false);
 	if ((launch.settings = fd_from_memory(settings, strlen(settings))) < 0)
 		return error_system(err, "cannot pass its settings to %s", spec->name);
@@ -97,7 +97,7 @@ int helper_start(const struct helper_spec *spec, struct child *child, struct err
 	TRY(message_pair(pair, err));
 	AUTO_CLOSE int ours = pair[0];
 	launch.channel = pair[1];
-	pid_t pid = cgroup_fork(&launch.door, 0, &pidfd);
+	pid_t pid = cgroup_fork(&launch.cgroup_fds, 0, &pidfd);
 	if (pid < 0)
 		return error_system(err, "cannot start %s", spec->name);
 	if (pid == 0) {

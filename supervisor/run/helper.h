@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "base/message.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/container/start.h"
 
 /* Opens a program that is beside this one, or in ../libexec/paddock from there. */
 int helper_open(const char *name, struct error *err);
@@ -22,7 +22,8 @@ struct helper_spec {
 	size_t fd_count;
 };
 
-/* The helper starts as root with every signal blocked, and confines itself: see base/confine.h. */
+/* The helper starts as root with every signal blocked, and confines itself: see
+ * helpers/common/confine.h. */
 int helper_start(const struct helper_spec *spec, struct child *child, struct error *err);
 
 /* Does nothing once the child has been reaped. */

@@ -20,24 +20,24 @@ static bool has_checks(const cJSON *profile)
 int launch_sandbox(const struct run *run, const struct plan *plan, const struct cgroup_group *group,
                    struct payload payload, struct child *init, struct error *err)
 {
-	AUTO_DOOR struct cgroup_door payload_door = CGROUP_DOOR_NONE;
-	AUTO_DOOR struct cgroup_door helpers_door = CGROUP_DOOR_NONE;
-	TRY(cgroup_open_door(group, &payload_door, err));
-	TRY(cgroup_open_door(&run->slot.cgroup.helpers, &helpers_door, err));
+	AUTO_CGROUP_FDS struct cgroup_fds payload_cgroup = CGROUP_FDS_NONE;
+	AUTO_CGROUP_FDS struct cgroup_fds helpers_cgroup = CGROUP_FDS_NONE;
+	TRY(cgroup_open_fds(group, &payload_cgroup, err));
+	TRY(cgroup_open_fds(&run->slot.cgroup.helpers, &helpers_cgroup, err));
 	AUTO_CLOSE int program = helper_open("paddock-init", err);
 	TRY(program);
 	payload.command = plan->command.items;
 	payload.environment = plan->environment.items;
 	payload.workdir = plan->workdir;
-	payload.door = &payload_door;
+	payload.cgroup_fds = &payload_cgroup;
 	struct sandbox_spec spec = {
 		.payload = payload,
 		.root = &plan->root,
 		.init_program = program,
 		.init_id = slot_id(&run->slot, LEASE_INIT),
-		.init_door = &helpers_door,
+		.init_cgroup = &helpers_cgroup,
 		.backstop_ms = plan->time_ms + plan->grace_ms + RUN_BACKSTOP_MARGIN_MS,
-		.clones_downloads = has_checks(run->request->profile),
+		.clones_downloads = has_checks(run->options->profile),
 	};
 	return sandbox_start(&spec, init, err);
 }
@@ -46,21 +46,21 @@ int launch_sandbox(const struct run *run, const struct plan *plan, const struct 
 static cJSON *recorder_settings(const struct run *run, const struct recording *recording)
 {
 	static const char *const copied[] = {"require_browser_sandbox", NULL};
-	const struct request *request = run->request;
-	cJSON *settings = json_pick(request->profile, copied);
+	const struct run_options *options = run->options;
+	cJSON *settings = json_pick(options->profile, copied);
 	json_set_count(settings, "uid", slot_id(&run->slot, LEASE_INIT));
 	cJSON_AddItemReferenceToObject(settings, "redact", run->secrets.redaction);
 	const int *caller = recording->streams->caller;
 	if (recording->command)
 		json_set(settings, "command", json_new_strings(recording->command));
 	json_set_flag(settings, "session", recording->is_session);
-	json_set_count(settings, "log_size", json_count(request->profile, "limits.log"));
+	json_set_count(settings, "log_size", json_count(options->profile, "limits.log"));
 	json_set_count(settings, "redact_stdout", recording->redaction);
 	json_set_text(settings, "browser", run->plan.browser ? run->plan.browser : "");
 	json_set_flag(settings, "terminal", recording->terminal);
 	json_set_flag(settings, "input", recording->streams->recorder[STDIN_FILENO] >= 0);
 	json_set_flag(settings, "raw", recording->raw);
-	json_set_flag(settings, "explain", request->explain && !recording->is_session);
+	json_set_flag(settings, "explain", options->explain && !recording->is_session);
 	json_set_flag(settings, "separate_errors",
 	              recording->streams->recorder[STDERR_FILENO] >= 0);
 	json_set_count(settings, "to_terminal",
@@ -78,15 +78,15 @@ static int open_log(const struct run *run, const char *name, int flags, struct e
 
 struct recording launch_main_recording(const struct run *run)
 {
-	const struct request *request = run->request;
+	const struct run_options *options = run->options;
 	/* What goes to standard error in place of standard output is treated as the rest there. */
-	const char *choice = json_text(request->profile, "redact_stdout", NULL);
+	const char *choice = json_text(options->profile, "redact_stdout", NULL);
 	return (struct recording){.command = &run->plan.command,
 	                          .streams = &run->streams,
-	                          .terminal = request->terminal,
-	                          .raw = request->raw,
+	                          .terminal = options->terminal,
+	                          .raw = options->raw,
 	                          .redaction =
-	                                  redaction_choose(request->spares_output ? NULL : choice,
+	                                  redaction_choose(options->spares_output ? NULL : choice,
 	                                                   run->stdout_is_data)};
 }
 
@@ -119,20 +119,20 @@ int launch_recorder(const struct run *run, const struct recording *recording, st
 int launch_payload(struct run *run, struct error *err)
 {
 	/* A detached supervisor's standard error is for its own messages alone. */
-	if (run->request->detached)
+	if (run->options->detached)
 		run->streams.caller[STDERR_FILENO] = STDOUT_FILENO;
-	else if (run->request->spares_output)
+	else if (run->options->spares_output)
 		run->streams.caller[STDOUT_FILENO] = STDERR_FILENO;
-	run->stdout_is_data = !run->request->spares_output && redaction_is_data(STDOUT_FILENO);
-	TRY(streams_open(&run->streams, &run->plan.root, run->request->terminal, err));
+	run->stdout_is_data = !run->options->spares_output && redaction_is_data(STDOUT_FILENO);
+	TRY(streams_open(&run->streams, &run->plan.root, run->options->terminal, err));
 	uint64_t pass = 0;
 	if ((run->standby.waiting = standby_is_possible(run)))
 		arc4random_buf(&pass, sizeof pass);
 	AUTO_FILTER struct filter asking =
-		filter_asking(&run->plan.filter, run->request->explain, pass);
+		filter_asking(&run->plan.filter, run->options->explain, pass);
 	const int *streams = run->streams.payload;
 	struct payload payload = {.streams = {streams[0], streams[1], streams[2]},
-	                          .terminal = run->request->terminal,
+	                          .terminal = run->options->terminal,
 	                          .filter = &asking,
 	                          .listens = true,
 	                          .exec_pass = pass};

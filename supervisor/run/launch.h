@@ -1,7 +1,7 @@
 /* Starts a run's sandboxes and its recorder. */
 #pragma once
 
-#include "supervisor/recorder/recorder.h"
+#include "protocol/recorder.h"
 #include "supervisor/run/state.h"
 
 /* The payload's sandbox, which waits for MESSAGE_GO, and the recorder. */

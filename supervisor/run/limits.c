@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/units.h"
+#include "supervisor/control/signals.h"
 #include "supervisor/run/loop.h"
-#include "supervisor/run/signals.h"
 #include "supervisor/run/watch.h"
 
 #include <fcntl.h>
@@ -149,7 +149,7 @@ int limits_watch(struct run *run, struct error *err)
 		if (run->plan.scratch[place] >= 0 &&
 		    fcntl(run->plan.scratch[place], F_SETSIG, SIGNAL_SCRATCH) < 0)
 			return error_system(err, "cannot watch %s", scratch_path(place));
-	if (json_first(json_get(run->request->profile, "outputs")))
+	if (json_first(json_get(run->options->profile, "outputs")))
 		run->limits.full_spans = cJSON_CreateArray();
 	await_writes(run);
 	TRY(cgroup_watch_oom(&run->slot.cgroup, &run->limits.oom, err));
@@ -219,7 +219,7 @@ static void name_limit(struct run *run, const char *name, char *remark)
 
 static void name_size_limit(struct run *run, const char *name, const char *option)
 {
-	uint64_t size = json_count(json_get(run->request->profile, "limits"), name);
+	uint64_t size = json_count(json_get(run->options->profile, "limits"), name);
 	name_limit(run, name,
 	           mem_format("hit the %s limit of %s (%s)", name, units_size_text(size).text,
 	                      option));

@@ -3,8 +3,12 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/message.h"
-#include "supervisor/recorder/recorder.h"
-#include "supervisor/run/approvals.h"
+#include "protocol/recorder.h"
+#include "supervisor/approvals/approvals.h"
+#include "supervisor/control/server.h"
+#include "supervisor/control/sessions.h"
+#include "supervisor/control/signals.h"
+#include "supervisor/control/stop_triggers.h"
 #include "supervisor/run/deadline.h"
 #include "supervisor/run/detach.h"
 #include "supervisor/run/ending.h"
@@ -12,11 +16,7 @@
 #include "supervisor/run/missing.h"
 #include "supervisor/run/network.h"
 #include "supervisor/run/notify.h"
-#include "supervisor/run/requests.h"
-#include "supervisor/run/sessions.h"
-#include "supervisor/run/signals.h"
 #include "supervisor/run/standby.h"
-#include "supervisor/run/switches.h"
 #include "supervisor/run/watch.h"
 
 #include <poll.h>
@@ -154,7 +154,7 @@ static void on_browser(struct run *run, bool sandboxed, bool is_firefox)
 	if (!sandboxed)
 		list_add(&run->remarks, is_firefox ? FIREFOX_ADVICE : CHROMIUM_ADVICE);
 	json_set_text(run->result, "browser_sandbox", sandboxed ? "on" : "off");
-	if (!sandboxed && json_flag(run->request->profile, "require_browser_sandbox"))
+	if (!sandboxed && json_flag(run->options->profile, "require_browser_sandbox"))
 		loop_fail(run, "the profile has require_browser_sandbox");
 }
 
@@ -251,7 +251,7 @@ int loop_open(struct run *run, struct error *err)
 	run->drain_timer = watch_timer(run, on_drain_over);
 	TRY(approvals_open(run, err));
 	TRY(signals_watch(run, err));
-	return switches_watch(run, err);
+	return stop_triggers_watch(run, err);
 }
 
 int loop_watch_recorder(struct run *run, struct error *err)

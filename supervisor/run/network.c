@@ -2,22 +2,22 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "supervisor/plan/trust.h"
-#include "supervisor/run/approvals.h"
+#include "supervisor/approvals/approvals.h"
 #include "supervisor/run/loop.h"
 #include "supervisor/run/nssdb.h"
 #include "supervisor/run/spending.h"
 #include "supervisor/run/watch.h"
+#include "supervisor/workload/trust.h"
 
 #include <poll.h>
 #include <sys/socket.h>
 
 /* A gate that has not gone by then is killed. */
-enum { CUT_PATIENCE_MS = 500, FLUSH_PATIENCE_MS = 3000, START_PATIENCE_MS = 60000 };
+enum { CUT_TIMEOUT_MS = 500, FLUSH_TIMEOUT_MS = 3000, START_TIMEOUT_MS = 60000 };
 
 int network_publish(struct run *run, struct error *err)
 {
-	JSON_EACH (ports, json_get(run->request->profile, "network.publish")) {
+	JSON_EACH (ports, json_get(run->options->profile, "network.publish")) {
 		uint16_t inner = (uint16_t)json_count(ports, "port");
 		uint16_t wanted = json_get(ports, "host_port")
 		                          ? (uint16_t)json_count(ports, "host_port")
@@ -58,10 +58,9 @@ static void drop_listeners(struct run *run)
 static void announce(struct run *run, const struct traffic_line *line)
 {
 	loop_record(run, traffic_kind(line), traffic_identify(line));
-	if (!run->request->explain || !line->obstacle || line->is_background || run->prompt.fd >= 0)
+	if (!run->options->explain || !line->denial || line->is_background || run->prompt.fd >= 0)
 		return;
-	AUTO_FREE char *remedy =
-		obstacle_remedy(line->obstacle, line->host, line->port, line->scheme);
+	AUTO_FREE char *remedy = denial_remedy(line->denial, line->host, line->port, line->scheme);
 	AUTO_FREE char *text =
 		mem_format("paddock: %s is %s (%s)\n", line->host, traffic_kind(line), remedy);
 	if (fd_wait(run->recorder.channel, POLLOUT, 0) == 0)
@@ -173,7 +172,7 @@ static int spawn_gate(struct run *run, struct error *err)
 static int read_authority(struct run *run, enum gate_authority which, char **pem, struct error *err)
 {
 	struct message message = {0};
-	TRY(loop_await(run, run->network.gate.channel, clock_monotonic_ms() + START_PATIENCE_MS,
+	TRY(loop_await(run, run->network.gate.channel, clock_monotonic_ms() + START_TIMEOUT_MS,
 	               err));
 	int got = message_receive(run->network.gate.channel, &message, NULL, 0);
 	if (!got) {
@@ -281,7 +280,7 @@ void network_end(struct run *run, bool at_once)
 	if (!network->gate.pid)
 		return;
 	message_post(network->gate.channel, at_once ? MESSAGE_CUT : MESSAGE_FINISH, 0, "");
-	watch_arm(watch_timer(run, on_overdue), at_once ? CUT_PATIENCE_MS : FLUSH_PATIENCE_MS);
+	watch_arm(watch_timer(run, on_overdue), at_once ? CUT_TIMEOUT_MS : FLUSH_TIMEOUT_MS);
 }
 
 void network_close(struct network *network)

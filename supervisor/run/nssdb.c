@@ -4,8 +4,8 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/units.h"
+#include "supervisor/outputs/checks.h"
 #include "supervisor/profile/profile.h"
-#include "supervisor/run/check.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -14,7 +14,7 @@
 
 #define CERTUTIL "/usr/bin/certutil"
 
-enum { PATIENCE_MS = 60000 };
+enum { TIMEOUT_MS = 60000 };
 
 static const char script[] =
 	"csplit -szf ca /run/ca.pem /BEGIN/ {*} && certutil -d sql:. -N --empty-password && "
@@ -57,10 +57,10 @@ int nssdb_provide(struct run *run, const char *certificates, struct error *err)
 	TRY(profile_load(PROFILE_DEFAULT, &profile, err));
 	json_set(profile, "command",
 	         cJSON_CreateStringArray((const char *[]){"sh", "-c", script}, 3));
-	TRY(check_make_plan(run, profile, PATIENCE_MS / 1000, &plan, err));
+	TRY(check_make_plan(run, profile, TIMEOUT_MS / 1000, &plan, err));
 	root_add(&plan.root, ROOT_FILE, "/run/ca.pem", certificates);
 	TRY(check_launch(run, &plan, &run->slot.cgroup.helpers, "/dev/null", &check, err));
-	int status = check_finish(run, &check, clock_monotonic_ms() + PATIENCE_MS, err);
+	int status = check_finish(run, &check, clock_monotonic_ms() + TIMEOUT_MS, err);
 	TRY(status);
 	if (status)
 		return error_set(err, EIO,

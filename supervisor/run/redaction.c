@@ -1,7 +1,7 @@
 #include "supervisor/run/redaction.h"
 
-#include "base/redact/redact.h"
 #include "base/text.h"
+#include "policy/redact/redact.h"
 
 #include <stdlib.h>
 #include <string.h>

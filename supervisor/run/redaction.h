@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/list.h"
-#include "supervisor/recorder/recorder.h"
+#include "protocol/recorder.h"
+
+#include <stdint.h>
 
 /* Whether what goes to `fd` is data for a program or a file. It is not if `fd` is a terminal, the
  * systemd journal or /dev/null. */

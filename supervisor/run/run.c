@@ -6,7 +6,11 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "supervisor/caller.h"
-#include "supervisor/plan/keys.h"
+#include "supervisor/control/signals.h"
+#include "supervisor/control/stop_triggers.h"
+#include "supervisor/outputs/checks.h"
+#include "supervisor/outputs/outputs.h"
+#include "supervisor/plan/api_keys.h"
 #include "supervisor/plan/sizing.h"
 #include "supervisor/profile/variables.h"
 #include "supervisor/record/identity.h"
@@ -16,16 +20,12 @@
 #include "supervisor/record/retry.h"
 #include "supervisor/record/totals.h"
 #include "supervisor/run/activation.h"
-#include "supervisor/run/check.h"
 #include "supervisor/run/detach.h"
 #include "supervisor/run/ending.h"
 #include "supervisor/run/launch.h"
 #include "supervisor/run/limits.h"
 #include "supervisor/run/loop.h"
 #include "supervisor/run/network.h"
-#include "supervisor/run/outputs.h"
-#include "supervisor/run/signals.h"
-#include "supervisor/run/switches.h"
 #include "supervisor/run/vault.h"
 #include "supervisor/run/watch.h"
 #include "supervisor/say.h"
@@ -33,11 +33,11 @@
 #include <stdio.h>
 #include <string.h>
 
-static struct run new_run(const struct request *request)
+static struct run new_run(const struct run_options *options)
 {
 	struct run run = {
-		.request = request,
-		.id = request->id ? mem_strdup(request->id) : record_new_id(),
+		.options = options,
+		.id = options->id ? mem_strdup(options->id) : record_new_id(),
 		.started_ms = clock_monotonic_ms(),
 		.timings = timings_begin(),
 		.standby.listener = -1,
@@ -53,13 +53,13 @@ static struct run new_run(const struct request *request)
 		.signals.fd = -1,
 		.user_namespace = -1,
 		.prompt.fd = -1,
-		.switches = SWITCHES_NONE,
+		.stop_triggers = STOP_TRIGGERS_NONE,
 		.limits.oom = -1,
 		.payload_status = -1,
 	};
-	run.result = result_new(run.id, request->profile_name);
-	if (request->submitter)
-		json_set_count(run.result, RESULT_SUBMITTER, request->submitter->uid);
+	run.result = result_new(run.id, options->profile_name);
+	if (options->submitter)
+		json_set_count(run.result, RESULT_SUBMITTER, options->submitter->uid);
 	return run;
 }
 
@@ -67,7 +67,7 @@ static struct run new_run(const struct request *request)
 static int describe_job(struct run *run, struct error *err)
 {
 	static const char *const shown[] = {"command", "labels"};
-	const cJSON *profile = run->request->profile;
+	const cJSON *profile = run->options->profile;
 	redactor_free(&run->redactor);
 	json_release(&run->shown_profile);
 	if (redactor_load(&run->redactor, run->secrets.redaction, err) < 0)
@@ -91,15 +91,15 @@ static int describe_job(struct run *run, struct error *err)
 static int check_request(struct run *run, struct error *err)
 {
 	TRY(record_check_id(run->id, err));
-	if (run->request->result_file)
-		TRY(caller_check_file(run->request->result_file, err));
+	if (run->options->result_file)
+		TRY(caller_check_file(run->options->result_file, err));
 	TRY(prune_read_limit(&run->state_limit, err));
-	const cJSON *profile = run->request->profile;
+	const cJSON *profile = run->options->profile;
 	TRY(secrets_load(&run->secrets, profile, err));
-	TRY(keys_describe(profile, &run->apis, err));
+	TRY(api_keys_describe(profile, &run->apis, err));
 	TRY(describe_job(run, err));
 	json_set_text(run->result, "job_hash", identity_job_hash(profile, NULL).hex);
-	json_set(run->result, "identity", identity_of(profile, run->request->id != NULL));
+	json_set(run->result, "identity", identity_of(profile, run->options->id != NULL));
 	TRY(signals_block(run, err));
 	return record_state_dir(true, &run->state_dir, err);
 }
@@ -107,17 +107,17 @@ static int check_request(struct run *run, struct error *err)
 /* Returns 1 if the job is done already. */
 static int claim_id(struct run *run, struct error *err)
 {
-	const struct request *request = run->request;
+	const struct run_options *options = run->options;
 	TRY(outputs_prepare(run, err));
 	struct retry retry = {.state_dir = run->state_dir,
 	                      .record = &run->record,
-	                      .profile = request->profile,
+	                      .profile = options->profile,
 	                      .out = run->outputs.deliveries[DESTINATION_OUT].parent,
-	                      .again = request->again,
-	                      .repeats_approved = request->repeats_approved};
+	                      .again = options->again,
+	                      .repeats_approved = options->repeats_approved};
 	int done = name_claim(&run->record, run->state_dir, run->id,
-	                      request->submitter ? request->submitter->uid : 0, err);
-	if (done == 0 && request->id)
+	                      options->submitter ? options->submitter->uid : 0, err);
+	if (done == 0 && options->id)
 		done = retry_check(&retry, run->result, err);
 	if (done > 0 || done == -EEXIST || done == -EBUSY)
 		totals_count_retry(run->state_dir, done > 0         ? RETRY_DONE
@@ -130,27 +130,27 @@ static int claim_id(struct run *run, struct error *err)
 
 static int prepare(struct run *run, struct error *err)
 {
-	const struct request *request = run->request;
+	const struct run_options *options = run->options;
 	TRY(slot_take(&run->slot, err));
 	struct plan_context context = {.id = run->id,
 	                               .state_dir = run->state_dir,
 	                               .payload_id = slot_id(&run->slot, LEASE_PAYLOAD),
-	                               .terminal = request->terminal,
-	                               .debugs = request->debug_dir,
-	                               .learns = request->learns,
+	                               .terminal = options->terminal,
+	                               .debugs = options->debug_dir,
+	                               .learns = options->learns,
 	                               .secrets = &run->secrets,
 	                               .apis = run->apis};
-	TRY(plan_make(&run->plan, request->profile, &context, err));
+	TRY(plan_make(&run->plan, options->profile, &context, err));
 	if (run->plan.browser)
-		traffic_expect_background(&run->network.traffic, request->profile);
+		traffic_expect_background(&run->network.traffic, options->profile);
 	struct slot_holder holder = {.state_dir = run->state_dir,
 	                             .name = path_name(run->record.path),
-	                             .cgroup_parent = request->cgroup_parent,
+	                             .cgroup_parent = options->cgroup_parent,
 	                             .result = run->result};
 	/* The run listens before it is listed, so whoever finds it can stop it. */
-	TRY(switches_listen(run, err));
+	TRY(stop_triggers_listen(run, err));
 	TRY(slot_assign(&run->slot, &holder, err));
-	TRY(switches_open(run, err));
+	TRY(stop_triggers_open(run, err));
 	TRY(network_publish(run, err));
 	timings_mark(&run->timings, PHASE_PLAN);
 	TRY(cgroup_create(&run->slot.cgroup, &run->plan.limits, err));
@@ -219,7 +219,7 @@ static void tear_down(struct run *run)
 	if (run->record.begun && log_join(run->record.dir, &err) < 0)
 		note_failure(run, &err);
 	streams_close(&run->streams);
-	switches_close(&run->switches);
+	stop_triggers_close(&run->stop_triggers);
 	outputs_close(&run->outputs);
 	fd_close(&run->standby.listener);
 	fd_close(&run->user_namespace);
@@ -254,25 +254,25 @@ static int finish(struct run *run)
 	tear_down(run);
 	timings_mark(&run->timings, PHASE_CLEAN);
 	int status = ending_report(run);
-	if (run->request->report) {
+	if (run->options->report) {
 		AUTO_LIST struct list rules = traffic_rules(&run->network.traffic);
-		json_set(run->request->report, "rules", json_new_strings(&rules));
-		json_set(run->request->report, "result", mem_take(&run->result));
+		json_set(run->options->report, "rules", json_new_strings(&rules));
+		json_set(run->options->report, "result", mem_take(&run->result));
 	}
 	if (run->record.begun)
 		prune_after_run(run->state_dir, path_name(run->record.path), run->state_limit);
 	timings_mark(&run->timings, PHASE_RESULT);
-	if (run->request->timings)
+	if (run->options->timings)
 		timings_say(&run->timings);
 	free_run(run);
 	return status;
 }
 
-int run_perform(const struct request *request)
+int run_perform(const struct run_options *options)
 {
 	struct error err;
-	struct run run = new_run(request);
-	int status = request->detached ? detach_fork(run.id) : -1;
+	struct run run = new_run(options);
+	int status = options->detached ? detach_fork(run.id) : -1;
 	if (status >= 0) {
 		free_run(&run);
 		return status;
@@ -282,9 +282,9 @@ int run_perform(const struct request *request)
 	return finish(&run);
 }
 
-int run_refuse(const struct request *request, const struct error *err)
+int run_refuse(const struct run_options *options, const struct error *err)
 {
-	struct run run = new_run(request);
+	struct run run = new_run(options);
 	note_failure(&run, err);
 	return finish(&run);
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/json.h"
-#include "supervisor/run/stop_mark.h"
+#include "supervisor/control/stop_mark.h"
 
 /* The texts may be NULL, but for `profile_name`. */
-struct request {
+struct run_options {
 	const char *profile_name;
 	/* Canonical, with the command line laid over it. */
 	cJSON *profile;
@@ -43,5 +43,5 @@ struct request {
 };
 
 /* Both report the ending and return Paddock's exit status. */
-int run_perform(const struct request *request);
-int run_refuse(const struct request *request, const struct error *err);
+int run_perform(const struct run_options *options);
+int run_refuse(const struct run_options *options, const struct error *err);

@@ -2,8 +2,8 @@
  * function clears them, whether the run ended or its supervisor died. */
 #pragma once
 
-#include "sandbox/cgroup/cgroup.h"
-#include "sandbox/lease.h"
+#include "sandbox/host/cgroup/cgroup.h"
+#include "sandbox/host/lease.h"
 
 #define SLOT_SOCKET_SUFFIX ".sock"
 

@@ -33,7 +33,7 @@ bool spending_take(struct run *run, const struct message *message)
 {
 	if (message->type == MESSAGE_CALL)
 		return take_call(run, message);
-	const cJSON *ceiling = json_get(json_get(run->request->profile, "budget"), message->text);
+	const cJSON *ceiling = json_get(json_get(run->options->profile, "budget"), message->text);
 	if (cJSON_IsNumber(ceiling)) {
 		AUTO_FREE char *detail = mem_format("a call would pass budget.%s, which is %g",
 		                                    message->text, cJSON_GetNumberValue(ceiling));

@@ -1,7 +1,7 @@
 #include "supervisor/run/standby.h"
 
 #include "base/fd.h"
-#include "supervisor/recorder/programs.h"
+#include "helpers/recorder/programs.h"
 #include "supervisor/run/helper.h"
 #include "supervisor/run/launch.h"
 #include "supervisor/run/loop.h"
@@ -19,7 +19,7 @@ bool standby_is_possible(const struct run *run)
 	for (int i = 0; i < 3; i++)
 		if (isatty(run->streams.caller[i]))
 			return false;
-	return !run->request->terminal && !run->request->explain &&
+	return !run->options->terminal && !run->options->explain &&
 	       !streams_have_input(&run->streams) &&
 	       !programs_is_browser(run->plan.command.items[0],
 	                            run->plan.browser ? run->plan.browser : "");

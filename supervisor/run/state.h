@@ -3,10 +3,10 @@
  * reports. */
 #pragma once
 
-#include "base/redact/redact.h"
 #include "netns/netns.h"
+#include "policy/redact/redact.h"
+#include "protocol/collector.h"
 #include "supervisor/caller.h"
-#include "supervisor/collector/contract.h"
 #include "supervisor/outputs/delivery.h"
 #include "supervisor/plan/plan.h"
 #include "supervisor/record/events.h"
@@ -23,13 +23,13 @@
 
 enum stop_place { STOP_ALL, STOP_OWN, STOP_PLACES };
 
-struct switches {
+struct stop_triggers {
 	int control;
 	/* Each stop file, and the directory in which it would appear. */
 	char *files[STOP_PLACES];
 	int folders[STOP_PLACES];
 	/* The processes whose end stops a job. */
-	int callers[CALLER_MOST_ANCESTORS];
+	int callers[CALLER_MAX_ANCESTORS];
 	size_t caller_count;
 };
 
@@ -93,7 +93,7 @@ struct deadline {
 	int holds;
 };
 
-enum { APPROVALS_MOST_OPEN = 16 };
+enum { APPROVALS_MAX_OPEN = 16 };
 
 struct approval {
 	/* The gate's. */
@@ -107,7 +107,7 @@ struct approval {
 
 struct approvals {
 	/* Oldest first, with room for one that is refused at once. */
-	struct approval open[APPROVALS_MOST_OPEN + 1];
+	struct approval open[APPROVALS_MAX_OPEN + 1];
 	size_t count, asked;
 	uv_timer_t *timer;
 };
@@ -124,7 +124,7 @@ struct prompt {
 };
 
 struct run {
-	const struct request *request;
+	const struct run_options *options;
 	char *id;
 	char *state_dir;
 	uint64_t started_ms;
@@ -160,7 +160,7 @@ struct run {
 
 	uv_timer_t *drain_timer;
 	struct signals signals;
-	struct switches switches;
+	struct stop_triggers stop_triggers;
 	struct limits limits;
 
 	/* The first cause that ended the run, if it was not the payload's own exit. */

@@ -2,7 +2,7 @@
  * descriptors. The recorder carries bytes between the two. */
 #pragma once
 
-#include "sandbox/root/root.h"
+#include "sandbox/root.h"
 
 #include <stdbool.h>
 #include <termios.h>

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "supervisor/errand.h"
+#include "supervisor/host_command.h"
 #include "supervisor/profile/variables.h"
 #include "supervisor/run/loop.h"
 
@@ -132,11 +132,11 @@ static int run_key_command(struct run *run, const cJSON *source, struct error *e
 	if (json_get(source, "env") || json_get(source, "file") || json_get(source, "credential"))
 		return error_invalid(
 			err, "give only one of \"env\", \"file\", \"credential\" and \"command\"");
-	TRY(errand_check(source, err));
-	TRY(errand_start(source, "", &child, err));
+	TRY(host_command_check(source, err));
+	TRY(host_command_start(source, "", &child, err));
 	int waited = loop_await(run, child.pidfd, clock_monotonic_ms() + READ_TIMEOUT_MS, err);
 	AUTO_CLOSE int printed = fd_take(&child.channel);
-	int status = errand_finish(&child);
+	int status = host_command_finish(&child);
 	if (waited == -ETIMEDOUT)
 		return error_set(err, EIO, "its command took more than a minute");
 	TRY(waited);
@@ -209,7 +209,7 @@ static void erase_declared_secrets(const cJSON *profile)
 
 int vault_fill(struct run *run, struct error *err)
 {
-	const cJSON *profile = run->request->profile;
+	const cJSON *profile = run->options->profile;
 	const cJSON *proxy = json_get(profile, "network.upstream_proxy.auth");
 	if ((proxy || json_first(run->apis)) &&
 	    (run->network.vault = memfd_create("paddock", MFD_CLOEXEC)) < 0)

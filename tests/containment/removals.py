@@ -11,13 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parent.parent.parent
-SANDBOX, PAYLOAD, INIT = "sandbox/sandbox.c", "sandbox/payload.c", "sandbox/init/main.c"
+SANDBOX, PAYLOAD, INIT = (
+    "sandbox/container/start.c",
+    "sandbox/container/payload.c",
+    "helpers/init/main.c",
+)
 FIXED, CREDENTIALS = "sandbox/seccomp/fixed.c", "base/credentials.c"
-LAUNCH, PROMPT = "supervisor/run/launch.c", "supervisor/run/prompt.c"
-SURVEY = "supervisor/collector/survey.c"
+LAUNCH, PROMPT = "supervisor/run/launch.c", "supervisor/approvals/prompt.c"
+SURVEY = "helpers/collector/survey.c"
 HELPERS = {
     INIT: "paddock-init",
-    "base/confine.c": "paddock-gate",
+    "helpers/common/confine.c": "paddock-gate",
     "netns/gate/": "paddock-gate",
     "supervisor/collector/": "paddock-collector",
 }
@@ -41,8 +45,10 @@ REMOVALS = {
     "leased-uid": [HOST_ROOT],
     "undumpable": [(INIT, "PR_SET_DUMPABLE, 0,", "PR_SET_DUMPABLE, 1,")],
     "init-environment": [(SANDBOX, "(char *[]){NULL}", "environ")],
-    "mount-by-fd": [("sandbox/root/source.c", 'source->fd, "", 0', "AT_FDCWD, source->path, 0")],
-    "overlay": [("sandbox/root/enter.c", "step->kind == ROOT_OVERLAY || ", "")],
+    "mount-by-fd": [
+        ("sandbox/container/source.c", 'source->fd, "", 0', "AT_FDCWD, source->path, 0")
+    ],
+    "overlay": [("sandbox/container/enter.c", "step->kind == ROOT_OVERLAY || ", "")],
     "emptying": [
         (INIT, "-1);\n\t_exit(0);", "-1); sleep(2); _exit(0);"),
         (
@@ -88,18 +94,16 @@ REMOVALS = {
         (CREDENTIALS, "setgroups(0, NULL) < 0", "0"),
         (CREDENTIALS, "getgroups(0, NULL) == 0", "true"),
     ],
-    "one-spelling": [("netns/gate/rules/host.c", "(char)tolower((unsigned char)*at)", "*at")],
-    "survival": [
-        ("netns/gate/http/serve.c", "exchange->request.fault = fault;", "__builtin_trap();")
-    ],
+    "one-spelling": [("policy/rules/hostname.c", "(char)tolower((unsigned char)*at)", "*at")],
+    "survival": [("gate/http/serve.c", "exchange->request.fault = fault;", "__builtin_trap();")],
     "pid-namespace": [without_namespace("CLONE_NEWPID"), (INIT, "getpid() != 1", "0")],
     "ipc-namespace": [without_namespace("CLONE_NEWIPC")],
     "net-namespace": [without_namespace("CLONE_NEWNET")],
     "own-root": [
         HOST_ROOT,
-        ("sandbox/root/system.c", "\tint terminals =", f"{SHOW} int terminals ="),
+        ("supervisor/plan/system.c", "\tint terminals =", f"{SHOW} int terminals ="),
     ],
-    "empty-root": [("base/confine.c", "chroot(EMPTY_DIR) < 0", "0")],
+    "empty-root": [("helpers/common/confine.c", "chroot(EMPTY_DIR) < 0", "0")],
 }
 
 

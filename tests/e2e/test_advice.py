@@ -12,7 +12,11 @@ from harness import BROWSER, PROBE, REPO
 OTHERS = {"no-sandbox", "preserve-env", "agent", "version"}
 # These files hold commands for other programs.
 SCRIPTS = {"trials.c", "nssdb.c"}
-COMMANDS_OF = {"stop": ["stop", "kill"], "show": ["logs", "inspect"], "request": ["run", "learn"]}
+COMMANDS_OF = {
+    "stop": ["stop", "kill"],
+    "show": ["logs", "inspect"],
+    "run_options": ["run", "learn"],
+}
 
 
 def options_of(paddock, command):
@@ -27,12 +31,12 @@ def named_options(path):
 
 def test_each_option_in_a_message_belongs_to_its_command(paddock):
     """What a run can say must also suit `job`, which rewrites an option that has a profile key."""
-    table = (REPO / "supervisor/cli/request.c").read_text()
+    table = (REPO / "supervisor/cli/run_options.c").read_text()
     with_key = {*re.findall(r'\{"([a-z-]+)", [^{}]*",\s+"[a-z_.]+"\}', table)}
     commands = re.findall(r"^  (\w+)  ", paddock.command("--help").out, re.M)
     of_runs = options_of(paddock, "run") & (with_key | options_of(paddock, "job"))
     seen = set()
-    for folder in ["base", "sandbox", "netns", "supervisor"]:
+    for folder in ["base", "policy", "netns", "sandbox", "supervisor", "gate", "helpers"]:
         for path in (REPO / folder).rglob("*.[ch]"):
             owners = COMMANDS_OF.get(path.stem, [path.stem]) if path.parent.name == "cli" else []
             allowed = [options_of(paddock, owner) for owner in owners if owner in commands]

@@ -103,7 +103,7 @@ def names_in(schema):
 
 def test_the_code_the_schema_and_the_man_page_have_the_same_keys():
     tables = "".join(path.read_text() for path in REPO.glob("supervisor/profile/*.c"))
-    in_code = {*re.findall(r'\{"(\w+)",\s+(?:\.fields|key_|\w*read_)', tables)}
+    in_code = {*re.findall(r'\{"(\w+)",\s+(?:\.fields|setting_|\w*read_)', tables)}
     in_schema = {*names_in(json.loads((REPO / "profiles/schema/profile.json").read_text()))}
     assert in_code == in_schema
     assert not in_schema - {*re.findall(r"\w+", (REPO / "man/paddock-profile.5").read_text())}

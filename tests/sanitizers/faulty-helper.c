@@ -1,6 +1,6 @@
 /* Stands in for a helper, to show that a sanitizer's report from one reaches the tests. It confines
  * itself as a helper does, and then reads past a buffer or, with OVERFLOW, overflows an int. */
-#include "base/confine.h"
+#include "helpers/common/confine.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -25,7 +25,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_PROCESSES = 256, CALLS = 1024, SYSCALL_STOP = SIGTRAP | 0x80 };
+enum { MAX_PROCESSES = 256, CALLS = 1024, SYSCALL_STOP = SIGTRAP | 0x80 };
 
 struct process {
 	pid_t pid;
@@ -43,7 +43,7 @@ struct tracer {
 	bool kills, injected;
 	unsigned long call, nth;
 	size_t count;
-	struct process processes[MOST_PROCESSES];
+	struct process processes[MAX_PROCESSES];
 };
 
 static struct process *find(struct tracer *tracer, pid_t pid)
@@ -51,7 +51,7 @@ static struct process *find(struct tracer *tracer, pid_t pid)
 	for (size_t i = 0; i < tracer->count; i++)
 		if (tracer->processes[i].pid == pid)
 			return &tracer->processes[i];
-	if (tracer->count == MOST_PROCESSES)
+	if (tracer->count == MAX_PROCESSES)
 		errx(2, "too many processes");
 	tracer->processes[tracer->count].pid = pid;
 	return &tracer->processes[tracer->count++];

@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MEGABYTE = 1 << 20, MOST_FILLED = 256 };
+enum { MEGABYTE = 1 << 20, MAX_FILLED = 256 };
 
 static long number(const char *text)
 {
@@ -66,10 +66,10 @@ static void calls(const char *thousands)
 	printf("%.3f\n", (seconds(CLOCK_MONOTONIC) - start) * 1000);
 }
 
-static void forks(const char *most)
+static void forks(const char *max)
 {
 	long made = 0;
-	for (pid_t pid; made < number(most) && (pid = fork()) >= 0; made++)
+	for (pid_t pid; made < number(max) && (pid = fork()) >= 0; made++)
 		if (pid == 0)
 			_exit(0);
 	printf("forks %ld\n", made);
@@ -81,7 +81,7 @@ static void fill(const char *path)
 {
 	static const char block[MEGABYTE];
 	int fd = open(path, O_WRONLY | O_CREAT, 0600), written = 0;
-	while (written < MOST_FILLED && write(fd, block, sizeof block) > 0)
+	while (written < MAX_FILLED && write(fd, block, sizeof block) > 0)
 		written++;
 	printf("fill %d %s\n", written, strerrorname_np(errno));
 }

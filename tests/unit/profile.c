@@ -10,7 +10,7 @@ static cJSON *canonical(const char *text)
 	cJSON *read = NULL;
 
 	assert_int_equal(json_parse(text, &written, &err), 0);
-	assert_int_equal(key_read_object(profile_keys, written, "/base", &read, &err), 0);
+	assert_int_equal(setting_read_object(profile_keys, written, "/base", &read, &err), 0);
 	return read;
 }
 
@@ -25,12 +25,12 @@ TEST(the_canonical_form_reads_back_the_same)
 	assert_true(cJSON_Compare(first, second, true));
 }
 
-static void assert_uses_are_stated(const struct key *fields)
+static void assert_uses_are_stated(const struct setting *fields)
 {
-	for (const struct key *key = fields; key->name; key++) {
-		if (key->uses & KEY_USES_BY_MEMBER)
+	for (const struct setting *key = fields; key->name; key++) {
+		if (key->uses & SETTING_USES_BY_MEMBER)
 			assert_uses_are_stated(key->fields);
-		else if (!(key->uses & KEY_USES_STATED))
+		else if (!(key->uses & SETTING_USES_STATED))
 			fail_msg("the row of %s needs KEY_USES", key->name);
 	}
 }

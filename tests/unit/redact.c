@@ -1,4 +1,4 @@
-#include "base/redact/redact.h"
+#include "policy/redact/redact.h"
 #include "tests/unit/unit.h"
 
 #define GONE REDACT_MARK

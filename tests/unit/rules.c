@@ -1,5 +1,5 @@
 
-#include "netns/gate/rules/ruleset.h"
+#include "policy/rules/ruleset.h"
 #include "tests/unit/unit.h"
 
 static bool is_public(const char *text)
@@ -35,13 +35,13 @@ TEST(a_host_has_one_spelling)
 	static const char *const wrong[] = {
 		"",      ".",     "a..b",       "a.b..", "-a",        "a b",        "a/b",
 		"[a.b]", "127.1", "0x7f000001", "a.0x",  "010.0.0.1", "fe80::1%lo", "é.test"};
-	struct host host;
+	struct hostname host;
 	for (size_t i = 0; i < COUNT_OF(wrong); i++)
-		assert_false(host_parse(wrong[i], strlen(wrong[i]), &host));
-	assert_false(host_parse("a\0b", 3, &host));
-	assert_true(host_parse("A_b.1x.", 7, &host));
+		assert_false(hostname_parse(wrong[i], strlen(wrong[i]), &host));
+	assert_false(hostname_parse("a\0b", 3, &host));
+	assert_true(hostname_parse("A_b.1x.", 7, &host));
 	assert_string_equal(host.text, "a_b.1x");
-	assert_true(host_parse("[0:0::A]", 8, &host));
+	assert_true(hostname_parse("[0:0::A]", 8, &host));
 	assert_string_equal(host.text, "[::a]");
 }
 
@@ -65,7 +65,7 @@ TEST(a_rule_reads_back_from_its_shortest_spelling)
 static unsigned schemes(const struct ruleset *rules, const char *text)
 {
 	struct target target;
-	assert_true(host_parse_target(text, strlen(text), 0, &target));
+	assert_true(hostname_parse_target(text, strlen(text), 0, &target));
 	return ruleset_judge(rules, &target.host, target.port).schemes;
 }
 

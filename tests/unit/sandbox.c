@@ -1,6 +1,6 @@
-#include "sandbox/cgroup/hierarchy.h"
-#include "sandbox/lease.h"
-#include "sandbox/root/root.h"
+#include "sandbox/host/cgroup/hierarchy.h"
+#include "sandbox/host/lease.h"
+#include "sandbox/root.h"
 #include "sandbox/seccomp/compile.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
-#include "netns/gate/wire/dns.h"
-#include "netns/gate/wire/hello.h"
-#include "netns/gate/wire/http.h"
+#include "gate/wire/dns.h"
+#include "gate/wire/hello.h"
+#include "gate/wire/http.h"
 #include "tests/unit/unit.h"
 
 #define BYTES(literal) literal, sizeof(literal) - 1
@@ -61,7 +61,7 @@ TEST(a_query_is_whole_or_malformed)
 {
 	static const char bytes[] = "\0\7\1\0\0\1\0\0\0\0\0\0\2Ok\4test\0\0\1\0\1";
 	struct dns_query query;
-	uint8_t answer[DNS_LARGEST_ANSWER];
+	uint8_t answer[DNS_MAX_ANSWER_SIZE];
 	for (size_t size = 0; size < sizeof bytes - 1; size++)
 		assert_int_equal(dns_read_query(bytes, size, &query), DNS_MALFORMED);
 	assert_int_equal(dns_read_query(BYTES(bytes), &query), DNS_OK);

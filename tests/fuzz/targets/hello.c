@@ -1,5 +1,5 @@
-/* Covers: netns/gate/wire/hello.c */
-#include "netns/gate/wire/hello.h"
+/* Covers: gate/wire/hello.c */
+#include "gate/wire/hello.h"
 #include "tests/fuzz/fuzz.h"
 
 FUZZ(input)
@@ -15,5 +15,5 @@ FUZZ(input)
 		status = hello_read(&pieces, bytes, size);
 	}
 	REQUIRE(status == expected &&
-	        (status != HELLO_NAMED || host_equal(&whole.name, &pieces.name)));
+	        (status != HELLO_NAMED || hostname_equal(&whole.name, &pieces.name)));
 }

@@ -1,6 +1,6 @@
-/* Covers: netns/gate/wire/http.c netns/gate/api/head.c */
-#include "netns/gate/wire/http.h"
-#include "netns/gate/api/head.h"
+/* Covers: gate/wire/http.c gate/api/head.c */
+#include "gate/wire/http.h"
+#include "gate/api/head.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char entries[] =
@@ -57,7 +57,7 @@ FUZZ(input)
 	AUTO_BUFFER struct buffer out = {0};
 	http_begin_request(&request);
 	if (read_all(&request, input, fuzz_step(input)) && request.stage == HTTP_COMPLETE) {
-		if (!request.upgrades && request.headers.count < HTTP_MOST_HEADERS)
+		if (!request.upgrades && request.headers.count < HTTP_MAX_HEADERS)
 			check_rewriting(&request);
 		as_call(&request);
 	}

@@ -1,6 +1,6 @@
 /* Covers: base/message.c supervisor/record/traffic.c supervisor/run/spending.c */
 #include "base/fd.h"
-#include "supervisor/run/approvals.h"
+#include "supervisor/approvals/approvals.h"
 #include "supervisor/run/deadline.h"
 #include "supervisor/run/loop.h"
 #include "supervisor/run/network.h"
@@ -60,7 +60,7 @@ FUZZ(input)
 	char folder[] = "/dev/shm/paddock-fuzz-XXXXXX";
 	AUTO_JSON cJSON *profile = cJSON_Parse("{\"budget\":{\"turns\":1}}");
 	struct run run = {
-		.request = &(struct request){.profile = profile, .submitter = &OWNER_UNCHANGED},
+		.options = &(struct run_options){.profile = profile, .submitter = &OWNER_UNCHANGED},
 		.id = "id",
 		.result = result_new("id", "code"),
 		.record = RECORD_NONE,

@@ -1,4 +1,4 @@
-/* Covers: supervisor/profile/key.c supervisor/profile/keys.c supervisor/profile/values.c
+/* Covers: supervisor/profile/setting.c supervisor/profile/keys.c supervisor/profile/values.c
  * supervisor/profile/network.c supervisor/profile/apis.c supervisor/profile/outputs.c
  * supervisor/profile/job.c */
 #include "supervisor/profile/profile.h"
@@ -17,13 +17,13 @@ static void as_profile(const char *text)
 	AUTO_JSON cJSON *canonical = NULL;
 	AUTO_JSON cJSON *again = NULL;
 	if (json_parse(text, &written, IGNORED) < 0 ||
-	    key_read_object(profile_keys, written, "/", &canonical, IGNORED) < 0)
+	    setting_read_object(profile_keys, written, "/", &canonical, IGNORED) < 0)
 		return;
-	REQUIRE(key_read_object(profile_keys, canonical, "/", &again, IGNORED) == 0);
+	REQUIRE(setting_read_object(profile_keys, canonical, "/", &again, IGNORED) == 0);
 	REQUIRE(cJSON_Compare(canonical, again, true));
 	profile_override(again, canonical);
 	profile_complete(again);
-	REQUIRE(key_find(profile_keys, "limits.memory"));
+	REQUIRE(setting_find(profile_keys, "limits.memory"));
 }
 
 /* Whatever a job says, the keys that give access stay as the base has them. */

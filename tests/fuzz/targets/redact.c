@@ -1,5 +1,6 @@
-/* Covers: base/redact/redactor.c base/redact/scan.c base/redact/shapes.c base/redact/stream.c */
-#include "base/redact/redact.h"
+/* Covers: policy/redact/redactor.c policy/redact/scan.c policy/redact/shapes.c
+ * policy/redact/stream.c */
+#include "policy/redact/redact.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SECRET "open sesame"

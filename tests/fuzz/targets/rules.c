@@ -1,8 +1,8 @@
-/* Covers: netns/gate/rules/rule.c netns/gate/rules/host.c netns/gate/rules/address.c
- * netns/gate/rules/requests.c netns/gate/wire/url.c */
-#include "netns/gate/rules/address.h"
-#include "netns/gate/rules/requests.h"
-#include "netns/gate/wire/url.h"
+/* Covers: policy/rules/rule.c policy/rules/hostname.c policy/rules/address.c
+ * policy/rules/requests.c policy/rules/url.c */
+#include "policy/rules/address.h"
+#include "policy/rules/requests.h"
+#include "policy/rules/url.h"
 #include "tests/fuzz/fuzz.h"
 
 static void as_rule(const char *text)
@@ -12,12 +12,13 @@ static void as_rule(const char *text)
 	if (rule_parse(text, &rule, IGNORED) < 0)
 		return;
 	AUTO_FREE char *canonical = rule_format(&rule);
-	REQUIRE(rule_parse(canonical, &again, IGNORED) == 0 && host_equal(&rule.host, &again.host));
-	REQUIRE(rule.reach == again.reach && rule.scheme == again.scheme &&
+	REQUIRE(rule_parse(canonical, &again, IGNORED) == 0 &&
+	        hostname_equal(&rule.host, &again.host));
+	REQUIRE(rule.scope == again.scope && rule.scheme == again.scheme &&
 	        rule_port(&rule) == rule_port(&again));
 	rule_check_allow(&rule, IGNORED);
-	REQUIRE(host_registrable(&rule.host, &domain, IGNORED) == 0 &&
-	        host_is_within(rule.host.text, domain));
+	REQUIRE(hostname_registrable(&rule.host, &domain, IGNORED) == 0 &&
+	        hostname_is_within(rule.host.text, domain));
 }
 
 static void as_range(const char *text)

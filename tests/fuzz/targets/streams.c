@@ -1,7 +1,7 @@
-/* Covers: netns/gate/wire/sse.c netns/gate/wire/outline.c netns/gate/api/usage.c
- * netns/gate/api/request.c */
-#include "netns/gate/api/request.h"
-#include "netns/gate/wire/sse.h"
+/* Covers: gate/wire/sse.c gate/wire/outline.c gate/api/usage.c
+ * gate/api/request.c */
+#include "gate/api/request.h"
+#include "gate/wire/sse.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char ceilings[] = "{\"usd\":1,\"prices\":{\"m\":{\"input\":1,\"output\":4}}}";

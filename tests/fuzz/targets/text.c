@@ -1,7 +1,7 @@
-/* Covers: base/text.c base/units.c supervisor/outputs/glob.c */
+/* Covers: base/text.c base/units.c policy/glob.c */
 #include "base/text.h"
 #include "base/units.h"
-#include "supervisor/outputs/glob.h"
+#include "policy/glob.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool is_harmless(const char *text, size_t size, bool keeps_lines)

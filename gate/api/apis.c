@@ -1,0 +1,253 @@
+#include "gate/api/call.h"
+#include "gate/api/head.h"
+#include "helpers/common/report.h"
+
+#include <string.h>
+
+int apis_open(struct apis *apis, const cJSON *settings, struct error *err)
+{
+	apis->entries = json_get(settings, "apis");
+	apis->budget.ceilings = json_get(settings, "budget");
+	AUTO_JSON cJSON *scrubbing = cJSON_CreateObject();
+	cJSON *keys = json_set(scrubbing, "values", cJSON_CreateArray());
+	JSON_EACH (entry, apis->entries)
+		cJSON_AddItemToArray(keys, cJSON_Duplicate(json_get(entry, "secret"), false));
+	return redactor_load_declared(&apis->scrubber, scrubbing, err);
+}
+
+bool apis_has_host(const struct apis *apis, const char *host)
+{
+	JSON_EACH (entry, apis->entries)
+		if (strcmp(json_text(entry, "name", ""), host) == 0)
+			return true;
+	return false;
+}
+
+/* The key is for one port and scheme. Of several entries there, the stand-in tells which. */
+static const cJSON *find_entry(const struct exchange *exchange)
+{
+	const struct connection *connection = exchange->connection;
+	const struct list *headers = &exchange->request.headers;
+	const cJSON *found = NULL;
+	JSON_EACH (entry, connection->gate->apis.entries) {
+		if (strcmp(json_text(entry, "name", ""), connection->target.host.text) != 0 ||
+		    json_count(entry, "port") != connection->target.port ||
+		    json_flag(entry, "tls") != (connection->client.tls != NULL))
+			continue;
+		found = found ? found : entry;
+		for (size_t i = 1; i < headers->count; i += 2)
+			found = strstr(headers->items[i], json_text(entry, "stand_in", "")) ? entry
+			                                                                    : found;
+	}
+	return found;
+}
+
+static struct apis *apis_of(const struct call *call)
+{
+	return &call->exchange->connection->gate->apis;
+}
+
+static void note_text(struct call *call, const char *key, const char *text)
+{
+	AUTO_FREE char *clean =
+		redact_text(&call->exchange->connection->gate->ledger.redactor, text);
+	clean[strnlen(clean, 256)] = '\0';
+	json_set_text(call->event, key, clean);
+}
+
+bool call_refuse(struct call *call, unsigned status, const char *code, const char *why)
+{
+	note_text(call, "refused", why);
+	json_set_count(call->event, "status", status);
+	AUTO_JSON cJSON *body = cJSON_CreateObject();
+	json_set_text(body, "type", "error");
+	cJSON *error = json_set(body, "error", cJSON_CreateObject());
+	AUTO_FREE char *message = mem_format("paddock refused this call: %s", why);
+	json_set_text(error, "type", code);
+	json_set_text(error, "code", code);
+	json_set_text(error, "message", message);
+	return exchange_answer_json(call->exchange, status, body);
+}
+
+static bool refuse_for(struct call *call, const struct error *err)
+{
+	return call_refuse(call,
+	                   err->code == EACCES  ? 401
+	                   : err->code == EPERM ? 403
+	                                        : 400,
+	                   "paddock_refused", err->text);
+}
+
+static void wake_waiting(const struct apis *apis)
+{
+	for (const struct call *call = apis->calls; call; call = call->next)
+		if (call->waiting)
+			task_wake(call->exchange->connection->task);
+}
+
+void apis_hold(struct apis *apis, bool held)
+{
+	apis->held = held;
+	wake_waiting(apis);
+}
+
+static bool refuse_for_budget(struct call *call, enum admission admission)
+{
+	static const char *const ceilings[] = {[BUDGET_NO_TURNS] = "turns",
+	                                       [BUDGET_NO_TOKENS] = "tokens",
+	                                       [BUDGET_NO_USD] = "usd"};
+	struct apis *apis = apis_of(call);
+	if (!apis->spent) {
+		struct message message = {MESSAGE_SPENT, {!apis->budget.in_flight}};
+		memcpy(message.text, ceilings[admission], strlen(ceilings[admission]));
+		report_message(&message);
+	}
+	apis->spent = true;
+	wake_waiting(apis);
+	return call_refuse(call, 402, "paddock_budget", "the run's budget is spent");
+}
+
+static bool admit(struct call *call)
+{
+	struct apis *apis = apis_of(call);
+	for (;;) {
+		enum admission admission = apis->spent  ? BUDGET_NO_TURNS
+		                           : apis->held ? BUDGET_WAIT
+		                           : call->context.endpoint
+		                                   ? budget_admit(&apis->budget, &call->reservation)
+		                                   : BUDGET_ADMITTED;
+		call->admitted = admission == BUDGET_ADMITTED && call->context.endpoint;
+		if (admission != BUDGET_WAIT)
+			return admission == BUDGET_ADMITTED || refuse_for_budget(call, admission);
+		call->waiting = true;
+		bool woken = exchange_idle(call->exchange);
+		call->waiting = false;
+		if (!woken)
+			return false;
+	}
+}
+
+static bool has_json_body(const struct call *call)
+{
+	const struct http_message *request = &call->exchange->request;
+	const char *type = http_header(request, "content-type");
+	if (strcmp(json_text(call->context.entry, "kind", ""), "header") == 0)
+		return false;
+	return call->context.endpoint ||
+	       ((request->framing > 0 || request->framing == HTTP_CHUNKED) &&
+	        (!type || !strcasestr(type, "multipart/")));
+}
+
+static bool check_and_admit(struct call *call)
+{
+	struct error err;
+	struct http_message *request = &call->exchange->request;
+	AUTO_OUTLINE struct outline outline = {0};
+	if (!has_json_body(call))
+		return admit(call);
+	if (http_header(request, "content-encoding"))
+		return call_refuse(call, 400, "paddock_refused",
+		                   "a compressed request cannot be checked");
+	int result = exchange_read_body(call->exchange, &err);
+	if (result < 0)
+		return result != -EPIPE && call_refuse(call, result == -EFBIG ? 413 : 503,
+		                                       "paddock_too_large", err.text);
+	if (outline_read(&request->body, &outline, &err) < 0) {
+		error_prepend(&err, "the body is not plain JSON");
+		return refuse_for(call, &err);
+	}
+	note_text(call, "model", json_text(outline.value, "model", ""));
+	if (request_check(&call->context, &outline, request->body.length, &call->reservation,
+	                  &err) < 0)
+		return refuse_for(call, &err);
+	if (!admit(call))
+		return false;
+	AUTO_JSON cJSON *changes =
+		request_changes(&call->context, outline.value, &call->reservation);
+	call->streams = json_flag(outline.value, "stream");
+	call->hides_usage = json_get(changes, "stream_options") &&
+	                    !json_flag(outline.value, "stream_options.include_usage");
+	outline_change(&outline, &request->body, changes);
+	request->framing = (int64_t)request->body.length;
+	/* A server that took the body for a form would read something else. */
+	http_set_header(request, "Content-Type", "application/json");
+	return true;
+}
+
+static bool serve(struct call *call)
+{
+	struct error err;
+	struct exchange *exchange = call->exchange;
+	const cJSON *entry = call->context.entry;
+	if (!entry)
+		return call_refuse(call, 403, "paddock_refused",
+		                   "this API is not on this port and scheme");
+	if (head_route(entry, &exchange->request, exchange->path, &call->context.endpoint, &err) <
+	            0 ||
+	    head_swap_key(entry, &exchange->request, exchange->path, &err) < 0)
+		return refuse_for(call, &err);
+	if (!check_and_admit(call) || !(call->sent = exchange_connect(exchange)) ||
+	    !exchange_send_request(exchange) || !exchange_read_response(exchange))
+		return false;
+	json_set_count(call->event, "status", exchange->response.status);
+	return reply_pass(call);
+}
+
+/* A call that never left, or that the API turned down, costs nothing. */
+static void settle(struct call *call)
+{
+	struct apis *apis = apis_of(call);
+	struct budget *budget = &apis->budget;
+	bool is_free = !call->sent || call->exchange->response.status / 100 == 4;
+	struct usage charged = !call->admitted || is_free ? (struct usage){0}
+	                       : call->usage.known        ? call->usage
+	                                           : budget_reserved_usage(&call->reservation);
+	if (call->admitted) {
+		budget_settle(budget, &call->reservation, &charged);
+		budget->turns -= !call->sent;
+	}
+	json_set_count(call->event, "input_tokens", usage_input(&charged));
+	json_set_count(call->event, "output_tokens", charged.output);
+	json_set(call->event, "usd",
+	         cJSON_CreateNumber(usage_usd(&charged, call->reservation.price)));
+	json_set_flag(call->event, "estimated", call->admitted && !is_free && !call->usage.known);
+	bool is_turn = call->admitted && call->sent;
+	if (is_turn || ++apis->other_calls <= GATE_MAX_OTHER_CALLS)
+		report_json(MESSAGE_CALL, is_turn, call->event);
+	if (call->admitted && apis->spent && !budget->in_flight)
+		report_message(&(struct message){MESSAGE_SPENT, {true}});
+}
+
+bool apis_serve(struct exchange *exchange)
+{
+	struct apis *apis = &exchange->connection->gate->apis;
+	AUTO_JSON cJSON *event = cJSON_CreateObject();
+	struct call call = {apis->calls,
+	                    exchange,
+	                    {find_entry(exchange), .budget = &apis->budget, &apis->stored,
+	                     &apis->approved_checks},
+	                    .event = event};
+	AUTO_FREE char *path = mem_strndup(exchange->path, strcspn(exchange->path, "?"));
+	json_set_text(event, "host", exchange->connection->target.host.text);
+	json_set_text(event, "method", exchange->request.method);
+	note_text(&call, "path", path);
+	json_set_count(event, "status", 0);
+	apis->calls = &call;
+	bool goes_on = serve(&call);
+	struct call **link = &apis->calls;
+	while (*link != &call)
+		link = &(*link)->next;
+	*link = call.next;
+	settle(&call);
+	wake_waiting(apis);
+	return goes_on;
+}
+
+void apis_close(struct apis *apis)
+{
+	for (struct call *call = apis->calls; call; call = call->next)
+		settle(call);
+	if (apis->other_calls > GATE_MAX_OTHER_CALLS)
+		report_message(&(struct message){
+			MESSAGE_UNREPORTED, {(int64_t)(apis->other_calls - GATE_MAX_OTHER_CALLS)}});
+}

@@ -1,0 +1,15 @@
+/* From an allowed target to a connected socket. The address that is checked is the one dialled. */
+#pragma once
+
+#include "gate/gate.h"
+
+/* Connects `connection->site` to `connection->target` and counts it, or says why not. For plain
+ * HTTP, pass `via_proxy`: if that gets set, the socket leads to the upstream proxy itself. */
+enum denial_reason dial_site(struct connection *connection, bool *via_proxy);
+
+/* Makes an unconnected, non-blocking TCP socket. */
+typedef int dial_socket_maker(int family);
+
+/* Tries the addresses a moment apart, and returns the first that answers, or NULL. */
+struct socket *dial_any(struct connection *connection, const struct addresses *addresses,
+                        uint16_t port, dial_socket_maker *make);

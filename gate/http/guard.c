@@ -1,0 +1,127 @@
+#include "gate/http/guard.h"
+
+#include "base/text.h"
+#include "gate/api/head.h"
+#include "policy/rules/requests.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* More than is shown, so that redaction sees the whole of what the cut falls in. */
+enum { BODY_SAMPLE = 128 * 1024 };
+
+static bool is_form(const struct http_message *request)
+{
+	const char *type = http_header(request, "content-type");
+	return request->stage != HTTP_COMPLETE && type && strcasestr(type, "x-www-form-urlencoded");
+}
+
+static bool read_body(struct exchange *exchange)
+{
+	struct error err;
+	int result = exchange_read_body(exchange, &err);
+	return result == 0 || (result != -EPIPE && exchange_answer(exchange, 413, "%s", err.text));
+}
+
+/* Many frameworks take the method from a field called _method. */
+static enum request_action judge_overrides(const struct list *rules, const char *target,
+                                           const char *form, size_t size)
+{
+	enum request_action action = REQUEST_ALLOW;
+	AUTO_LIST struct list methods = requests_form_values(form, size, "_method");
+	for (size_t i = 0; i < methods.count; i++) {
+		for (char *at = methods.items[i]; *at; at++)
+			*at = (char)toupper((unsigned char)*at);
+		enum request_action other = requests_judge(rules, methods.items[i], target);
+		action = other > action ? other : action;
+	}
+	return methods.count > 1 ? REQUEST_DENY : action;
+}
+
+static enum request_action judge(const struct exchange *exchange, const struct list *rules)
+{
+	const struct http_message *request = &exchange->request;
+	const char *target = exchange->path, *query = target + strcspn(target, "?");
+	query += *query == '?';
+	bool only_upgrades = request->upgrades && strcmp(request->method, "GET") == 0;
+	const enum request_action actions[] = {
+		http_overrides_request(request) ? REQUEST_DENY : REQUEST_ALLOW,
+		only_upgrades ? REQUEST_ALLOW : requests_judge(rules, request->method, target),
+		request->upgrades ? requests_judge(rules, REQUESTS_WEBSOCKET, target)
+				  : REQUEST_ALLOW,
+		judge_overrides(rules, target, query, strlen(query)),
+		judge_overrides(rules, target, buffer_text(&request->body), request->body.length),
+	};
+	enum request_action strictest = REQUEST_ALLOW;
+	for (size_t i = 0; i < COUNT_OF(actions); i++)
+		strictest = actions[i] > strictest ? actions[i] : strictest;
+	return strictest;
+}
+
+/* A form is decoded, so that a person can read it and a card number in it is recognised. */
+static char *describe(const struct exchange *exchange, bool form)
+{
+	const struct connection *connection = exchange->connection;
+	const struct http_message *request = &exchange->request;
+	size_t size = request->body.length;
+	AUTO_FREE char *body =
+		text_repair(buffer_text(&request->body), size < BODY_SAMPLE ? size : BODY_SAMPLE);
+	for (char *at = body; form && (at = strchr(at, '+'));)
+		*at = ' ';
+	AUTO_FREE char *shown = form ? requests_decode(body) : mem_strdup(body);
+	AUTO_FREE char *sized =
+		size ? mem_format(" with %zu bytes: %s", size, shown) : mem_strdup("");
+	return mem_format("%s %s://%s%s%s",
+	                  request->upgrades ? REQUESTS_WEBSOCKET : request->method,
+	                  connection->client.tls ? "https" : "http", http_header(request, "host"),
+	                  exchange->path, sized);
+}
+
+bool guard_request(struct exchange *exchange)
+{
+	struct connection *connection = exchange->connection;
+	AUTO_LIST struct list rules = {0};
+	if (!ruleset_requests(&connection->gate->rules, &connection->target.host, &rules))
+		return true;
+	bool form = is_form(&exchange->request);
+	if (form && !read_body(exchange))
+		return false;
+	enum request_action action = judge(exchange, &rules);
+	if (action != REQUEST_ASK)
+		return action == REQUEST_ALLOW || exchange_refuse(exchange, DENIAL_REQUEST, 0);
+	if (!read_body(exchange))
+		return false;
+	AUTO_FREE char *summary = describe(exchange, form);
+	return exchange_ask(exchange, QUESTION_REQUEST, summary) ||
+	       exchange_refuse(exchange, DENIAL_UNAPPROVED, 0);
+}
+
+bool guard_serve_question(struct exchange *exchange)
+{
+	struct http_message *request = &exchange->request;
+	if (!head_is_from_page(request) && strcmp(request->method, "GET") == 0) {
+		AUTO_JSON cJSON *state = cJSON_CreateObject();
+		json_set_flag(state, "taken_over", exchange->connection->gate->apis.held);
+		json_set_flag(state, "asking", exchange->connection->gate->questions.open);
+		return exchange_answer_json(exchange, 200, state);
+	}
+	if (head_is_from_page(request) || strcmp(request->method, "POST") != 0)
+		return exchange_answer(exchange, 403,
+		                       "POST the question as text, or as JSON with \"question\"; a "
+		                       "page may not ask");
+	if (!read_body(exchange))
+		return false;
+	AUTO_FREE char *text = text_repair(buffer_text(&request->body),
+	                                   request->body.length < BODY_SAMPLE ? request->body.length
+	                                                                      : BODY_SAMPLE);
+	AUTO_JSON cJSON *fields = NULL;
+	json_parse(text, &fields, &(struct error){0});
+	if (!*text)
+		return exchange_answer(exchange, 400, "the question is empty");
+	bool approved = exchange_ask(
+		exchange, json_flag(fields, "hand_over") ? QUESTION_HAND_OVER : QUESTION_OWN_WORDS,
+		json_text(fields, "question", text));
+	AUTO_JSON cJSON *answer = cJSON_CreateObject();
+	json_set_flag(answer, "approved", approved);
+	return exchange_answer_json(exchange, approved ? 200 : 403, answer);
+}

@@ -1,0 +1,108 @@
+/* The response's half of an exchange. */
+#include "gate/http/exchange.h"
+
+/* How long a site may stay silent for a client that has closed its side and may be gone. */
+enum { ABANDONED_MS = 5000 };
+
+static ssize_t read_site(struct exchange *exchange)
+{
+	struct connection *connection = exchange->connection;
+	ssize_t size;
+	task_share(connection->task);
+	while ((size = stream_try_read(&connection->site)) == -EAGAIN) {
+		const struct task_interest interests[] = {
+			{connection->site.socket, connection->site.awaited},
+			{connection->client.socket, UV_DISCONNECT}};
+		int ready = exchange->client_done
+		                    ? task_wait(connection->task, interests, 1,
+		                                task_deadline(connection->task, ABANDONED_MS))
+		                    : task_wait(connection->task, interests, 2, TASK_FOREVER);
+		if (ready == -ETIMEDOUT)
+			return ready;
+		exchange->client_done |= ready == 1;
+	}
+	return size;
+}
+
+/* Parses more of the response. False if the site has broken off or is not speaking HTTP. */
+bool exchange_advance_response(struct exchange *exchange)
+{
+	struct stream *site = &exchange->connection->site;
+	ssize_t size = site->input.length ? 1 : read_site(exchange);
+	if (size <= 0)
+		return size == 0 && http_end_of_input(&exchange->response);
+	return http_parse(&exchange->response, &site->input);
+}
+
+bool exchange_read_response(struct exchange *exchange)
+{
+	struct http_message *response = &exchange->response;
+	do {
+		http_begin_response(response, exchange->request.method);
+		while (response->stage == HTTP_IN_HEAD)
+			if (!exchange_advance_response(exchange))
+				return response->fault
+				               ? exchange_answer(
+							 exchange, 502,
+							 "the site's response is malformed: %s",
+							 response->fault)
+				               : exchange_cut(exchange);
+	} while (response->status < 200 && response->status != 101);
+	if (response->status == 101 && !(exchange->request.upgrades && response->upgrades))
+		return exchange_answer(exchange, 502, "the site switched protocols unasked");
+	if (exchange->via_proxy && response->status == 407)
+		return exchange_refuse(exchange, DENIAL_UPSTREAM_PROXY, 0);
+	return true;
+}
+
+void exchange_begin_response(struct exchange *exchange)
+{
+	const struct http_message *request = &exchange->request, *response = &exchange->response;
+	int64_t framing = response->reframed ? HTTP_CHUNKED : response->framing;
+	exchange->framing =
+		framing == HTTP_CHUNKED && !request->parser.http_minor ? HTTP_UNTIL_CLOSE : framing;
+	exchange->closes = !request->keeps_alive || request->stage != HTTP_COMPLETE ||
+	                   exchange->framing == HTTP_UNTIL_CLOSE;
+	buffer_format(&exchange->out, "HTTP/1.1 %u %s\r\n", response->status,
+	              buffer_text(&response->start));
+	http_write_headers(response, exchange->framing, exchange->closes, &exchange->out);
+}
+
+/* What has come already goes out in the same write. */
+bool exchange_send_piece(struct exchange *exchange, struct buffer *piece, bool last)
+{
+	struct connection *connection = exchange->connection;
+	if (!exchange->response.bodiless)
+		http_write_piece(piece, exchange->framing, last, &exchange->out);
+	buffer_consume(piece, piece->length);
+	return (!last && connection->site.input.length) ||
+	       stream_send(connection->task, &connection->client, &exchange->out, TASK_FOREVER) ==
+	               0;
+}
+
+bool exchange_end_response(struct exchange *exchange)
+{
+	struct connection *connection = exchange->connection;
+	if (exchange->response.upgrades) {
+		stream_join(connection->task, &connection->client, &connection->site);
+		return false;
+	}
+	if (!exchange->response.keeps_alive)
+		stream_close(&connection->site);
+	exchange->lingers = exchange->closes;
+	return !exchange->closes;
+}
+
+bool exchange_pass_response(struct exchange *exchange)
+{
+	struct http_message *response = &exchange->response;
+	exchange_begin_response(exchange);
+	for (;;) {
+		bool last = response->stage == HTTP_COMPLETE;
+		if (!exchange_send_piece(exchange, &response->body, last) ||
+		    (!last && !exchange_advance_response(exchange)))
+			return exchange_cut(exchange);
+		if (last)
+			return exchange_end_response(exchange);
+	}
+}

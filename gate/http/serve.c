@@ -1,0 +1,139 @@
+#include "gate/http/serve.h"
+
+#include "gate/dial.h"
+#include "gate/http/exchange.h"
+#include "gate/http/guard.h"
+#include "gate/site.h"
+#include "netns/layout.h"
+#include "policy/rules/url.h"
+
+#include <string.h>
+
+static bool malformed(struct exchange *exchange, const char *fault)
+{
+	exchange->request.fault = fault;
+	return exchange_refuse(exchange, DENIAL_MALFORMED, 0);
+}
+
+static bool is_target(const struct target *target, const struct target *named)
+{
+	return hostname_equal(&target->host, &named->host) && target->port == named->port;
+}
+
+/* HTTP/1.0 may leave the header out. */
+static bool check_host(struct exchange *exchange)
+{
+	struct http_message *request = &exchange->request;
+	const struct target *target = &exchange->connection->target;
+	const char *text = http_header(request, "host");
+	struct target named = *target;
+	if (http_count_header(request, "host") > 1 || (!text && request->parser.http_minor) ||
+	    (text && !hostname_parse_target(text, strlen(text), target->port, &named)))
+		return malformed(exchange, "it needs one valid Host header");
+	if (!is_target(target, &named))
+		return exchange_refuse(exchange, DENIAL_MISMATCH, 0);
+	AUTO_FREE char *canonical =
+		target->port == (exchange->connection->client.tls ? PORT_TLS : PORT_HTTP)
+			? mem_strdup(target->host.text)
+			: mem_format("%s:%u", target->host.text, target->port);
+	http_set_header(request, "Host", canonical);
+	return true;
+}
+
+static bool forward(struct exchange *exchange, const struct url *url)
+{
+	struct http_message *request = &exchange->request;
+	exchange->path = mem_format("%s%s", !*url->path || *url->path == '?' ? "/" : "", url->path);
+	/* Any other protocol, such as h2c, could go on to name another host. */
+	const char *protocol = http_header(request, "upgrade");
+	request->upgrades &= protocol && strcasecmp(protocol, "websocket") == 0;
+	if (!check_host(exchange))
+		return false;
+	if (apis_has_host(&exchange->connection->gate->apis,
+	                  exchange->connection->target.host.text))
+		return apis_serve(exchange);
+	return guard_request(exchange) && exchange_connect(exchange) &&
+	       exchange_send_request(exchange) && exchange_read_response(exchange) &&
+	       exchange_pass_response(exchange);
+}
+
+static bool serve_site_request(struct exchange *exchange)
+{
+	struct url url;
+	if (strcmp(exchange->request.method, "CONNECT") == 0 ||
+	    !url_parse(buffer_text(&exchange->request.start), &url))
+		return malformed(exchange, "its target is not a path");
+	if (url.scheme && !is_target(&exchange->connection->target, &url.target))
+		return exchange_refuse(exchange, DENIAL_MISMATCH, 0);
+	return forward(exchange, &url);
+}
+
+void serve_site(struct connection *connection)
+{
+	AUTO(exchange_free)
+	struct exchange exchange = {connection, .connected = connection->target};
+	while (exchange_read_head(&exchange) && serve_site_request(&exchange))
+		;
+}
+
+static bool serve_proxy_request(struct exchange *exchange)
+{
+	struct connection *connection = exchange->connection;
+	struct url url;
+	bool valid = url_parse(buffer_text(&exchange->request.start), &url);
+	if (valid && strcmp(url.path, LAYOUT_ASK_PATH) == 0 &&
+	    (!url.scheme || strcmp(url.target.host.text, LAYOUT_PROXY_NAME) == 0))
+		return guard_serve_question(exchange);
+	if (!valid || !url.scheme)
+		return malformed(exchange, "a proxy needs a whole URL with a valid host");
+	connection->target = url.target;
+	unsigned schemes = url.scheme | SCHEME_TCP;
+	enum denial_reason denial = site_admit(connection, &schemes);
+	if (denial)
+		return exchange_refuse(exchange, denial, url.scheme);
+	if (url.scheme == SCHEME_TLS)
+		return malformed(exchange, "an https URL needs CONNECT");
+	return forward(exchange, &url);
+}
+
+/* The site is dialled before the answer, so that the answer can say why that failed; but one
+ * that is inspected, only for a request that has passed. */
+static bool accept_connect(struct exchange *exchange)
+{
+	static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
+	struct connection *connection = exchange->connection;
+	const struct buffer *text = &exchange->request.start;
+	struct target target;
+	if (!hostname_parse_target(buffer_text(text), text->length, PORT_TLS, &target))
+		return malformed(exchange, "CONNECT needs a valid host and port");
+	connection->target = target;
+	stream_close(&connection->site);
+	unsigned schemes = SCHEME_ANY;
+	enum denial_reason denial = site_admit(connection, &schemes);
+	if (denial || (!site_is_inspected(connection->gate, &target, schemes) &&
+	               (denial = dial_site(connection, NULL))))
+		return exchange_refuse(exchange, denial, 0);
+	return stream_write(connection->task, &connection->client, established, strlen(established),
+	                    TASK_FOREVER) == 0;
+}
+
+/* True once a CONNECT has been accepted. */
+static bool serve_until_connect(struct connection *connection)
+{
+	AUTO(exchange_free) struct exchange exchange = {connection};
+	for (;;) {
+		connection->target = (struct target){.port = LAYOUT_PROXY_PORT};
+		if (!exchange_read_head(&exchange))
+			return false;
+		if (strcmp(exchange.request.method, "CONNECT") == 0)
+			return accept_connect(&exchange);
+		if (!serve_proxy_request(&exchange))
+			return false;
+	}
+}
+
+void serve_proxy(struct connection *connection)
+{
+	if (serve_until_connect(connection))
+		site_serve(connection);
+}

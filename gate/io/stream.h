@@ -1,0 +1,44 @@
+/* A connection that a task reads and writes. Failures are negative errnos. */
+#pragma once
+
+#include "base/buffer.h"
+#include "gate/io/meter.h"
+#include "gate/io/task.h"
+
+struct stream {
+	struct socket *socket;
+	/* NULL for a plain stream. */
+	struct ssl_st *tls;
+	/* Read, and not yet taken. */
+	struct buffer input;
+	/* Set on the site's side alone. */
+	struct meter meter;
+	/* What the last attempt that gave -EAGAIN is waiting for. */
+	int awaited;
+};
+
+#define AUTO_STREAM AUTO(stream_close)
+
+/* These never wait. A read appends to `input`, and gives 0 at the end. */
+ssize_t stream_try_read(struct stream *stream);
+ssize_t stream_try_write(struct stream *stream, const void *data, size_t size);
+
+/* Turns what an OpenSSL call returned into a size, 0 at the end, or a negative errno. */
+ssize_t stream_tls_result(struct stream *stream, int result);
+
+ssize_t stream_read(struct task *task, struct stream *stream, uint64_t deadline);
+int stream_write(struct task *task, struct stream *stream, const void *data, size_t size,
+                 uint64_t deadline);
+
+/* Writes all of `data`, and empties it. */
+int stream_send(struct task *task, struct stream *stream, struct buffer *data, uint64_t deadline);
+
+/* Carries bytes both ways until one side ends. */
+void stream_join(struct task *task, struct stream *one, struct stream *other);
+
+/* Ends the sending side. */
+void stream_shut_down(struct stream *stream);
+
+/* Closes it so that the peer sees an error. */
+void stream_abort(struct stream *stream);
+void stream_close(struct stream *stream);

@@ -1,0 +1,154 @@
+#include "gate/listen.h"
+
+#include "base/fd.h"
+#include "base/message.h"
+#include "gate/dial.h"
+#include "gate/http/serve.h"
+#include "gate/site.h"
+#include "gate/stub.h"
+#include "gate/wire/syn.h"
+#include "netns/layout.h"
+
+#include <string.h>
+
+enum { TAKEN_PER_TURN = 32 };
+
+struct served {
+	struct gate *gate;
+	enum listener_kind kind;
+	uint16_t port;
+};
+
+/* The task copies this before it first waits. */
+struct arrival {
+	const struct served *listener;
+	struct socket *socket;
+};
+
+static int ask_for_inner_socket(int family)
+{
+	struct message reply;
+	int fd = -1;
+	if (message_post(GATE_SOCKETS, MESSAGE_SOCKET, family, "") == 0)
+		message_receive(GATE_SOCKETS, &reply, &fd, 0);
+	return fd;
+}
+
+/* The payload may listen on either loopback address. */
+static void serve_published(struct connection *connection, uint16_t port)
+{
+	static const struct addresses loopback = {
+		{{AF_INET, {127, 0, 0, 1}}, {AF_INET6, {[15] = 1}}}, 2};
+	struct gate *gate = connection->gate;
+	struct socket *inside = dial_any(connection, &loopback, port, ask_for_inner_socket);
+	if (inside)
+		tunnel_start(&gate->tunnels, inside, mem_take(&connection->client.socket),
+		             (struct meter){&gate->ledger.allowance, gate->published_bytes});
+	else
+		stream_abort(&connection->client);
+}
+
+static uint32_t dialled_address(const struct socket *socket)
+{
+	struct sockaddr_in local = {0};
+	getsockname(socket->fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
+	return ntohl(local.sin_addr.s_addr);
+}
+
+static void serve_stream(struct connection *connection, uint16_t port)
+{
+	uint32_t address = dialled_address(connection->client.socket);
+	connection->target = (struct target){names_host(&connection->gate->names, address), port};
+	if (address == LAYOUT_GATE && port == LAYOUT_PROXY_PORT)
+		serve_proxy(connection);
+	else if (address == LAYOUT_GATE && port == LAYOUT_DNS_PORT)
+		stub_serve_stream(connection);
+	else
+		site_serve(connection);
+}
+
+static void serve(struct task *task, void *argument)
+{
+	struct arrival arrival = *(struct arrival *)argument;
+	struct connection connection = {arrival.listener->gate, task, {arrival.socket}};
+	connection.gate->handled++;
+	if (arrival.listener->kind == LISTENER_PUBLISHED)
+		serve_published(&connection, arrival.listener->port);
+	else
+		serve_stream(&connection, arrival.listener->port);
+	stream_close(&connection.client);
+	stream_close(&connection.site);
+	connection.gate->handled--;
+}
+
+static bool accept_one(const struct served *listener, int fd)
+{
+	struct gate *gate = listener->gate;
+	struct arrival arrival = {
+		listener,
+		socket_adopt(&gate->loop, accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC))};
+	if (!arrival.socket)
+		return false;
+	if (gate->handled + gate->tunnels.open < gate->max_connections &&
+	    task_spawn(&gate->tasks, serve, &arrival))
+		return true;
+	ledger_hit_limit(&gate->ledger, GATE_LIMIT_CONNECTIONS);
+	struct target target = {names_host(&gate->names, dialled_address(arrival.socket)),
+	                        listener->port};
+	ledger_refuse(&gate->ledger, &target, DENIAL_LIMIT, 0);
+	socket_reset(arrival.socket);
+	socket_close(&arrival.socket);
+	return true;
+}
+
+/* The reset must come from the address that the payload dialled. */
+static void send_reset(int fd, const struct syn *syn)
+{
+	struct tcphdr reset = syn_reset(syn);
+	struct sockaddr_in to = {.sin_family = AF_INET, .sin_addr = {htonl(syn->from)}};
+	struct in_pktinfo from = {.ipi_spec_dst = {htonl(syn->to)}};
+	union {
+		struct cmsghdr header;
+		char space[CMSG_SPACE(sizeof from)];
+	} control = {{CMSG_LEN(sizeof from), IPPROTO_IP, IP_PKTINFO}};
+	memcpy(CMSG_DATA(&control.header), &from, sizeof from);
+	sendmsg(fd,
+	        &(struct msghdr){&to, sizeof to, &(struct iovec){&reset, sizeof reset}, 1, &control,
+	                         sizeof control},
+	        0);
+}
+
+static bool refuse_unlisted(struct gate *gate, int fd)
+{
+	uint8_t packet[128];
+	struct syn syn;
+	ssize_t size = recv(fd, packet, sizeof packet, 0);
+	if (size < 0 || !syn_read(packet, (size_t)size, &syn))
+		return size >= 0;
+	struct target target = {names_host(&gate->names, syn.to), syn.to_port};
+	enum denial_reason denial = site_judge(gate, &target, &(unsigned){SCHEME_ANY});
+	ledger_refuse(&gate->ledger, &target, denial ? denial : DENIAL_PORT, 0);
+	send_reset(fd, &syn);
+	return true;
+}
+
+static void on_ready(struct socket *socket, int events)
+{
+	struct served *listener = socket->owner;
+	if (events < 0)
+		socket_want(socket, UV_READABLE, on_ready, listener);
+	bool more = true;
+	for (int taken = 0; more && taken < TAKEN_PER_TURN; taken++)
+		more = listener->kind == LISTENER_DNS
+		               ? stub_answer_datagram(listener->gate, socket->fd)
+		       : listener->kind == LISTENER_UNLISTED
+		               ? refuse_unlisted(listener->gate, socket->fd)
+		               : accept_one(listener, socket->fd);
+}
+
+void listen_add(struct gate *gate, int fd, enum listener_kind kind, uint16_t port)
+{
+	struct served *listener = mem_alloc(sizeof *listener);
+	*listener = (struct served){gate, kind, port};
+	socket_want(mem_check(socket_adopt(&gate->loop, fd)), UV_READABLE, on_ready, listener);
+}

@@ -1,0 +1,17 @@
+/* The addresses that stand for allowed names inside the sandbox. A name keeps its own for the run.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "policy/rules/hostname.h"
+
+struct names {
+	struct table addresses;
+	const char **in_order;
+};
+
+/* In host byte order; 0 once the limit on names is reached. */
+uint32_t names_assign(struct names *names, const struct hostname *name);
+
+/* The name that `address` stands for, or else the address itself. */
+struct hostname names_host(const struct names *names, uint32_t address);

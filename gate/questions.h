@@ -1,0 +1,27 @@
+/* Questions for a person. The supervisor keeps the queue; a task waits here for its answer. */
+#pragma once
+
+#include "gate/io/task.h"
+#include "policy/redact/redact.h"
+#include "protocol/gate.h"
+
+struct question {
+	struct question *next;
+	struct task *task;
+	int64_t number;
+	bool answered, approved;
+};
+
+struct questions {
+	struct question *open;
+	int64_t asked;
+};
+
+/* The task is woken when the answer comes. `summary` is redacted and cut here. */
+void questions_put(struct questions *questions, struct question *question,
+                   struct redactor *redactor, enum question_kind kind, const char *summary);
+
+/* Forgets the question, and withdraws it if it has no answer. */
+void questions_end(struct questions *questions, struct question *question);
+
+void questions_answer(struct questions *questions, int64_t number, bool approved);

@@ -1,0 +1,33 @@
+/* Looks names up in the host's hosts file and then, through c-ares, at its name servers. No search
+ * domain is tried, so the name that is asked for is the name that was allowed. */
+#pragma once
+
+#include "base/error.h"
+#include "base/table.h"
+#include "gate/io/task.h"
+#include "policy/rules/address.h"
+#include "policy/rules/hostname.h"
+
+#include <ares.h>
+
+enum { RESOLVER_MAX_ADDRESSES = 8, RESOLVER_MAX_SOCKETS = 16 };
+
+struct addresses {
+	struct address items[RESOLVER_MAX_ADDRESSES];
+	size_t count;
+};
+
+struct resolver {
+	uv_timer_t timer;
+	ares_channel channel;
+	struct socket *sockets[RESOLVER_MAX_SOCKETS];
+	struct table known;
+	size_t max_known;
+};
+
+/* Reads the host's files, so it comes before the gate confines itself. */
+int resolver_open(struct resolver *resolver, uv_loop_t *loop, struct error *err);
+
+/* Gives no addresses if the name does not resolve. */
+struct addresses resolver_find(struct task *task, struct resolver *resolver,
+                               const struct hostname *name);

@@ -1,0 +1,137 @@
+#include "gate/site.h"
+
+#include "gate/dial.h"
+#include "gate/http/serve.h"
+#include "gate/unlisted.h"
+#include "gate/wire/hello.h"
+
+#include <ctype.h>
+
+enum denial_reason site_judge(const struct gate *gate, const struct target *target,
+                              unsigned *schemes)
+{
+	struct verdict verdict = ruleset_judge(&gate->rules, &target->host, target->port);
+	if ((*schemes &= verdict.schemes))
+		return DENIAL_NONE;
+	return verdict.denied ? DENIAL_RULE : verdict.known ? DENIAL_PORT : DENIAL_HOST;
+}
+
+enum denial_reason site_admit(struct connection *connection, unsigned *schemes)
+{
+	unsigned wanted = *schemes;
+	enum denial_reason denial = site_judge(connection->gate, &connection->target, schemes);
+	if (!denial || !unlisted_admit(connection))
+		return denial;
+	*schemes = wanted & (SCHEME_TLS | SCHEME_HTTP);
+	return DENIAL_NONE;
+}
+
+/* A sibling may share the guarded host's server, and could carry its Host. A database on another
+ * port of a sibling cannot. */
+bool site_is_inspected(const struct gate *gate, const struct target *target, unsigned schemes)
+{
+	bool sibling = false, on_web_port = false;
+	JSON_EACH (domain, json_get(gate->settings, "inspected.domains"))
+		sibling |= hostname_is_within(target->host.text, domain->valuestring);
+	JSON_EACH (port, json_get(gate->settings, "inspected.ports"))
+		on_web_port |= port->valueint == target->port;
+	AUTO_LIST struct list rules = {0};
+	return sibling && (!(schemes & SCHEME_TCP) || on_web_port ||
+	                   apis_has_host(&gate->apis, target->host.text) ||
+	                   ruleset_requests(&gate->rules, &target->host, &rules));
+}
+
+void site_splice(struct connection *connection)
+{
+	struct stream *client = &connection->client, *site = &connection->site;
+	uint64_t deadline = task_deadline(connection->task, GATE_HANDSHAKE_MS);
+	if (stream_send(connection->task, site, &client->input, deadline) < 0 ||
+	    stream_send(connection->task, client, &site->input, deadline) < 0)
+		stream_abort(client);
+	else
+		tunnel_start(&connection->gate->tunnels, mem_take(&client->socket),
+		             mem_take(&site->socket), site->meter);
+}
+
+static void refuse(struct connection *connection, enum denial_reason denial, unsigned scheme)
+{
+	ledger_refuse(&connection->gate->ledger, &connection->target, denial, scheme);
+	stream_abort(&connection->client);
+}
+
+static void pass(struct connection *connection, enum scheme scheme)
+{
+	enum denial_reason denial =
+		connection->site.socket ? DENIAL_NONE : dial_site(connection, NULL);
+	ledger_note_scheme(&connection->gate->ledger, &connection->target, scheme);
+	if (denial)
+		refuse(connection, denial, 0);
+	else
+		site_splice(connection);
+}
+
+/* TLS has no server name for an address. */
+static enum denial_reason check_hello(struct connection *connection, uint64_t deadline)
+{
+	AUTO(hello_free) struct hello hello = {0};
+	const struct buffer *input = &connection->client.input;
+	const struct hostname *host = &connection->target.host;
+	enum hello_status status;
+	while ((status = hello_read(&hello, input->data, input->length)) == HELLO_INCOMPLETE)
+		if (stream_read(connection->task, &connection->client, deadline) <= 0)
+			return DENIAL_MALFORMED;
+	if (status == HELLO_MALFORMED)
+		return DENIAL_MALFORMED;
+	bool agrees = status == HELLO_NAMED ? hostname_equal(&hello.name, host) : host->is_address;
+	return agrees ? DENIAL_NONE : DENIAL_MISMATCH;
+}
+
+static void serve_tls(struct connection *connection, bool inspected, uint64_t deadline)
+{
+	struct gate *gate = connection->gate;
+	const char *host = connection->target.host.text;
+	enum denial_reason denial = check_hello(connection, deadline);
+	if (!denial && inspected &&
+	    !tls_accept(connection->task, &gate->tls,
+	                apis_has_host(&gate->apis, host) ? GATE_FOR_APIS : GATE_FOR_SITES, host,
+	                &connection->client, deadline))
+		denial = DENIAL_UNTRUSTED;
+	if (denial)
+		refuse(connection, denial, 0);
+	else if (inspected)
+		serve_site(connection);
+	else
+		pass(connection, SCHEME_TLS);
+}
+
+static void serve_by_first_byte(struct connection *connection, unsigned schemes, bool inspected)
+{
+	struct stream *client = &connection->client;
+	uint64_t deadline = task_deadline(connection->task, GATE_HANDSHAKE_MS);
+	if (!client->input.length && stream_read(connection->task, client, deadline) <= 0)
+		return;
+	unsigned char first = (unsigned char)client->input.data[0];
+	unsigned scheme = first == HELLO_RECORD_TYPE ? SCHEME_TLS
+	                  : isupper(first)           ? SCHEME_HTTP
+	                                             : 0;
+	if (!(scheme & schemes))
+		refuse(connection, scheme ? DENIAL_PORT : DENIAL_MALFORMED, scheme);
+	else if (scheme == SCHEME_TLS)
+		serve_tls(connection, inspected, deadline);
+	else
+		serve_site(connection);
+}
+
+void site_serve(struct connection *connection)
+{
+	unsigned schemes = SCHEME_ANY;
+	enum denial_reason denial = site_admit(connection, &schemes);
+	bool inspected = site_is_inspected(connection->gate, &connection->target, schemes);
+	if (denial)
+		refuse(connection, denial, 0);
+	else if ((schemes & SCHEME_TCP) && !inspected)
+		pass(connection, SCHEME_TCP);
+	else
+		serve_by_first_byte(connection, schemes & SCHEME_TCP ? SCHEME_ANY : schemes,
+		                    inspected);
+}

@@ -1,0 +1,9 @@
+/* The DNS stub. It answers from the rules alone, and never asks anybody. */
+#pragma once
+
+#include "gate/gate.h"
+
+/* Answers one waiting datagram. False if there was none. */
+bool stub_answer_datagram(struct gate *gate, int socket);
+
+void stub_serve_stream(struct connection *connection);

@@ -1,0 +1,70 @@
+/* One HTTP/1 message, read by llhttp. The gate never passes on the framing that it received: it
+ * writes each head anew and frames each body itself, so no peer can read a message differently. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+
+#include <llhttp.h>
+#include <stdint.h>
+
+enum { HTTP_MAX_HEAD_SIZE = 65536, HTTP_MAX_HEADERS = 256 };
+
+enum http_stage { HTTP_IN_HEAD, HTTP_IN_BODY, HTTP_COMPLETE };
+
+/* How a body is framed: by its length if that is not negative. */
+enum { HTTP_CHUNKED = -1, HTTP_UNTIL_CLOSE = -2, HTTP_NO_BODY = -3 };
+
+struct http_message {
+	llhttp_t parser;
+	enum http_stage stage;
+	const char *method;
+	unsigned status;
+	/* A request's target, or a response's reason. */
+	struct buffer start;
+	/* Names and values in turn. */
+	struct list headers;
+	int64_t framing;
+	/* A response that has no body, whatever its framing says. */
+	bool bodiless;
+	bool keeps_alive;
+	/* The body will be passed on with another length. */
+	bool reframed;
+	/* Whether the message asks for, or grants, another protocol on this connection. */
+	bool upgrades;
+	/* What has been read of the body and not yet taken. */
+	struct buffer body;
+	/* Why http_parse failed. */
+	const char *fault;
+
+	size_t framing_bytes;
+	struct buffer field;
+};
+
+void http_begin_request(struct http_message *message);
+void http_begin_response(struct http_message *message, const char *method);
+
+/* Takes bytes off `input`, up to the end of the head or of the message. False if it is malformed.
+ */
+bool http_parse(struct http_message *message, struct buffer *input);
+
+/* The peer has closed the connection. Returns whether that completes the message. */
+bool http_end_of_input(struct http_message *message);
+
+/* The first value of a header, or NULL. */
+const char *http_header(const struct http_message *message, const char *name);
+size_t http_count_header(const struct http_message *message, const char *name);
+void http_remove_header(struct http_message *message, const char *name);
+void http_set_header(struct http_message *message, const char *name, const char *value);
+
+/* Whether a header asks the server to take another method, path or host than the request names. */
+bool http_overrides_request(const struct http_message *message);
+
+/* Appends the headers that are not for this hop alone, the framing, and the empty line. */
+void http_write_headers(const struct http_message *message, int64_t framing, bool closes,
+                        struct buffer *out);
+
+/* Appends a piece of a body, and with `last` its end. */
+void http_write_piece(const struct buffer *piece, int64_t framing, bool last, struct buffer *out);
+
+void http_free(struct http_message *message);

@@ -1,0 +1,121 @@
+#include "gate/wire/outline.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum {
+	MAX_STRING_LENGTH = 1024,
+	MAX_VALUES = 400000,
+	MAX_MEMBERS = 256,
+	MAX_OUTLINE_SIZE = 48 << 20
+};
+
+/* The closing quote of the string whose text starts at `at`, or NULL. */
+static const char *string_end(const char *at, const char *end)
+{
+	for (const char *quote; (quote = memchr(at, '"', (size_t)(end - at))); at = quote + 1) {
+		const char *escapes = quote;
+		while (escapes > at && escapes[-1] == '\\')
+			escapes--;
+		if ((quote - escapes) % 2 == 0)
+			return quote;
+	}
+	return NULL;
+}
+
+static bool is_image(const char *text, size_t size)
+{
+	return (text_starts_with(text, "data:image/") || text_starts_with(text, "iVBORw0KGgo") ||
+	        text_starts_with(text, "/9j/")) &&
+	       !memchr(text, ' ', size);
+}
+
+/* cJSON stops at \u0000 and refuses half a surrogate pair, and no decision rests on either. */
+static void add_string(struct buffer *out, const char *text, size_t size)
+{
+	size_t at = 0;
+	char *start = buffer_reserve(out, MAX_STRING_LENGTH + 8), *to = start;
+	*to++ = '"';
+	while (at < size && at < MAX_STRING_LENGTH) {
+		size_t step = text[at] != '\\' ? 1 : text[at + 1] == 'u' && size - at >= 6 ? 6 : 2;
+		bool odd =
+			step == 6 &&
+			(strncmp(text + at + 2, "0000", 4) == 0 ||
+		         (tolower(text[at + 2]) == 'd' && strchr("89abcdefABCDEF", text[at + 3])));
+		to = mempcpy(to, odd ? "\\ufffd" : text[at] ? text + at : "\1", step);
+		at += step;
+	}
+	*to++ = '"';
+	buffer_commit(out, (size_t)(to - start));
+}
+
+static int draw(const struct buffer *text, struct outline *outline, struct buffer *out,
+                struct error *err)
+{
+	const char *start = buffer_text(text), *end = start + text->length;
+	size_t values = 0;
+	int depth = 0;
+	outline->members = mem_resize(NULL, MAX_MEMBERS + 1, sizeof *outline->members);
+	for (const char *at = start; at < end; at++) {
+		if (*at == '"') {
+			const char *close = string_end(++at, end);
+			if (!close)
+				return error_invalid(err, "a string has no closing quote");
+			size_t size = (size_t)(close - at);
+			if (size > MAX_STRING_LENGTH && is_image(at, size)) {
+				outline->images++;
+				outline->image_bytes += size;
+			}
+			add_string(out, at, size);
+			at = close;
+			continue;
+		}
+		if ((unsigned char)*at > '~' || (*at < ' ' && (!*at || !strchr("\t\r\n", *at))))
+			return error_invalid(err,
+			                     "it has a byte that JSON allows only in a string");
+		buffer_add(out, at, 1);
+		depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+		values += *at == ',' || *at == '{' || *at == '[';
+		if (values > MAX_VALUES || outline->member_count > MAX_MEMBERS ||
+		    out->length > MAX_OUTLINE_SIZE)
+			return error_invalid(err, "it has more than %d values, or %d at the top",
+			                     MAX_VALUES, MAX_MEMBERS);
+		if ((depth == 1 && (*at == '{' || *at == ',')) || (depth == 0 && *at == '}'))
+			outline->members[outline->member_count++] = (size_t)(at - start) + 1;
+	}
+	return 0;
+}
+
+int outline_read(const struct buffer *text, struct outline *outline, struct error *err)
+{
+	AUTO_BUFFER struct buffer drawn = {0};
+	TRY(draw(text, outline, &drawn, err));
+	TRY(json_parse(buffer_text(&drawn), &outline->value, err));
+	return cJSON_IsObject(outline->value) ? 0 : error_invalid(err, "it is not a JSON object");
+}
+
+/* With the closing brace turned into a comma, each member ends in one, and can be blanked alone. */
+void outline_change(const struct outline *outline, struct buffer *text, const cJSON *changes)
+{
+	if (!json_first(changes))
+		return;
+	const size_t *member = outline->members;
+	text->length = member[outline->member_count - 1];
+	text->data[text->length - 1] = json_first(outline->value) ? ',' : ' ';
+	JSON_EACH (item, outline->value) {
+		if (cJSON_GetObjectItemCaseSensitive(changes, item->string))
+			memset(text->data + member[0], ' ', member[1] - member[0]);
+		member++;
+	}
+	AUTO_FREE char *added = mem_check(cJSON_PrintUnformatted(changes));
+	buffer_add_text(text, added + 1);
+}
+
+void outline_free(struct outline *outline)
+{
+	json_release(&outline->value);
+	mem_release(&outline->members);
+	*outline = (struct outline){0};
+}

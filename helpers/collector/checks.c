@@ -1,0 +1,111 @@
+#include "helpers/collector/checks.h"
+
+#include "base/fd.h"
+#include "base/message.h"
+#include "base/text.h"
+#include "policy/glob.h"
+#include "protocol/collector.h"
+
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { QUOTED_OUTPUT = 400 };
+
+/* The end of what a check printed, which began with `start`. It is redacted before it is cut. */
+static char *read_last_words(struct redactor *redactor, const char *start, int fd)
+{
+	AUTO(redact_stream_free) struct redact_stream stream = {redactor};
+	AUTO_BUFFER struct buffer tail = {0};
+	char chunk[4096];
+	redact_feed(&stream, start, strlen(start), false, &tail);
+	for (ssize_t size = 1; size > 0;) {
+		size = read(fd, chunk, sizeof chunk);
+		redact_feed(&stream, chunk, size > 0 ? (size_t)size : 0, size <= 0, &tail);
+		buffer_consume(&tail,
+		               tail.length > QUOTED_OUTPUT ? tail.length - QUOTED_OUTPUT : 0);
+	}
+	AUTO_FREE char *text = text_repair(buffer_text(&tail), tail.length);
+	return text_trim(text);
+}
+
+/* Returns the descriptor that leads to the check. */
+static int start_check(size_t rule, enum check_kind kind, const char *path)
+{
+	struct message message = {MESSAGE_CHECK, {(int64_t)rule, kind}};
+	int fd = -1;
+	memcpy(message.text, path, strlen(path));
+	if (message_send(HELPER_CHANNEL, &message, -1) < 0 ||
+	    message_receive(HELPER_CHANNEL, &message, &fd, 0) <= 0)
+		_exit(EXIT_REFUSED);
+	return fd;
+}
+
+static int await_status(void)
+{
+	struct message message;
+	if (message_receive(HELPER_CHANNEL, &message, NULL, 0) <= 0)
+		_exit(EXIT_REFUSED);
+	return (int)message.number[0];
+}
+
+/* `*validator` is -1 until it is needed, and again once a file has failed. */
+static char *validate(const struct judge *judge, int *validator, size_t rule,
+                      const struct item *item)
+{
+	if (*validator < 0)
+		*validator = start_check(rule, CHECK_SCHEMA, "");
+	AUTO_FREE char *request = mem_format("%zu %s\n", rule, item->path);
+	char reply[2] = "";
+	fd_write_all(*validator, request, strlen(request));
+	if (read(*validator, reply, 1) == 1 && !reply[0])
+		return NULL;
+	AUTO_FREE char *words = read_last_words(judge->redactor, reply, *validator);
+	fd_close(validator);
+	if (WIFSIGNALED(await_status()))
+		return mem_strdup("its schema's validator was killed, for time or memory");
+	return mem_format("it fails its schema: %s", words);
+}
+
+static char *run_command(const struct judge *judge, size_t rule, const struct item *item)
+{
+	AUTO_CLOSE int output = start_check(rule, CHECK_COMMAND, item->path);
+	AUTO_FREE char *words = read_last_words(judge->redactor, "", output);
+	int status = await_status();
+	if (!status)
+		return NULL;
+	if (WIFSIGNALED(status))
+		return mem_strdup("its check was killed, for time or memory");
+	return mem_format("its check exited with status %d%s%s", WEXITSTATUS(status),
+	                  *words ? ": " : "", words);
+}
+
+static struct item *find_failure(const struct judge *judge, struct survey *survey,
+                                 enum check_kind kind, int *validator)
+{
+	for (struct item *item = survey->items; item < survey->items + survey->count; item++) {
+		size_t index = 0;
+		for (const cJSON *rule = json_first(judge->rules); rule;
+		     rule = rule->next, index++) {
+			if (!json_get(rule, kind == CHECK_SCHEMA ? "schema" : "check") ||
+			    !glob_matches(json_text(rule, "match", ""), item->path))
+				continue;
+			item->fault = kind == CHECK_SCHEMA ? validate(judge, validator, index, item)
+			                                   : run_command(judge, index, item);
+			if (item->fault)
+				return item;
+		}
+	}
+	return NULL;
+}
+
+struct item *checks_run(const struct judge *judge, struct survey *survey)
+{
+	int validator = -1;
+	struct item *failed = find_failure(judge, survey, CHECK_SCHEMA, &validator);
+	if (validator >= 0) {
+		fd_close(&validator);
+		await_status();
+	}
+	return failed ? failed : find_failure(judge, survey, CHECK_COMMAND, NULL);
+}

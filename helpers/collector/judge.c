@@ -1,0 +1,175 @@
+#include "helpers/collector/judge.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "helpers/collector/checks.h"
+#include "policy/glob.h"
+#include "protocol/collector.h"
+#include "supervisor/outputs/manifest.h"
+
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define DOT_HINT "wildcards skip names that start with a dot, so write the dot in the pattern"
+
+static bool rule_matches(const cJSON *rule, const struct item *item)
+{
+	return glob_matches(json_text(rule, "match", ""), item->path);
+}
+
+static char *check_name(const struct judge *judge, const struct item *item)
+{
+	const char *fault = survey_irregularity(item);
+	AUTO_FREE char *clean = redact_text(judge->declared, item->path);
+	if (!fault && strcmp(clean, item->path) != 0)
+		fault = "its name holds a secret";
+	if (!fault && strncasecmp(item->path, MANIFEST_FILE "/", strcspn(item->path, "/")) == 0 &&
+	    strcspn(item->path, "/") == strlen(MANIFEST_FILE))
+		fault = "its name is that of Paddock's own manifest";
+	return fault ? mem_strdup(fault) : NULL;
+}
+
+static char *check_size(const cJSON *rule, const struct item *item)
+{
+	uint64_t min = json_count(rule, "min_size"), max = json_count(rule, "max_size");
+	bool large = max && item->size > max;
+	if (!large && item->size >= min)
+		return NULL;
+	return mem_format("its size of %lu bytes is %s %s", item->size,
+	                  large ? "over the max_size of" : "under the min_size of",
+	                  units_size_text(large ? max : min).text);
+}
+
+static char *check_content(const struct judge *judge, const cJSON *rule,
+                           const struct survey *survey, const struct item *item)
+{
+	AUTO_CLOSE int fd = survey_open(survey, item);
+	AUTO_BUFFER struct buffer sample = {0};
+	ssize_t size =
+		fd < 0 ? -1 : read(fd, buffer_reserve(&sample, CONTENT_SAMPLE), CONTENT_SAMPLE);
+	if (size < 0)
+		return mem_format("it cannot be read: %s", strerror(errno));
+	buffer_commit(&sample, (size_t)size);
+	const cJSON *types = json_get(rule, "type");
+	return types ? content_check_type(judge->magic, &sample, types)
+	             : content_check_name(judge->magic, &sample, item->path);
+}
+
+static bool is_within(const cJSON *span, struct timespec time)
+{
+	double ms = collector_time_ms(time);
+	return json_number(span, "from") <= ms && ms < json_number(span, "until");
+}
+
+/* A full tmpfs refuses only whole pages. So a file that it has cut ends at the end of a page, or
+ * has holes, and was last written while there was no room. */
+static char *check_whole(const struct judge *judge, const struct item *item)
+{
+	if (item->size % (uint64_t)getpagesize() && !item->is_sparse)
+		return NULL;
+	JSON_EACH (span, judge->full_spans)
+		if (is_within(span, item->modified) || is_within(span, item->changed))
+			return mem_format(
+				"it was being written when /downloads became full, and may be "
+				"cut; limits.downloads is %s",
+				units_size_text(judge->max_bytes).text);
+	return NULL;
+}
+
+static bool misses_for_a_dot(const cJSON *rule, const struct item *item)
+{
+	return !rule_matches(rule, item) &&
+	       glob_matches_hidden(json_text(rule, "match", ""), item->path);
+}
+
+const char *judge_explain_unmatched(const struct judge *judge, const struct item *item)
+{
+	JSON_EACH (rule, judge->rules)
+		if (misses_for_a_dot(rule, item))
+			return "no output rule matches it: " DOT_HINT;
+	return "no output rule matches it";
+}
+
+static char *explain_missing(const cJSON *rule, const struct survey *survey)
+{
+	const char *pattern = json_text(rule, "match", "");
+	for (const struct item *item = survey->items; item < survey->items + survey->count; item++)
+		if (misses_for_a_dot(rule, item))
+			return mem_format("no file that has any content matches %s; there is %s, "
+			                  "but " DOT_HINT,
+			                  pattern, item->path);
+	return mem_format("no file that has any content matches %s", pattern);
+}
+
+static char *apply_rule(const struct judge *judge, const cJSON *rule, struct survey *survey)
+{
+	uint64_t max =
+		json_get(rule, "max_count") ? json_count(rule, "max_count") : COLLECTOR_MAX_MATCHED;
+	size_t count = 0, filled = 0;
+	for (struct item *item = survey->items; item < survey->items + survey->count; item++) {
+		if (!rule_matches(rule, item))
+			continue;
+		item->matched = true;
+		filled += item->size > 0;
+		if (!item->fault && ++count > max)
+			item->fault = mem_format("its rule allows no more than %lu files", max);
+		if (!item->fault && !(item->fault = check_name(judge, item)) &&
+		    !(item->fault = check_whole(judge, item)) &&
+		    !(item->fault = check_size(rule, item)))
+			item->fault = check_content(judge, rule, survey, item);
+	}
+	return json_flag(rule, "required") && !filled ? explain_missing(rule, survey) : NULL;
+}
+
+/* A sparse file takes no room inside, and all of its size outside. */
+static void check_totals(const struct judge *judge, struct survey *survey)
+{
+	uint64_t left = judge->max_bytes;
+	size_t count = 0;
+	for (struct item *item = survey->items; item < survey->items + survey->count; item++) {
+		if (!item->matched || item->fault)
+			continue;
+		if (item->size > left)
+			item->fault =
+				mem_format("with it, the outputs pass the download limit of %s",
+			                   units_size_text(judge->max_bytes).text);
+		else if (++count > COLLECTOR_MAX_MATCHED)
+			item->fault = mem_format("no more than %d files can leave",
+			                         COLLECTOR_MAX_MATCHED);
+		else
+			left -= item->size;
+	}
+}
+
+static char *blame(const struct item *item)
+{
+	return item && item->fault ? mem_format("%s: %s", item->path, item->fault) : NULL;
+}
+
+static bool has_no_inodes(const struct survey *survey)
+{
+	struct statfs status;
+	return fstatfs(survey->top, &status) == 0 && !status.f_ffree;
+}
+
+char *judge_survey(const struct judge *judge, struct survey *survey)
+{
+	AUTO_FREE char *missing = NULL;
+	JSON_EACH (rule, judge->rules) {
+		AUTO_FREE char *fault = apply_rule(judge, rule, survey);
+		missing = missing ? missing : mem_take(&fault);
+	}
+	check_totals(judge, survey);
+	char *verdict = NULL;
+	for (size_t i = 0; i < survey->count && !verdict; i++)
+		verdict = blame(&survey->items[i]);
+	verdict = verdict ? verdict : mem_take(&missing);
+	if (!verdict && json_first(judge->rules) && has_no_inodes(survey))
+		verdict =
+			mem_strdup("/downloads has room for no more files, so some may be missing; "
+		                   "raise limits.downloads, or write fewer");
+	/* The cheap checks of every file have come first. */
+	return verdict ? verdict : blame(checks_run(judge, survey));
+}

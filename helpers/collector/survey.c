@@ -1,0 +1,81 @@
+#include "helpers/collector/survey.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void add_item(struct survey *survey, const char *path, const struct stat *status)
+{
+	if (survey->count < SURVEY_MAX_ITEMS)
+		survey->items[survey->count++] = (struct item){
+			.path = mem_strndup(path, SURVEY_MAX_PATH_LENGTH + 1),
+			.mode = status->st_mode,
+			.links = status->st_nlink,
+			.size = S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0,
+			.modified = status->st_mtim,
+			.changed = status->st_ctim,
+			.is_sparse = status->st_blocks * S_BLKSIZE < status->st_size};
+}
+
+static int walk(struct survey *survey, int dir, const char *prefix, unsigned depth)
+{
+	AUTO_LIST struct list names = {0};
+	TRY(file_list(dir, ".", &names));
+	for (size_t i = 0; i < names.count && survey->count < SURVEY_MAX_ITEMS; i++) {
+		struct stat status;
+		const char *name = names.items[i];
+		TRY(fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW));
+		bool is_folder = S_ISDIR(status.st_mode);
+		mode_t needed = is_folder ? 0500 : 0400;
+		if ((is_folder || S_ISREG(status.st_mode)) && (status.st_mode & needed) != needed)
+			TRY(fchmodat(dir, name, needed, 0));
+		AUTO_FREE char *path = mem_format("%s%s%s", prefix, name, is_folder ? "/" : "");
+		if (!is_folder || depth >= SURVEY_MAX_DEPTH ||
+		    strlen(path) >= SURVEY_MAX_PATH_LENGTH) {
+			add_item(survey, path, &status);
+			continue;
+		}
+		AUTO_CLOSE int inner = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+		TRY(inner);
+		TRY(walk(survey, inner, path, depth + 1));
+	}
+	return 0;
+}
+
+static int by_path(const void *one, const void *other)
+{
+	return strcmp(((const struct item *)one)->path, ((const struct item *)other)->path);
+}
+
+int survey_take(int top, struct survey *survey, struct error *err)
+{
+	*survey = (struct survey){top, mem_resize(NULL, SURVEY_MAX_ITEMS, sizeof(struct item))};
+	if (fchmod(top, 0700) < 0 || walk(survey, top, "", 0) < 0)
+		return error_system(err, "cannot list the payload's files");
+	qsort(survey->items, survey->count, sizeof *survey->items, by_path);
+	return 0;
+}
+
+int survey_open(const struct survey *survey, const struct item *item)
+{
+	return fd_open_resolving(survey->top, item->path, O_RDONLY | O_NONBLOCK,
+	                         RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+}
+
+const char *survey_irregularity(const struct item *item)
+{
+	AUTO_FREE char *escaped = text_escape(item->path);
+	return S_ISDIR(item->mode)    ? "it lies more than 16 folders deep, or its path is too long"
+	       : S_ISLNK(item->mode)  ? "it is a symbolic link"
+	       : !S_ISREG(item->mode) ? "it is not a regular file"
+	       : item->links != 1     ? "it is a hard link"
+	       : strlen(item->path) > SURVEY_MAX_PATH_LENGTH ? "its path is longer than 1024 bytes"
+	       : strcmp(escaped, item->path) != 0
+	               ? "its name has control characters or is not UTF-8"
+	               : NULL;
+}

@@ -1,0 +1,80 @@
+#include "helpers/recorder/calls.h"
+
+#include "base/fd.h"
+#include "base/message.h"
+#include "base/units.h"
+#include "helpers/common/confine.h"
+
+#include <sched.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int calls_read_policy(struct calls *calls, int fd, struct error *err)
+{
+	struct buffer code = {0};
+	int result = fd_read_all(fd, MIB, &code);
+	calls->policy.length = code.length / sizeof *calls->policy.code;
+	calls->policy.code = (struct sock_filter *)buffer_take(&code);
+	struct seccomp_data clone = {
+		.nr = SYS_clone,
+		.arch = seccomp_arch_native(),
+		.args = {SIGCHLD | CLONE_NEWUSER | CLONE_NEWIPC | CLONE_NEWNET}};
+	calls->programs.suits_firefox = filter_allows(filter_verdict(&calls->policy, &clone));
+	return result < 0 ? error_system(err, "the recorder cannot read the seccomp filter") : 0;
+}
+
+bool calls_notify(const struct calls *calls, const char *line)
+{
+	return write(calls->notices, line, strlen(line)) > 0;
+}
+
+static void name_once(struct calls *calls, const struct seccomp_data *call, int refusal)
+{
+	unsigned number = (unsigned)call->nr;
+	bool *named = &calls->named[number < CALLS_REMEMBERED ? number : CALLS_REMEMBERED - 1];
+	if (*named || calls->notices < 0)
+		return;
+
+	AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call->nr);
+	const char *code = strerrorname_np(refusal);
+	AUTO_FREE char *line =
+		mem_format("paddock: denied the system call %s (%u) with %s\n",
+	                   name ? name : "unknown", number, code ? code : "an errno");
+	*named = calls_notify(calls, line);
+}
+
+/* False if the asking process is gone. After any other failure, it would wait for ever. */
+static bool exchange(int listener, unsigned long request, void *data)
+{
+	struct error err;
+	if (TEMP_FAILURE_RETRY(ioctl(listener, request, data)) == 0)
+		return true;
+	if (errno == ENOENT)
+		return false;
+	error_fill(&err, 0, "the recorder cannot answer a system call");
+	message_fail(HELPER_CHANNEL, &err);
+}
+
+void calls_answer(struct calls *calls, int listener)
+{
+	struct seccomp_notif call = {0};
+	if (!exchange(listener, SECCOMP_IOCTL_NOTIF_RECV, &call))
+		return;
+	uint32_t verdict = filter_verdict(&calls->policy, &call.data);
+	struct seccomp_notif_resp answer = {.id = call.id, .error = -EPERM};
+	struct program_call program = {0};
+	if ((verdict & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
+		answer.error = -(int)(verdict & SECCOMP_RET_DATA);
+	if (!filter_allows(verdict))
+		name_once(calls, &call.data, -answer.error);
+	else if (programs_read(&calls->programs, &call, &program))
+		answer = (struct seccomp_notif_resp){.id = call.id,
+		                                     .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+	exchange(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+	if (program.path)
+		programs_report(&calls->programs, &program);
+}

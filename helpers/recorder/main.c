@@ -1,0 +1,175 @@
+#include "base/fd.h"
+#include "helpers/common/confine.h"
+#include "helpers/common/report.h"
+#include "helpers/recorder/calls.h"
+#include "helpers/recorder/relay.h"
+#include "protocol/recorder.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* From Linux 6.6: the asking process and the recorder hand one processor to each other. */
+#define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
+enum { SYNCHRONOUS_WAKE_UP = 1 };
+
+static const struct permit permits[] = {
+	PERMIT_IF(ioctl, 1, SECCOMP_IOCTL_NOTIF_RECV),
+	PERMIT_IF(ioctl, 1, SECCOMP_IOCTL_NOTIF_SEND),
+	PERMIT_IF(ioctl, 1, SET_LISTENER_FLAGS),
+	PERMIT_IF(ioctl, 1, TCGETS),
+	PERMIT(process_vm_readv),
+	PERMIT(pipe2),
+	PERMIT(pwrite64),
+	PERMIT_IF(fcntl, 1, F_SETFL),
+	PERMIT_IF(fcntl, 1, F_SETPIPE_SZ),
+};
+
+struct recorder {
+	cJSON *settings;
+	/* The second keeps what it removes from events out of the count. */
+	struct redactor of_streams, of_events;
+	struct redactor of_data;
+	struct log_writer log;
+	struct relay input;
+	/* The payload's streams, and the recorder's own notices. */
+	struct relay outputs[3];
+	size_t output_count;
+	struct calls calls;
+};
+
+static int start_output(struct recorder *recorder, int from, int to, struct error *err)
+{
+	const cJSON *settings = recorder->settings;
+	bool terminal = json_flag(settings, "terminal");
+	bool to_terminal = json_count(settings, "to_terminal") >> to & 1;
+	bool raw = json_flag(settings, "raw"), session = json_flag(settings, "session");
+	enum redaction redaction = raw ? REDACT_NONE : REDACT_ALL;
+	if (!raw && to == STDOUT_FILENO)
+		redaction = (enum redaction)json_count(settings, "redact_stdout");
+	struct relay *relay = &recorder->outputs[recorder->output_count++];
+	*relay = (struct relay){.from = from,
+	                        .to = to,
+	                        .terminal = terminal,
+	                        .output = {.full = {&recorder->of_streams},
+	                                   .declared = {&recorder->of_data},
+	                                   .log = session ? NULL : &recorder->log,
+	                                   .redaction = redaction,
+	                                   .closes = session,
+	                                   .defuses = !raw && !terminal && to_terminal},
+	                        .at_terminal = to_terminal};
+	return relay_start_output(relay, err);
+}
+
+/* A notice is dropped if the caller is not reading, so that the payload's calls are still answered.
+ */
+static int start_notices(struct recorder *recorder, struct error *err)
+{
+	int ends[2];
+	if (pipe2(ends, 0) < 0 || fcntl(ends[1], F_SETFL, O_NONBLOCK) < 0)
+		return error_system(err, "the recorder cannot make a pipe");
+	recorder->calls.notices = ends[1];
+	return start_output(recorder, ends[0], STDERR_FILENO, err);
+}
+
+static int start(struct recorder *recorder, struct error *err)
+{
+	TRY(confine_read_settings(&recorder->settings, err));
+	const cJSON *settings = recorder->settings;
+	TRY(confine_self(settings, permits, COUNT_OF(permits), err));
+	TRY(redactor_load(&recorder->of_streams, json_get(settings, "redact"), err));
+	TRY(redactor_load(&recorder->of_events, json_get(settings, "redact"), err));
+	TRY(redactor_load_declared(&recorder->of_data, json_get(settings, "redact"), err));
+	recorder->log =
+		log_writer_make(RECORDER_LOG, RECORDER_LOG_TAIL, json_count(settings, "log_size"));
+	recorder->calls =
+		(struct calls){.programs = {settings, &recorder->of_events}, .notices = -1};
+	TRY(calls_read_policy(&recorder->calls, RECORDER_POLICY, err));
+	TRY(start_output(recorder, RECORDER_OUTPUT, STDOUT_FILENO, err));
+	if (json_flag(settings, "separate_errors"))
+		TRY(start_output(recorder, RECORDER_ERRORS, STDERR_FILENO, err));
+	else if (!json_flag(settings, "explain"))
+		close(STDERR_FILENO);
+	if (json_flag(settings, "explain"))
+		TRY(start_notices(recorder, err));
+	recorder->input = (struct relay){
+		.from = STDIN_FILENO,
+		.to = RECORDER_INPUT,
+		.terminal = json_flag(settings, "terminal"),
+		.at_terminal = json_count(settings, "to_terminal") >> STDIN_FILENO & 1};
+	return json_flag(settings, "input") ? relay_start_input(&recorder->input, err) : 0;
+}
+
+static void report_count(const struct recorder *recorder)
+{
+	const struct output *out = &recorder->outputs[0].output;
+	int64_t replaced = (int64_t)out->hidden_from_caller;
+	int64_t kept = (int64_t)out->hidden_from_log - replaced;
+	struct message counts = {MESSAGE_REDACTED,
+	                         {[REDACTED_IN_LOG] = (int64_t)recorder->of_streams.count,
+	                          [REDACTED_ON_STDOUT] = replaced,
+	                          [REDACTED_BUT_KEPT] = kept > 0 ? kept : 0}};
+	if (recorder->of_streams.count || replaced)
+		report_message(&counts);
+}
+
+/* Returns when the supervisor has no more to say. */
+static void serve(struct recorder *recorder)
+{
+	struct pollfd sources[] = {{.fd = HELPER_CHANNEL, .events = POLLIN},
+	                           {.fd = -1, .events = POLLIN}};
+	struct pollfd *listener = &sources[1];
+	for (bool finished = false;;) {
+		if (poll(sources, COUNT_OF(sources), -1) < 0)
+			continue;
+		if (listener->revents & POLLIN)
+			calls_answer(&recorder->calls, listener->fd);
+		else if (listener->revents)
+			listener->fd = -1;
+		if (finished && listener->fd < 0)
+			return;
+		if (!sources[0].revents)
+			continue;
+		struct message message;
+		int fd = -1;
+		int got = message_receive(HELPER_CHANNEL, &message, &fd, 0);
+		if (got < 0)
+			_exit(EXIT_REFUSED);
+		if (!got)
+			return;
+		if (message.type == MESSAGE_NOTICE) {
+			calls_notify(&recorder->calls, message.text);
+			continue;
+		}
+		if (message.type == MESSAGE_STARTING) {
+			ioctl(listener->fd = fd, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
+			continue;
+		}
+		if (!json_flag(recorder->settings, "session") || listener->fd < 0 ||
+		    fd_wait(listener->fd, 0, 0) == 0)
+			return;
+		finished = true;
+		recorder->input.abandoned = true;
+		report_count(recorder);
+		report_message(&(struct message){MESSAGE_FINISH});
+	}
+}
+
+int main(void)
+{
+	struct error err;
+	struct recorder recorder = {0};
+	if (start(&recorder, &err) < 0)
+		message_fail(HELPER_CHANNEL, &err);
+	serve(&recorder);
+	programs_report_rest(&recorder.calls.programs);
+	/* If the caller is not reading, the recorder is killed while it waits below. */
+	report_count(&recorder);
+	close(recorder.calls.notices);
+	for (size_t i = 0; i < recorder.output_count; i++)
+		relay_finish(&recorder.outputs[i]);
+	report_count(&recorder);
+	_exit(0);
+}

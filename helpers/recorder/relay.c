@@ -1,0 +1,156 @@
+#include "helpers/recorder/relay.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/message.h"
+#include "base/units.h"
+#include "helpers/common/confine.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/ttydefaults.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum {
+	CHUNK = 128 * KIB,
+	DEFAULT_PIPE_SIZE = 64 * KIB,
+	WIDE_PIPE_SIZE = MIB,
+	STACK_SIZE = 512 * KIB,
+	BACKGROUND_RETRY_MS = 200,
+	TERMINAL_MAX_LINE = 4095
+};
+
+/* On the stack, the probes against a stack clash would touch every page of it. */
+static char *new_chunk(void)
+{
+	return mem_resize(NULL, CHUNK, 1);
+}
+
+static _Noreturn void fail(const char *what)
+{
+	struct error err;
+	error_fill(&err, 0, "%s", what);
+	message_fail(HELPER_CHANNEL, &err);
+}
+
+/* Returns the number of bytes, or 0 at the end. */
+static size_t read_input(const struct relay *relay, char *chunk)
+{
+	for (int fd = relay->from;;) {
+		fd_wait(fd, POLLIN, -1);
+		if (relay->abandoned)
+			return 0;
+		ssize_t size = read(fd, chunk, CHUNK);
+		if (size >= 0)
+			return (size_t)size;
+		/* A job in the background gets EIO from its terminal, and may be brought forward.
+		 */
+		if (errno == EIO && fd_wait(fd, 0, 0) < 0)
+			clock_sleep_ms(BACKGROUND_RETRY_MS);
+		/* Under nohup the input is not open for reading. A terminal may have hung up. */
+		else if (errno == EBADF || (errno == EIO && relay->at_terminal))
+			return 0;
+		else if (errno != EAGAIN && errno != EINTR)
+			fail("cannot read standard input");
+	}
+}
+
+/* A terminal that reads by lines drops the rest of one that is longer than it holds. `length` is
+ * that of the line so far. */
+static bool would_cut_line(int terminal, const char *chunk, size_t size, size_t *length)
+{
+	/* The kernel's structure is shorter than this one, and starts the same. tcgetattr() makes
+	 * another call in each version of glibc, which the filter would have to know. */
+	struct termios modes;
+	bool by_lines = ioctl(terminal, TCGETS, &modes) == 0 && modes.c_lflag & ICANON;
+	for (size_t i = 0; i < size; i++) {
+		bool ends = !by_lines || chunk[i] == '\n' || chunk[i] == '\r' || chunk[i] == CEOF;
+		if ((*length = ends ? 0 : *length + 1) > TERMINAL_MAX_LINE)
+			return true;
+	}
+	return false;
+}
+
+static void *carry_input(void *argument)
+{
+	const struct relay *relay = argument;
+	AUTO_FREE char *chunk = new_chunk();
+	bool line_open = false;
+	for (size_t size, length = 0; (size = read_input(relay, chunk));) {
+		if (relay->terminal && !relay->at_terminal &&
+		    would_cut_line(relay->to, chunk, size, &length))
+			message_fail(HELPER_CHANNEL,
+			             &(struct error){.text = "standard input has a line of over "
+			                                     "4095 bytes, which a terminal would "
+			                                     "cut; leave out -t to pipe data"});
+		if (fd_write_all(relay->to, chunk, size) < 0)
+			break;
+		line_open = chunk[size - 1] != '\n';
+	}
+	/* On a terminal, the first end-of-file character only ends an open line. */
+	if (relay->terminal)
+		fd_write_all(relay->to, (char[]){CEOF, CEOF}, 1 + line_open);
+	close(relay->to);
+	return NULL;
+}
+
+static void *carry_output(void *argument)
+{
+	struct relay *relay = argument;
+	AUTO_FREE char *chunk = new_chunk();
+	int result = 0;
+	bool widened = false;
+	for (ssize_t size = 1; result == 0 && size > 0;) {
+		size = read(relay->from, chunk, CHUNK);
+		if (size < 0 && !relay->terminal)
+			_exit(EXIT_REFUSED);
+		/* Larger pipes mean fewer switches between processes, and only a busy stream needs
+		 * them. */
+		if (size >= DEFAULT_PIPE_SIZE && !widened) {
+			fcntl(relay->from, F_SETPIPE_SZ, WIDE_PIPE_SIZE);
+			widened = true;
+		}
+		result = output_pass(&relay->output, chunk, size > 0 ? (size_t)size : 0, relay->to);
+	}
+	/* A terminal that has hung up gives EIO. */
+	bool unread =
+		result == -EPIPE || result == -ECONNRESET || (result == -EIO && relay->at_terminal);
+	if (result < 0 && !unread)
+		fail(relay->to == STDOUT_FILENO ? "cannot write to standard output"
+		                                : "cannot write to standard error");
+	/* Closing a pipe gives its writer SIGPIPE. For a pty, init sends one. */
+	if (result < 0 && relay->terminal)
+		message_post(HELPER_CHANNEL, MESSAGE_UNREAD, 0, "");
+	close(relay->from);
+	if (relay->output.closes)
+		close(relay->to);
+	return NULL;
+}
+
+static int start(struct relay *relay, void *(*carry)(void *), struct error *err)
+{
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	int failure = pthread_create(&relay->thread, &attributes, carry, relay);
+	pthread_attr_destroy(&attributes);
+	errno = failure;
+	return failure ? error_system(err, "the recorder cannot start a thread") : 0;
+}
+
+int relay_start_input(struct relay *relay, struct error *err)
+{
+	return start(relay, carry_input, err);
+}
+
+int relay_start_output(struct relay *relay, struct error *err)
+{
+	return start(relay, carry_output, err);
+}
+
+void relay_finish(struct relay *relay)
+{
+	pthread_join(relay->thread, NULL);
+}

@@ -1,0 +1,36 @@
+/* Why a look-up, a connection or a request did not reach its site. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum denial_reason {
+	DENIAL_NONE,
+	DENIAL_HOST,
+	DENIAL_PORT,
+	DENIAL_RULE,
+	DENIAL_PRIVATE,
+	DENIAL_MISMATCH,
+	DENIAL_MALFORMED,
+	DENIAL_LIMIT,
+	DENIAL_REQUEST,
+	DENIAL_UNAPPROVED,
+	DENIAL_UNTRUSTED,
+	/* From here on, the site was allowed and could not be reached. */
+	DENIAL_UNRESOLVED,
+	DENIAL_UNCONNECTED,
+	DENIAL_UPSTREAM_PROXY,
+	DENIAL_CERTIFICATE,
+	DENIAL_REASONS,
+};
+
+/* The `why` of a result. */
+const char *denial_name(enum denial_reason denial);
+
+bool denial_is_block(enum denial_reason denial);
+
+/* A few words on why, or the option that would remove the obstacle. */
+char *denial_remedy(enum denial_reason denial, const char *host, uint16_t port, unsigned scheme);
+
+/* Whether Chromium asks for this host by itself, whatever the page. */
+bool is_browser_background_host(const char *host);

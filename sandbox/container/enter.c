@@ -1,0 +1,171 @@
+/* Carries out the steps. Each step's file or mount point is made in the mount that holds it, just
+ * before that one is attached. Only a tmpfs can take it directly; a read-only tree gets an overlay
+ * whose top layer has it. So nothing is ever created, or followed, in a tree of the host. */
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "protocol/helper.h"
+#include "sandbox/container/mount.h"
+#include "sandbox/container/proc.h"
+#include "sandbox/root.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int make_node(int dir, const char *name, const struct root_step *step)
+{
+	if (step->kind == ROOT_FILE)
+		return file_create(dir, name, 0644, step->text, step->size);
+	if (step->kind == ROOT_LINK)
+		return symlinkat(step->text, dir, name);
+	if (step->kind == ROOT_DEVICE)
+		return mknodat(dir, name, S_IFCHR | 0666, step->device);
+	return step->on_file ? mknodat(dir, name, S_IFREG | 0444, 0) : mkdirat(dir, name, 0755);
+}
+
+/* Directories on the way go to `owner`, so that the payload can still write to its own tmpfs. */
+static int make_path(int dir, const char *path, const struct root_step *step, uid_t owner)
+{
+	const char *slash = strchr(path, '/');
+	if (!slash)
+		return make_node(dir, path, step);
+	AUTO_FREE char *name = mem_strndup(path, (size_t)(slash - path));
+	if (mkdirat(dir, name, 0755) < 0
+	            ? errno != EEXIST
+	            : owner && fchownat(dir, name, owner, owner, AT_SYMLINK_NOFOLLOW) < 0)
+		return -errno;
+	AUTO_CLOSE int next = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	return next < 0 ? -errno : make_path(next, slash + 1, step, owner);
+}
+
+/* Makes in `dir` the nodes of the steps that `holder` holds; NULL stands for the root itself. */
+static int make_mount_points(const struct root *root, const struct root_step *holder, int dir,
+                             struct error *err)
+{
+	uid_t owner =
+		holder && (holder->kind == ROOT_WRITABLE || holder->is_owned) ? root->owner : 0;
+	for (size_t i = 0; i < root->count; i++) {
+		const struct root_step *step = &root->steps[i];
+		if (root_holder(root, step->target) != holder)
+			continue;
+		const char *path = path_within(step->target, holder ? holder->target : "/");
+		if (make_path(dir, path, step, owner) < 0)
+			return error_system(err, "cannot make %s in the sandbox", step->target);
+	}
+	return 0;
+}
+
+static bool holds_something(const struct root *root, const struct root_step *holder)
+{
+	for (const struct root_step *step = holder + 1; step < root->steps + root->count; step++)
+		if (path_within(step->target, holder->target))
+			return true;
+	return false;
+}
+
+static int make_layer(int stage, const struct root *root, const struct root_step *step,
+                      const char *name)
+{
+	AUTO_FREE char *path = mem_format("%td/%s", step - root->steps, name);
+	return file_open_directory(stage, path, 0755);
+}
+
+/* The layers, from the top: the nodes that this step holds, whiteouts for the hidden names, and
+ * the tree. The stage is the working directory, so the mount's options name no path of the host. */
+static int make_overlay(const struct root *root, const struct root_step *step, int tree, int stage,
+                        struct error *err)
+{
+	AUTO_CLOSE int nodes = make_layer(stage, root, step, "nodes");
+	AUTO_CLOSE int hidden = make_layer(stage, root, step, "hidden");
+	AUTO_CLOSE int point = make_layer(stage, root, step, "tree");
+	if (nodes < 0 || hidden < 0 || point < 0 || mount_attach(tree, point, ".") < 0)
+		return error_system(err, "cannot prepare the layers of %s", step->target);
+	/* The top layer gives the overlay's top its owner. Git refuses a repository of another's.
+	 */
+	if (step->is_owned && fchown(nodes, root->owner, root->owner) < 0)
+		return error_system(err, "cannot give %s to the payload", step->target);
+	TRY(make_mount_points(root, step, nodes, err));
+	for (size_t i = 0; i < step->hidden.count; i++)
+		if (mknodat(hidden, step->hidden.items[i], S_IFCHR, 0) < 0)
+			return error_system(err, "cannot hide %s", step->hidden.items[i]);
+	ptrdiff_t n = step - root->steps;
+	AUTO_FREE char *options = mem_format("lowerdir=%td/nodes:%td/hidden:%td/tree", n, n, n);
+	/* An overlay reads its layers as the user who mounted it, and root's power to read does not
+	 * reach a file whose group is unmapped. The payload's uid owns such a file. */
+	setfsuid(root->owner);
+	int overlay = mount_create("overlay", options, MOUNT_READ_ONLY);
+	setfsuid(0);
+	if (overlay >= 0)
+		return overlay;
+	errno = -overlay;
+	error_fill(err, 0, "cannot make a read-only overlay for %s", step->target);
+	return error_remedy(err, "load the overlay module, or copy the files to a local disk");
+}
+
+/* Returns a new descriptor for the step's mount, with everything that it holds in place. */
+static int open_mount(const struct root *root, const struct root_step *step, int stage,
+                      struct error *err)
+{
+	AUTO_CLOSE int mount = step->kind == ROOT_BIND
+	                               ? mount_clone(AT_FDCWD, step->text, AT_RECURSIVE)
+	                               : fcntl(step->fd, F_DUPFD_CLOEXEC, 0);
+	if (mount < 0)
+		return error_system(err, "cannot open the mount for %s", step->target);
+	bool holds = holds_something(root, step);
+	if (holds && step->on_file)
+		return error_set(err, ENOTDIR, "%s is a file, so nothing can be mounted beneath it",
+		                 step->target);
+	if (step->kind == ROOT_OVERLAY || (holds && step->kind == ROOT_BIND))
+		return make_overlay(root, step, mount, stage, err);
+	if (holds)
+		TRY(make_mount_points(root, step, mount, err));
+	return fd_take(&mount);
+}
+
+static int attach_all(const struct root *root, int top, int stage, struct error *err)
+{
+	for (size_t i = 0; i < root->count; i++) {
+		const struct root_step *step = &root->steps[i];
+		if (step->kind < ROOT_BIND || step->kind == ROOT_PROC)
+			continue;
+		AUTO_CLOSE int mount = open_mount(root, step, stage, err);
+		TRY(mount);
+		if (mount_attach(mount, top, step->target + 1) < 0)
+			return error_system(err, "cannot mount %s in the sandbox", step->target);
+	}
+	/* Last, since parts of it are covered with /var/empty, which another mount may hold. */
+	return proc_mount(top, err);
+}
+
+/* A new tmpfs on top of whatever is at EMPTY_DIR. */
+static int stack_tmpfs(struct error *err)
+{
+	AUTO_CLOSE int tmpfs = mount_create("tmpfs", "mode=755,size=64m", MOUNT_ATTR_NOSUID);
+	if (tmpfs < 0 || move_mount(tmpfs, "", AT_FDCWD, EMPTY_DIR, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+		return error_system(err, "cannot mount a tmpfs for the sandbox's root");
+	return fd_take(&tmpfs);
+}
+
+int root_enter(const struct root *root, struct error *err)
+{
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+		return error_system(err, "cannot make the sandbox's mounts private");
+	umask(0);
+	AUTO_CLOSE int stage = stack_tmpfs(err);
+	TRY(stage);
+	AUTO_CLOSE int top = stack_tmpfs(err);
+	TRY(top);
+	if (fchdir(stage) < 0)
+		return error_system(err, "cannot enter " EMPTY_DIR);
+	TRY(make_mount_points(root, NULL, top, err));
+	TRY(attach_all(root, top, stage, err));
+	/* With both arguments the same, the old root lands on top of the new one. */
+	if (mount_make_read_only(top) < 0 || fchdir(top) < 0 ||
+	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+		return error_system(err, "cannot enter the sandbox's root");
+	return 0;
+}

@@ -1,0 +1,126 @@
+#include "sandbox/container/start.h"
+
+#include "base/clock.h"
+#include "base/credentials.h"
+#include "base/fd.h"
+#include "base/message.h"
+#include "protocol/init.h"
+#include "sandbox/container/mount.h"
+#include "sandbox/container/payload.h"
+#include "sandbox/container/process.h"
+#include "sandbox/container/userns.h"
+#include "supervisor/plan/system.h"
+
+#include <fcntl.h>
+#include <linux/securebits.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* getppid is 0 in PID 1. The channel shows whether the supervisor died before the signal was
+ * armed. */
+static int die_with_supervisor(int channel, struct error *err)
+{
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || fd_wait(channel, 0, 0) == 0)
+		return error_set(err, EPIPE, "the supervisor is gone");
+	return 0;
+}
+
+static int send_downloads(int channel, struct error *err)
+{
+	AUTO_CLOSE int clone = mount_clone(AT_FDCWD, ROOT_DOWNLOADS, 0);
+	if (clone < 0 || message_send(channel, &(struct message){MESSAGE_DOWNLOADS}, clone) < 0)
+		return error_system(err, "cannot keep " ROOT_DOWNLOADS " for the checks");
+	return 0;
+}
+
+static int prepare(const struct sandbox_spec *spec, int channel, struct error *err)
+{
+	TRY(die_with_supervisor(channel, err));
+	TRY(cgroup_enter(spec->init_cgroup, err));
+	/* From here on, a change of uid keeps the capabilities until they are dropped. */
+	if (setsid() < 0 || cap_set_secbits(SECBIT_NO_SETUID_FIXUP) < 0 ||
+	    sethostname(SYSTEM_HOSTNAME, strlen(SYSTEM_HOSTNAME)) < 0 ||
+	    setdomainname("(none)", strlen("(none)")) < 0)
+		return error_system(err, "cannot set up PID 1");
+	TRY(root_enter(spec->root, err));
+	if (spec->clones_downloads)
+		TRY(send_downloads(channel, err));
+	return process_reset(err);
+}
+
+/* The effective uid becomes the owner of the user namespace. That spares root's quotas in the
+ * kernel, and it lets init signal the payload without any capability. */
+static pid_t start_payload(const struct sandbox_spec *spec, int channel, int release[2],
+                           struct error *err)
+{
+	if (setresuid(0, spec->init_id, 0) < 0) {
+		error_fill(err, 0, "cannot change to uid %u", spec->init_id);
+		return error_remedy(err,
+		                    "set PADDOCK_UID_BASE to a range that exists on this host");
+	}
+	TRY(die_with_supervisor(channel, err));
+	pid_t pid = cgroup_fork(spec->payload.cgroup_fds, CLONE_NEWUSER, NULL);
+	if (pid < 0)
+		return userns_explain_failure(err);
+	if (pid == 0) {
+		fd_close(&release[1]);
+		payload_run(&spec->payload, channel, release[0]);
+	}
+	TRY(userns_write_maps(pid, ROOT_AGENT_ID, ROOT_AGENT_ID, spec->root->owner, err));
+	AUTO_FREE char *path = mem_format("/proc/%d/ns/user", pid);
+	AUTO_CLOSE int users = open(path, O_RDONLY | O_CLOEXEC);
+	if (users < 0 ||
+	    message_send(channel,
+	                 &(struct message){MESSAGE_USER_NAMESPACE,
+	                                   {[MESSAGE_SENT_US] = clock_monotonic_us()}},
+	                 users) < 0 ||
+	    write(release[1], "", 1) < 0)
+		return error_system(err, "cannot release the payload's process");
+	return pid;
+}
+
+/* Returns only on failure. */
+static int become_init(const struct sandbox_spec *spec, int *channel, struct error *err)
+{
+	TRY(prepare(spec, *channel, err));
+	int release[2];
+	if (pipe2(release, O_CLOEXEC) < 0)
+		return error_system(err, "cannot make a pipe");
+	pid_t payload = start_payload(spec, *channel, release, err);
+	TRY(payload);
+	TRY(credentials_drop(spec->init_id, err));
+	int fds[] = {-1, -1, -1, [INIT_CHANNEL] = *channel, [INIT_RELEASE] = release[1]};
+	int program = fcntl(spec->init_program, F_DUPFD_CLOEXEC, COUNT_OF(fds));
+	if (program < 0 || fd_arrange(fds, COUNT_OF(fds)) < 0)
+		return error_system(err, "cannot pass descriptors to paddock-init");
+	*channel = INIT_CHANNEL;
+	AUTO_FREE char *pid = mem_format("%d", payload);
+	AUTO_FREE char *backstop = mem_format("%lu", spec->backstop_ms);
+	execveat(program, "", (char *[]){"paddock-init", pid, backstop, NULL}, (char *[]){NULL},
+	         AT_EMPTY_PATH);
+	error_fill(err, 0, "cannot run paddock-init");
+	return error_remedy(err, "it must be executable by all, on a filesystem without noexec");
+}
+
+int sandbox_start(const struct sandbox_spec *spec, struct child *init, struct error *err)
+{
+	int pair[2];
+	TRY(message_pair(pair, err));
+	AUTO_CLOSE int ours = pair[0];
+	AUTO_CLOSE int theirs = pair[1];
+	int pidfd = -1;
+	pid_t pid = cgroup_fork(spec->init_cgroup, SANDBOX_NAMESPACES, &pidfd);
+	if (pid < 0)
+		return userns_explain_failure(err);
+	if (pid == 0) {
+		fd_close(&ours);
+		become_init(spec, &theirs, err);
+		message_fail(theirs, err);
+	}
+	*init = (struct child){pid, pidfd, fd_take(&ours)};
+	return 0;
+}

@@ -1,0 +1,55 @@
+#include "sandbox/container/userns.h"
+
+#include "base/file.h"
+#include "sandbox/host/cgroup/cgroup.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int userns_explain_failure(struct error *err)
+{
+	int cause = errno;
+	error_fill(err, 0, "cannot make the sandbox's namespaces");
+	if (cause == ENOSPC)
+		return error_remedy(err, "raise user.max_user_namespaces, or another of the limits "
+		                         "in /proc/sys/user, with sysctl");
+	if (cause == EAGAIN || cause == ENOMEM)
+		return error_remedy(err,
+		                    "the caller's own limit on processes or memory is reached");
+	return error_remedy(err, "Paddock needs Linux 5.19 or later with user namespaces, and root "
+	                         "with CAP_SYS_ADMIN; in a container, that takes a privileged one");
+}
+
+static int write_map(pid_t pid, const char *name, const char *text)
+{
+	AUTO_FREE char *path = mem_format("/proc/%d/%s", pid, name);
+	return file_put(AT_FDCWD, path, text);
+}
+
+int userns_write_maps(pid_t pid, uid_t uid, gid_t gid, uid_t host_id, struct error *err)
+{
+	AUTO_FREE char *uids = mem_format("%u %u 1", uid, host_id);
+	AUTO_FREE char *gids = mem_format("%u %u 1", gid, host_id);
+	if (write_map(pid, "uid_map", uids) == 0 && write_map(pid, "gid_map", gids) == 0)
+		return 0;
+	error_fill(err, 0, "cannot map the host's uid %u into the sandbox", host_id);
+	return error_remedy(err, "set PADDOCK_UID_BASE to a range that exists on this host");
+}
+
+int userns_for_mount(uid_t uid, gid_t gid, uid_t host_id, struct error *err)
+{
+	pid_t child = cgroup_fork(NULL, CLONE_NEWUSER, NULL);
+	if (child < 0)
+		return userns_explain_failure(err);
+	/* Its namespace lasts until it is reaped. */
+	if (child == 0)
+		_exit(0);
+	AUTO_FREE char *path = mem_format("/proc/%d/ns/user", child);
+	int result = userns_write_maps(child, uid, gid, host_id, err);
+	if (result == 0 && (result = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+		result = error_system(err, "cannot open %s", path);
+	waitpid(child, NULL, 0);
+	return result;
+}

@@ -1,0 +1,161 @@
+#include "base/clock.h"
+#include "base/units.h"
+#include "sandbox/host/cgroup/control.h"
+#include "sandbox/host/cgroup/version.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { REMOVAL_TIMEOUT_MS = 5000, FREEZING_TIMEOUT_MS = 200 };
+
+/* What a payload can make the helpers use. Their own bounds on memory come first. */
+static const struct cgroup_limits helper_limits = {.memory = 512 * MIB, .pids = 256, .cpus = 1};
+
+int cgroup_choose(struct cgroup *cgroup, const char *parent, const char *name, struct error *err)
+{
+	AUTO_HIERARCHIES struct hierarchies found = {0};
+	TRY(hierarchy_read(&found, err));
+	cgroup->version = 2;
+	for (enum cgroup_tree tree = 0; tree <= CGROUP_PIDS; tree++)
+		if (found.tree[tree].own)
+			cgroup->version = 1;
+	if (cgroup->version == 1)
+		return v1_choose(cgroup, &found, parent, name, err);
+	if (!found.tree[CGROUP_UNIFIED].own)
+		return error_set(err, ENOTSUP,
+		                 "no cgroup filesystem is mounted, so no limit can be set; mount "
+		                 "cgroup2 on /sys/fs/cgroup");
+	return v2_choose(cgroup, &found, parent, name, err);
+}
+
+static int make_directories(const struct list *directories, struct error *err)
+{
+	for (size_t i = 0; i < directories->count; i++) {
+		if (mkdir(directories->items[i], 0755) == 0)
+			continue;
+		error_fill(err, 0, "cannot make the cgroup %s", directories->items[i]);
+		return error_remedy(err, "Paddock needs a writable cgroup filesystem");
+	}
+	return 0;
+}
+
+static int limit_group(int version, const struct cgroup_group *group, struct cgroup_limits limits,
+                       struct error *err)
+{
+	/* The kernel rounds down as well, and the value must read back the same. */
+	limits.memory -= limits.memory % (uint64_t)getpagesize();
+	TRY(control_set(group->path[CGROUP_PIDS], "pids.max", limits.pids, err));
+	return version == 1 ? v1_limit(group, &limits, err) : v2_limit(group, &limits, err);
+}
+
+int cgroup_create(struct cgroup *cgroup, const struct cgroup_limits *limits, struct error *err)
+{
+	int result = make_directories(&cgroup->directories, err);
+	/* Left by a run whose lease was deleted by hand. A group in use cannot be removed. */
+	if (result == -EEXIST && cgroup_remove(&cgroup->directories, NULL, err) == 0)
+		result = make_directories(&cgroup->directories, err);
+	TRY(result);
+	if (cgroup->version == 2)
+		TRY(v2_enable(cgroup, err));
+	else
+		TRY(v1_fill_cpuset(&cgroup->payload, err));
+	TRY(cgroup_limit_payload(cgroup, limits, err));
+	return cgroup_limit_helpers(cgroup, 0, err);
+}
+
+int cgroup_limit_payload(const struct cgroup *cgroup, const struct cgroup_limits *limits,
+                         struct error *err)
+{
+	return limit_group(cgroup->version, &cgroup->payload, *limits, err);
+}
+
+int cgroup_limit_helpers(const struct cgroup *cgroup, uint64_t extra, struct error *err)
+{
+	struct cgroup_limits limits = helper_limits;
+	limits.memory += extra;
+	return limit_group(cgroup->version, &cgroup->helpers, limits, err);
+}
+
+static uint64_t count_oom_kills(const struct cgroup *cgroup, const struct cgroup_group *group)
+{
+	return control_number(group->path[CGROUP_MEMORY],
+	                      cgroup->version == 1 ? "memory.oom_control" : "memory.events",
+	                      "oom_kill");
+}
+
+bool cgroup_helpers_ran_out_of_memory(const struct cgroup *cgroup)
+{
+	return count_oom_kills(cgroup, &cgroup->helpers) > 0;
+}
+
+struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup)
+{
+	const char *const *path = cgroup->payload.path;
+	bool v1 = cgroup->version == 1;
+	struct cgroup_usage usage = {
+		.memory_peak =
+			control_number(path[CGROUP_MEMORY],
+	                               v1 ? "memory.max_usage_in_bytes" : "memory.peak", NULL),
+		.oom_kills = count_oom_kills(cgroup, &cgroup->payload),
+		.pids_peak = control_number(path[CGROUP_PIDS], "pids.peak", NULL),
+		.refused_forks = control_number(path[CGROUP_PIDS], "pids.events", "max"),
+	};
+	if (path[CGROUP_UNIFIED])
+		usage.cpu_ms =
+			control_number(path[CGROUP_UNIFIED], "cpu.stat", "usage_usec") / 1000;
+	else if (path[CGROUP_CPUACCT])
+		usage.cpu_ms =
+			control_number(path[CGROUP_CPUACCT], "cpuacct.usage", NULL) / 1000000;
+	return usage;
+}
+
+uint64_t cgroup_memory_now(const struct cgroup *cgroup)
+{
+	return control_number(cgroup->payload.path[CGROUP_MEMORY],
+	                      cgroup->version == 1 ? "memory.usage_in_bytes" : "memory.current",
+	                      NULL);
+}
+
+int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
+{
+	const char *directory = cgroup->payload.path[CGROUP_UNIFIED];
+	if (!directory)
+		return error_set(err, ENOTSUP,
+		                 "pausing needs cgroup v2, or a hybrid host's unified tree");
+	TRY(control_set(directory, "cgroup.freeze", frozen, err));
+	for (int waited = 0; frozen && waited < FREEZING_TIMEOUT_MS &&
+	                     !control_number(directory, "cgroup.events", "frozen");
+	     waited++)
+		clock_sleep_ms(1);
+	return 0;
+}
+
+int cgroup_watch_oom(const struct cgroup *cgroup, int *fd, struct error *err)
+{
+	*fd = -1;
+	return cgroup->version == 1 ? v1_watch_oom(cgroup->payload.path[CGROUP_MEMORY], fd, err)
+	                            : 0;
+}
+
+int cgroup_remove(const struct list *directories, const char *borrowed, struct error *err)
+{
+	uint64_t deadline = clock_monotonic_ms() + REMOVAL_TIMEOUT_MS;
+	for (size_t i = directories->count; i-- > 0;) {
+		if (borrowed && i == 1)
+			v2_give_back(borrowed, directories->items[0]);
+		while (rmdir(directories->items[i]) < 0 && errno != ENOENT) {
+			if (errno != EBUSY || clock_monotonic_ms() > deadline)
+				return error_system(err, "cannot remove the cgroup %s",
+				                    directories->items[i]);
+			clock_sleep_ms(1);
+		}
+	}
+	return 0;
+}
+
+void cgroup_free(struct cgroup *cgroup)
+{
+	list_free(&cgroup->directories);
+	mem_release(&cgroup->borrowed);
+	*cgroup = (struct cgroup){0};
+}

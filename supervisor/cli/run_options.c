@@ -1,0 +1,217 @@
+#include "supervisor/cli/run_options.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "supervisor/caller.h"
+#include "supervisor/profile/keys.h"
+#include "supervisor/profile/profile.h"
+
+#include <string.h>
+
+enum { MAX_LIST_FILE_SIZE = 4 * MIB, DEBUG_GRACE_S = 15 };
+
+const struct option run_option_table[] = {
+	{"output", 'o', "FILE", "Write the profile here, not to standard output"},
+	{"profile", 'p', "NAME|FILE|-", "code (default), browser, agent, desktop, or a file"},
+	{"id", 0, "ID", "The run's id; generated if absent"},
+	{"memory", 'm', "SIZE", "Memory, with no swap", "limits.memory"},
+	{"cpus", 0, "NUMBER", "CPU time, in processors", "limits.cpus"},
+	{"pids-limit", 0, "NUMBER", "Processes and threads", "limits.pids"},
+	{"timeout", 0, "TIME", "The deadline", "limits.time"},
+	{"grace", 0, "TIME", "Time from TERM to KILL", "limits.grace"},
+	{"max-download", 0, "SIZE", "Size of /downloads", "limits.downloads"},
+	{"scratch", 0, "SIZE", "Size of /home/agent, and of /tmp", "limits.scratch"},
+	{"shm-size", 0, "SIZE", "Size of /dev/shm", "limits.shm"},
+	{"env", 'e', "NAME[=VALUE]", "Set a variable, or pass the caller's", "env"},
+	{"mount", 0, "SRC[:DST]", "Show a directory or file, read-only", "mounts"},
+	{"runtime", 0, "DIR", "Bring a virtualenv, conda or nvm prefix", "runtimes"},
+	{"root", 0, "DIR", "Take programs from another root tree", "root"},
+	{"browser", 0, "FILE", "The browser to use", "browser"},
+	{"seccomp", 0, "FILE", "A seccomp policy in Docker's format", "seccomp"},
+	{"workdir", 'w', "DIR", "Where the command starts", "workdir"},
+	{"allow", 0, "RULE", "Allow a site, such as .example.com", "network.allow"},
+	{"allow-file", 0, "FILE", "Allow the sites in a file, one a line", "network.allow"},
+	{"allow-public", 0, NULL, "Allow every public host on port 443", "network.allow_public"},
+	{"ask-hosts", 0, NULL, "Ask a person about each host that no rule covers",
+         "network.ask_hosts"},
+	{"deny", 0, "RULE", "Deny a site, whatever allows it", "network.deny"},
+	{"resolve", 0, "NAME=ADDR", "Pin a name to an address, even a private one",
+         "network.resolve"},
+	{"allow-private", 0, "CIDR", "Let allowed names lead into this range", "network.private"},
+	{"ca-file", 0, "FILE", "Trust these certificate authorities too", "network.ca_file"},
+	{"publish", 0, "[HOSTPORT:]PORT", "Carry a port of the host's loopback inside",
+         "network.publish"},
+	{"max-transfer", 0, "SIZE", "Bytes on the network, both ways", "limits.transfer"},
+	{"secret", 0, "NAME[=@FILE]", "Put a variable or file at /run/secrets/NAME", "secrets"},
+	{"secret-env", 0, "NAME[=@FILE]", "The same, and set the variable too", "secret_env"},
+	{"redact", 0, "all|declared|none", "What is hidden on standard output", "redact_stdout"},
+	{"keep", 0, "GLOB", "Require these files, and let them out", "outputs"},
+	{"out", 0, "DIR", "Publish the checked files in DIR/ID"},
+	{"debug", 0, "DIR", "Give the payload /debug, and put its files aside"},
+	{"label", 0, "KEY=VALUE", "Label the run", "labels"},
+	{"again", 0, NULL, "Run a finished id once more"},
+	{"repeat-approved", 0, NULL, "Retry although an approved request may be sent twice"},
+	{"raw", 0, NULL, "Do not filter standard output and error"},
+	{"model", 0, "MODEL", "The agent's model", "agent.model"},
+	{"url", 0, "URL", "Where the agent starts", "agent.url"},
+	{"task", 0, "TEXT", "What the agent is to do", "agent.task"},
+	{"display", 0, NULL, "Give the payload a screen", "display"},
+	{"detach", 'd', NULL, "Print the id and return once the run is up"},
+	{"tty", 't', NULL, "Give the payload a terminal of its own"},
+	{"interactive", 'i', NULL, "No effect: standard input is passed on anyway"},
+	{"cgroup-parent", 0, "CGROUP", "Make the run's cgroups beneath this one"},
+	{"stop-file", 0, "FILE", "Stop when this file appears"},
+	{"result", 0, "FILE", "Write a copy of the result here"},
+	{"explain", 0, NULL, "Name each denied system call and host as it happens"},
+	{"timings", 0, NULL, "Show where the time of the start and teardown went"},
+	{"quiet", 'q', NULL, "Print only errors, and notices of altered or cut data"},
+	{0},
+};
+
+/* A value on the command line would show in every list of processes. */
+static int spell_secret(const char *text, cJSON **out, struct error *err)
+{
+	const char *equals = strchr(text, '=');
+	AUTO_FREE char *name = mem_strndup(text, strcspn(text, "="));
+	if (equals && equals[1] != '@')
+		return error_invalid(err,
+		                     "write %.80s for a variable, or %.80s=@FILE; never the value",
+		                     name, name);
+	*out = cJSON_CreateObject();
+	cJSON_AddStringToObject(cJSON_AddObjectToObject(*out, name), equals ? "file" : "env",
+	                        equals ? equals + 2 : name);
+	return 0;
+}
+
+/* What a profile would say for this key, where the command line says `text`. */
+static int spell_as_json(const struct setting *key, const char *text, cJSON **out,
+                         struct error *err)
+{
+	double number;
+	if (key->read == setting_flag) {
+		*out = cJSON_CreateTrue();
+	} else if (key->read == setting_number || key->read == setting_count) {
+		if (!units_parse_number(text, &number))
+			return error_invalid(err, "\"%.80s\" is not a positive number", text);
+		*out = cJSON_CreateNumber(number);
+	} else if (key->fields == setting_source_keys) {
+		return spell_secret(text, out, err);
+	} else if (key->shape == SETTING_MAP) {
+		const char *equals = strchr(text, '=');
+		if (!equals)
+			return error_invalid(err, "\"%.80s\" has no \"=\"; write NAME=VALUE", text);
+		AUTO_FREE char *name = mem_strndup(text, (size_t)(equals - text));
+		*out = cJSON_CreateObject();
+		cJSON_AddStringToObject(*out, name, equals + 1);
+	} else {
+		*out = key->shape == SETTING_LIST ? cJSON_CreateStringArray(&text, 1)
+		                                  : cJSON_CreateString(text);
+	}
+	return 0;
+}
+
+/* Wraps `value` in one object for each part of the dotted `path`. */
+static cJSON *nest(const char *path, cJSON *value)
+{
+	size_t length = strcspn(path, ".");
+	AUTO_FREE char *name = mem_strndup(path, length);
+	cJSON *object = cJSON_CreateObject();
+	json_set(object, name, path[length] ? nest(path + length + 1, value) : value);
+	return object;
+}
+
+static int apply_value(const char *path, const char *text, const char *base, cJSON *profile,
+                       struct error *err)
+{
+	const struct setting *key = setting_find(profile_keys, path);
+	AUTO_JSON cJSON *written = NULL;
+	cJSON *value = NULL;
+	TRY(spell_as_json(key, text, &written, err));
+	TRY(setting_read((struct setting_input){key, written, base}, "", &value, err));
+	AUTO_JSON cJSON *over = nest(path, value);
+	profile_override(profile, over);
+	return 0;
+}
+
+/* One value a line; "#" starts a comment. An empty file still gives the run a gate. */
+static int apply_file(const char *path, const char *file, const char *base, cJSON *profile,
+                      struct error *err)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	TRY(file_read_text(file, MAX_LIST_FILE_SIZE, &text, err));
+	AUTO_JSON cJSON *empty = nest(path, cJSON_CreateArray());
+	profile_override(profile, empty);
+	char *next = text.data;
+	for (size_t number = 1; next && *next; number++) {
+		size_t length = strcspn(next, "\r\n");
+		AUTO_FREE char *line = mem_strndup(next, strcspn(next, "#\r\n"));
+		AUTO_FREE char *value = text_trim(line);
+		if (*value && apply_value(path, value, base, profile, err) < 0)
+			return error_context(err, "%s, line %zu", file, number);
+		next += length +
+		        (text_starts_with(next + length, "\r\n") ? 2 : next[length] != '\0');
+	}
+	return 0;
+}
+
+static int apply_option(const struct given *given, const char *base, cJSON *profile,
+                        struct error *err)
+{
+	const char *name = given->option->name, *path = given->option->key;
+	if (strcmp(name, "env") == 0 && !strchr(given->value, '='))
+		path = "pass_env";
+	int result = strcmp(name, "allow-file") == 0
+	                     ? apply_file(path, given->value, base, profile, err)
+	                     : apply_value(path, given->value, base, profile, err);
+	return result < 0 ? error_context(err, "--%s", name) : 0;
+}
+
+int run_options_apply(const struct arguments *arguments, cJSON *profile, struct error *err)
+{
+	AUTO_FREE char *base = caller_directory();
+	for (size_t i = 0; i < arguments->count; i++)
+		if (arguments->given[i].option->key)
+			TRY(apply_option(&arguments->given[i], base, profile, err));
+	return 0;
+}
+
+int run_options_load_profile(const struct arguments *arguments, struct run_options *options,
+                             struct error *err)
+{
+	TRY(profile_load(options->profile_name, &options->profile, err));
+	TRY(run_options_apply(arguments, options->profile, err));
+	profile_complete(options->profile);
+	/* A payload needs time to write its trace. */
+	if (options->debug_dir && !options_get(arguments, "grace") &&
+	    json_number(options->profile, "limits.grace") < DEBUG_GRACE_S)
+		json_set_count(json_get(options->profile, "limits"), "grace", DEBUG_GRACE_S);
+	const struct list *command = &arguments->operands;
+	if (command->count)
+		json_set(options->profile, "command",
+		         cJSON_CreateStringArray((const char **)command->items,
+		                                 (int)command->count));
+	return 0;
+}
+
+struct run_options run_options_read(const struct arguments *arguments)
+{
+	const char *profile = options_get(arguments, "profile");
+	return (struct run_options){
+		.profile_name = profile ? profile : PROFILE_DEFAULT,
+		.id = options_get(arguments, "id"),
+		.result_file = options_get(arguments, "result"),
+		.stop_file = options_get(arguments, "stop-file"),
+		.cgroup_parent = options_get(arguments, "cgroup-parent"),
+		.out_dir = options_get(arguments, "out"),
+		.debug_dir = options_get(arguments, "debug"),
+		.detached = options_get(arguments, "detach"),
+		.again = options_get(arguments, "again"),
+		.repeats_approved = options_get(arguments, "repeat-approved"),
+		.stop_mark = stop_mark_read(0),
+		.raw = options_get(arguments, "raw"),
+		.terminal = options_get(arguments, "tty"),
+		.explain = options_get(arguments, "explain"),
+		.timings = options_get(arguments, "timings"),
+		.quiet = options_get(arguments, "quiet"),
+	};
+}

@@ -1,0 +1,19 @@
+/* From the options of `run` and `learn`, and a profile, to a request. */
+#pragma once
+
+#include "supervisor/cli/options.h"
+#include "supervisor/run/run.h"
+
+/* The first is `learn`'s alone. */
+extern const struct option run_option_table[];
+#define RUN_OPTION_TABLE (run_option_table + 1)
+
+/* All but the profile. */
+struct run_options run_options_read(const struct arguments *arguments);
+
+/* Lays the options that have a key over `profile`. */
+int run_options_apply(const struct arguments *arguments, cJSON *profile, struct error *err);
+
+/* Loads the profile, and lays the options and the command over it. */
+int run_options_load_profile(const struct arguments *arguments, struct run_options *options,
+                             struct error *err);

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "supervisor/collector/contract.h"
-#include "supervisor/collector/survey.h"
-
-/* Stores the item's hash. Unless `path` is NULL, also copies it there; a copy for publication is
- * synced. */
-int copy_item(const struct survey *survey, struct item *item, enum destination destination,
-              const char *path, struct error *err);

@@ -1,0 +1,77 @@
+#include "supervisor/plan/api_keys.h"
+
+#include "base/text.h"
+#include "policy/rules/rule.h"
+#include "supervisor/profile/apis.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define STAND_IN_PREFIX "paddock-"
+
+enum { MAX_APIS = 16 };
+
+static const struct {
+	const char *variable, *host, *kind;
+} known_keys[] = {
+	{"OPENAI_API_KEY", "api.openai.com", "openai"},
+	{"ANTHROPIC_API_KEY", "api.anthropic.com", "anthropic"},
+	{"AZURE_OPENAI_API_KEY", "NAME.openai.azure.com", "openai"},
+	{"OPENROUTER_API_KEY", "openrouter.ai", "openai"},
+};
+
+/* Entries that name one variable share its stand-in. */
+static char *stand_in_for(const cJSON *apis, const char *variable)
+{
+	JSON_EACH (other, apis)
+		if (strcmp(json_text(other, "variable", ""), variable) == 0)
+			return mem_strdup(json_text(other, "stand_in", ""));
+	uint64_t random[2];
+	arc4random_buf(random, sizeof random);
+	return mem_format(STAND_IN_PREFIX "%016lx%016lx", random[0], random[1]);
+}
+
+static int complete(cJSON *entry, const cJSON *apis, struct error *err)
+{
+	struct rule rule;
+	const char *variable = apis_variable_of(entry);
+	if (!variable || strchr(variable, '='))
+		return error_invalid(err, "name the variable for its stand-in with \"as\"");
+	TRY(rule_parse(json_text(entry, "host", ""), &rule, err));
+	AUTO_FREE char *stand_in = stand_in_for(apis, variable);
+	json_set_text(entry, "name", rule.host.text);
+	json_set_count(entry, "port", rule_port(&rule));
+	json_set_flag(entry, "tls", rule.scheme == SCHEME_TLS);
+	json_set_text(entry, "stand_in", stand_in);
+	json_set_text(entry, "variable", variable);
+	return 0;
+}
+
+int api_keys_describe(const cJSON *profile, cJSON **apis, struct error *err)
+{
+	*apis = cJSON_Duplicate(json_get(profile, "apis"), true);
+	if (json_length(*apis) > MAX_APIS)
+		return error_invalid(err, "there are too many APIs: the limit is %d", MAX_APIS);
+	JSON_EACH (entry, *apis)
+		if (complete(entry, *apis, err) < 0)
+			return error_context(err, "the key for %s", json_text(entry, "host", ""));
+	return 0;
+}
+
+void api_keys_plan(struct plan *plan, const cJSON *apis)
+{
+	JSON_EACH (entry, apis)
+		plan_set_variable(plan, json_text(entry, "variable", ""),
+		                  json_text(entry, "stand_in", ""));
+	for (size_t i = 0; i < COUNT_OF(known_keys); i++) {
+		const char *name = known_keys[i].variable, *value = plan_variable(plan, name);
+		if (!value || text_starts_with(value, STAND_IN_PREFIX))
+			continue;
+		list_format(&plan->notes,
+		            "warning: the payload can read %s; to keep it outside, put this in the "
+		            "profile instead: "
+		            "\"apis\": [{\"host\": \"%s\", \"kind\": \"%s\", \"key\": {\"env\": "
+		            "\"%s\"}}]",
+		            name, known_keys[i].host, known_keys[i].kind, name);
+	}
+}
