@@ -12,7 +12,8 @@ WARNINGS = -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers $(WERROR)
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv libcares libpcre2-8 nettle libmagic libssl libcrypto
+PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv libcares libpcre2-8 nettle libmagic libssl libcrypto \
+	libidn2 libpsl
 
 # Most distributions tell pkg-config of llhttp. Debian 12 and Ubuntu 24.04 have only its sources.
 LLHTTP_SOURCES ?= /usr/share/llhttp
@@ -38,23 +39,30 @@ ARCHIVED = $(if $(filter no,$(STATIC)),,$(filter /%,$(foreach name,$(1),$(shell 
 
 SOURCES := $(sort $(shell find base policy netns sandbox supervisor gate helpers -name '*.c'))
 BUILTIN = $(BUILD)/obj/builtin.o
-HELPERS = $(addprefix $(BUILD)/paddock-,init recorder gate collector)
+HELPERS = $(addprefix $(BUILD)/paddock-,monitor init recorder gate collector pruner)
 
 # Each program has a main file, and takes the rest from an archive of its own folders. So a call
-# into any other folder does not link.
-PROGRAMS = paddock paddock-recorder paddock-gate paddock-collector generate
+# into any other folder does not link. A folder does not include those beneath it.
+PROGRAMS = paddock $(addprefix paddock-,monitor recorder gate collector pruner) generate
+POLICY = policy policy/redact policy/rules
 paddock_MAIN = supervisor/cli/main
-paddock_FOLDERS = base policy netns sandbox supervisor helpers
+paddock_FOLDERS = base $(POLICY) netns sandbox sandbox/host sandbox/seccomp $(addprefix supervisor/, \
+	advice approvals caller cli client common control outputs plan profile record run workload)
+paddock-monitor_MAIN = supervisor/monitor/main
+paddock-monitor_FOLDERS = base netns netns/links sandbox $(addprefix sandbox/,container host host/cgroup seccomp) \
+	supervisor/common supervisor/monitor
 paddock-recorder_MAIN = helpers/recorder/main
-paddock-recorder_FOLDERS = base policy sandbox/seccomp helpers/common helpers/recorder
+paddock-recorder_FOLDERS = base $(POLICY) sandbox/seccomp helpers/common helpers/recorder
 paddock-gate_MAIN = gate/main
-paddock-gate_FOLDERS = base policy helpers/common gate
+paddock-gate_FOLDERS = base $(POLICY) helpers/common gate $(addprefix gate/,api http io tls wire)
 paddock-collector_MAIN = helpers/collector/main
-paddock-collector_FOLDERS = base policy helpers/common helpers/collector
+paddock-collector_FOLDERS = base $(POLICY) helpers/common helpers/collector
+paddock-pruner_MAIN = supervisor/pruner/main
+paddock-pruner_FOLDERS = base sandbox/host supervisor/common supervisor/record
 generate_MAIN = supervisor/builtin/generate
 generate_FOLDERS = base sandbox/seccomp
 
-objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c %/generate.c,$(filter $(1:%=%/%),$(SOURCES))))
+objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c %/generate.c,$(wildcard $(1:%=%/*.c))))
 parts_of = $(BUILD)/obj/$($(1)_MAIN).o $(if $(filter paddock,$(1)),$(BUILTIN)) $(BUILD)/lib/$(1).a
 
 all: $(BUILD)/paddock $(HELPERS)
@@ -81,7 +89,10 @@ $(BUILD)/lib/%.a: $$(call objects_in,$$($$*_FOLDERS)) $$(if $$(filter gate,$$($$
 $(PROGRAMS:%=$(BUILD)/%): $(BUILD)/%: $(EXTRA_OBJECTS) $$(call parts_of,$$*)
 	$(LINK) $(SANITIZE) -pie -o $@ $^ $(call ARCHIVED,$(LINKED_IN)) $(LIBRARIES)
 
-$(BUILD)/paddock: private LINKED_IN = cap seccomp nl-3 uv_a uv pcre2-8 nettle
+$(BUILD)/paddock: private LINKED_IN = cap seccomp uv_a uv pcre2-8 nettle
+$(BUILD)/paddock-monitor: private LINKED_IN = cap seccomp nl-3
+# The monitor is given no other library, so code that reads JSON does not link into it.
+$(BUILD)/paddock-monitor: private LIBRARIES := $(shell $(PKG_CONFIG) --silence-errors --libs libcap libseccomp libnl-3.0)
 $(BUILD)/paddock-recorder: private LINKED_IN = cap seccomp
 
 # PID 1 starts inside the sandbox's root under a leased uid. So it is static, which rules out the

@@ -55,9 +55,15 @@ int credentials_drop(uid_t id, struct error *err)
 	cap_free(none);
 	if (!dropped || !has_only_id(id))
 		return error_set(err, EPERM, "privileges remain after the change to uid %u", id);
-	/* A change of uid clears the parent-death signal, so this comes last. */
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
-	    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
 		return error_system(err, "cannot set no_new_privs");
+	return 0;
+}
+
+int credentials_drop_as_child(uid_t id, struct error *err)
+{
+	TRY(credentials_drop(id, err));
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+		return error_system(err, "cannot set the parent-death signal");
 	return 0;
 }

@@ -22,7 +22,7 @@ int file_read(int dir, const char *path, size_t limit, struct buffer *out)
 	return fd < 0 ? -errno : fd_read_all(fd, limit, out);
 }
 
-int file_read_text(const char *path, size_t limit, struct buffer *out, struct error *err)
+int file_read_bytes(const char *path, size_t limit, struct buffer *out, struct error *err)
 {
 	bool from_stdin = strcmp(path, "-") == 0;
 	const char *name = from_stdin ? "standard input" : path;
@@ -33,7 +33,15 @@ int file_read_text(const char *path, size_t limit, struct buffer *out, struct er
 		                 units_size_text(limit).text, limit);
 	if (result < 0)
 		return error_system(err, "cannot read %s", name);
-	return text_decode(out, err) < 0 ? error_context(err, "%s", name) : 0;
+	return 0;
+}
+
+int file_read_text(const char *path, size_t limit, struct buffer *out, struct error *err)
+{
+	TRY(file_read_bytes(path, limit, out, err));
+	if (text_decode(out, err) < 0)
+		return error_context(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
+	return 0;
 }
 
 int file_put(int dir, const char *path, const char *text)
@@ -113,6 +121,13 @@ bool file_exists(int dir, const char *path)
 			return false;
 	}
 	return true;
+}
+
+bool file_is_public(mode_t mode)
+{
+	if (S_ISDIR(mode))
+		return mode & S_IROTH && mode & S_IXOTH;
+	return !S_ISREG(mode) || mode & S_IROTH;
 }
 
 char *file_read_link(const char *path)

@@ -19,7 +19,10 @@ struct owner {
 
 int file_read(int dir, const char *path, size_t limit, struct buffer *out);
 
-/* Reads a file that a person wrote ("-" is standard input) as UTF-8 without a byte order mark. */
+/* Reads a file that the caller has named; "-" is standard input. */
+int file_read_bytes(const char *path, size_t limit, struct buffer *out, struct error *err);
+
+/* Reads such a file, which a person wrote, as UTF-8 without a byte order mark. */
 int file_read_text(const char *path, size_t limit, struct buffer *out, struct error *err);
 
 /* Writes `text` to a control file of the kernel, which must exist. */
@@ -54,6 +57,9 @@ int file_appear(int dir, const char *name, const struct file_content *content);
 
 /* True as well where a lasting fault keeps the kernel from telling, so that no check is skipped. */
 bool file_exists(int dir, const char *path);
+
+/* Whether every user can read a file or directory with this mode. */
+bool file_is_public(mode_t mode);
 
 /* What a symbolic link points to, or NULL if `path` is not one. */
 char *file_read_link(const char *path);

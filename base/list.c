@@ -27,6 +27,23 @@ void list_format(struct list *list, const char *format, ...)
 	va_end(args);
 }
 
+struct list list_of(const char *first, ...)
+{
+	struct list list = {0};
+	va_list args;
+	va_start(args, first);
+	for (const char *text = first; text; text = va_arg(args, const char *))
+		list_add(&list, text);
+	va_end(args);
+	return list;
+}
+
+void list_add_all(struct list *list, const struct list *more)
+{
+	for (size_t i = 0; i < more->count; i++)
+		list_add(list, more->items[i]);
+}
+
 bool list_has(const struct list *list, const char *text)
 {
 	for (size_t i = 0; i < list->count; i++)

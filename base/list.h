@@ -12,8 +12,12 @@ struct list {
 
 #define AUTO_LIST AUTO(list_free)
 
+/* A list of these texts, up to a NULL. */
+__attribute__((sentinel)) struct list list_of(const char *first, ...);
+
 void list_add(struct list *list, const char *text);
 PRINTF_LIKE(2, 3) void list_format(struct list *list, const char *format, ...);
+void list_add_all(struct list *list, const struct list *more);
 bool list_has(const struct list *list, const char *text);
 void list_sort(struct list *list);
 

@@ -10,6 +10,11 @@
 #define AUTO(release) __attribute__((cleanup(release), unused))
 #define AUTO_FREE AUTO(mem_release)
 
+/* Visits each item of a struct that has `items` and `count`. */
+#define EACH(item, array) \
+	for (typeof (&*(array).items)(item) = (array).items; \
+	     (item) && (item) < (array).items + (array).count; (item)++)
+
 /* Exit status of a refusal or failure of Paddock itself. */
 enum { EXIT_REFUSED = 125 };
 

@@ -38,7 +38,7 @@ int message_send(int socket, const struct message *message, int fd)
 	return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) < 0 ? -errno : 0;
 }
 
-int message_post(int socket, enum message_type type, int64_t number, const char *text)
+int message_post(int socket, int type, int64_t number, const char *text)
 {
 	struct message message = {.type = type, .number = {number}};
 	snprintf(message.text, sizeof message.text, "%s", text);

@@ -28,7 +28,7 @@ static struct ledger_key key_of(const char *host, uint16_t port, enum denial_rea
 
 static void report(struct ledger *ledger, const struct ledger_line *line)
 {
-	struct message message = {MESSAGE_TRAFFIC,
+	struct message message = {GATE_TRAFFIC,
 	                          {[TRAFFIC_LINE] = line->number,
 	                           [TRAFFIC_PORT] = line->port,
 	                           [TRAFFIC_DENIAL] = line->denial,
@@ -91,7 +91,7 @@ bool ledger_has(const struct ledger *ledger, const struct target *target, enum d
 void ledger_hit_limit(struct ledger *ledger, enum gate_limit limit)
 {
 	if (!ledger->reported[limit])
-		report_message(&(struct message){MESSAGE_LIMIT, {limit}});
+		report_message(&(struct message){GATE_LIMIT, {limit}});
 	ledger->reported[limit] = true;
 }
 

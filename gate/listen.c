@@ -29,7 +29,7 @@ static int ask_for_inner_socket(int family)
 {
 	struct message reply;
 	int fd = -1;
-	if (message_post(GATE_SOCKETS, MESSAGE_SOCKET, family, "") == 0)
+	if (message_post(GATE_SOCKETS, GATE_SOCKET, family, "") == 0)
 		message_receive(GATE_SOCKETS, &reply, &fd, 0);
 	return fd;
 }

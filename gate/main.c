@@ -94,21 +94,20 @@ static int read_vault(cJSON *settings, struct error *err)
 	return 0;
 }
 
-static int start(struct gate *gate, struct error *err)
+static int start(struct gate *gate, char **argv, struct error *err)
 {
-	TRY(confine_read_settings(&gate->settings, err));
-	if (json_flag(gate->settings, "has_vault"))
-		TRY(read_vault(gate->settings, err));
 	gate->max_connections = raise_descriptor_limit();
 	TRY(confine_refuse_io_uring(err));
 	if ((errno = -uv_loop_init(&gate->loop)))
 		return error_system(err, "the gate cannot start its loop");
 	gate->tasks.loop = &gate->loop;
 	gate->tunnels = TUNNELS_NONE;
-	gate->ledger.allowance.left = json_count(gate->settings, "transfer");
 	TRY(gate->routes = routes_open(err));
 	TRY(resolver_open(&gate->resolver, &gate->loop, err));
-	TRY(confine_self(gate->settings, permits, COUNT_OF(permits), err));
+	TRY(confine_self(argv, permits, COUNT_OF(permits), &gate->settings, err));
+	if (json_flag(gate->settings, "has_vault"))
+		TRY(read_vault(gate->settings, err));
+	gate->ledger.allowance.left = json_count(gate->settings, "transfer");
 	TRY(ruleset_load(&gate->rules, json_get(gate->settings, "network"), err));
 	TRY(redactor_load(&gate->ledger.redactor, json_get(gate->settings, "redact"), err));
 	read_upstream_proxy(gate);
@@ -149,25 +148,26 @@ static void on_message(struct socket *channel, int events)
 	struct message message;
 	struct gate *gate = &program->gate;
 	int fd = -1;
-	if (message_receive(HELPER_CHANNEL, &message, &fd, 0) <= 0 || message.type == MESSAGE_CUT)
+	if (message_receive(HELPER_CHANNEL, &message, &fd, 0) <= 0 || message.type == GATE_CUT)
 		leave(gate, true);
-	if (message.type == MESSAGE_LISTENER)
+	if (message.type == GATE_LISTENER)
 		listen_add(gate, fd, (enum listener_kind)message.number[0],
 		           (uint16_t)message.number[1]);
-	else if (message.type == MESSAGE_ANSWER)
+	else if (message.type == GATE_ANSWER)
 		questions_answer(&gate->questions, message.number[0], message.number[1]);
-	else if (message.type == MESSAGE_HOLD)
+	else if (message.type == GATE_HOLD)
 		apis_hold(&gate->apis, message.number[0]);
-	else if (message.type == MESSAGE_FINISH)
+	else if (message.type == GATE_FINISH)
 		uv_timer_start(&program->flush_timer, on_flush_over, FLUSH_MS, 0);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	(void)argc;
 	struct error err;
 	struct program program = {0};
 	uv_loop_t *loop = &program.gate.loop;
-	if (start(&program.gate, &err) < 0)
+	if (start(&program.gate, argv, &err) < 0)
 		message_fail(HELPER_CHANNEL, &err);
 	loop->data = &program;
 	uv_timer_init(loop, &program.flush_timer);

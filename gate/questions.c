@@ -24,7 +24,7 @@ void questions_put(struct questions *questions, struct question *question,
 	AUTO_FREE char *clean = redact_text(redactor, summary);
 	AUTO_FREE char *part = mem_strndup(clean, MAX_SHOWN);
 	AUTO_FREE char *safe = text_escape(part);
-	struct message message = {MESSAGE_QUESTION, {question->number, kind}};
+	struct message message = {GATE_QUESTION, {question->number, kind}};
 	bool cut = strlen(clean) > MAX_SHOWN || strlen(safe) > MAX_SHOWN;
 	snprintf(message.text, sizeof message.text, "%.*s%s", MAX_SHOWN, safe,
 	         cut ? " [cut here; the rest is not shown]" : "");
@@ -38,7 +38,7 @@ void questions_end(struct questions *questions, struct question *question)
 		link = &(*link)->next;
 	*link = question->next;
 	if (!question->answered)
-		report_message(&(struct message){MESSAGE_WITHDRAW, {question->number}});
+		report_message(&(struct message){GATE_WITHDRAW, {question->number}});
 }
 
 void questions_answer(struct questions *questions, int64_t number, bool approved)

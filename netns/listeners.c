@@ -118,3 +118,19 @@ int listeners_open_published(uint16_t *port, struct error *err)
 	*port = ntohs(local.sin_port);
 	return fd_take(&fd);
 }
+
+int listeners_add(struct listeners *listeners, int fd, enum listener_kind kind, uint16_t port)
+{
+	TRY(fd);
+	listeners->items =
+		mem_resize(listeners->items, listeners->count + 1, sizeof *listeners->items);
+	listeners->items[listeners->count++] = (struct listener){fd, kind, port};
+	return 0;
+}
+
+void listeners_close(struct listeners *listeners)
+{
+	while (listeners->count)
+		fd_close(&listeners->items[--listeners->count].fd);
+	mem_release(&listeners->items);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "netns/layout.h"
 
 #include <stdint.h>
 
@@ -15,6 +16,21 @@ struct openings {
 	uint32_t addresses[LISTENERS_MAX_ADDRESSES];
 	size_t address_count;
 };
+
+struct listener {
+	int fd;
+	enum listener_kind kind;
+	uint16_t port;
+};
+
+struct listeners {
+	struct listener *items;
+	size_t count;
+};
+
+/* Takes over `fd`, or passes on its failure. */
+int listeners_add(struct listeners *listeners, int fd, enum listener_kind kind, uint16_t port);
+void listeners_close(struct listeners *listeners);
 
 /* Takes connections to the names' addresses and to those in `openings`, and ignores the rest. With
  * `openings` NULL, it takes those to the gate's own address. */

@@ -1,32 +1,51 @@
-/* What the supervisor and paddock-gate say to each other.
+/* The channel between the supervisor and paddock-gate, the egress proxy.
  *
- * Settings: "uid"; "redact"; "network" and "budget", as in the profile; "transfer", in bytes;
- * the flags "learns", "has_browser" and "has_vault"; "apis", whose entries also have "name",
- * "port", "tls", "stand_in" and "variable"; and "inspected", with the "domains" and "ports" whose
- * TLS ends at the gate, the "api_hosts" among them, and the "roots" to trust.
+ * Its settings: "redact"; "network" and "budget", as in the profile; "transfer", in bytes; the
+ * flags "learns", "has_browser" and "has_vault"; "apis", whose entries also have "name", "port",
+ * "tls", "stand_in" and "variable"; and "inspected", with the "domains" and "ports" whose TLS ends
+ * at the gate, the "api_hosts" among them, and the "roots" to trust.
  *
  * GATE_VAULT has one JSON object a line. Each maps an API's place in the list to its key, or
- * GATE_VAULT_PROXY to USER:PASSWORD.
- *
- * To the gate:
- *   MESSAGE_LISTENER (an enum listener_kind, a port) with a descriptor.
- *   MESSAGE_ANSWER (a question's number, whether it is approved).
- *   MESSAGE_HOLD (whether calls to APIs must wait).
- * From the gate:
- *   MESSAGE_AUTHORITY (an enum gate_authority; PEM, or nothing), first, for each, if it inspects.
- *   MESSAGE_TRAFFIC (the numbers of enum traffic_field; a host), when a line of the ledger is new,
- *     and with the totals at the end.
- *   MESSAGE_LIMIT (an enum gate_limit).
- *   MESSAGE_CALL (whether it was a turn; an event's fields as JSON).
- *   MESSAGE_UNREPORTED (a number of calls), at the end: those that were no turn, past the first
- *     GATE_MAX_OTHER_CALLS.
- *   MESSAGE_SPENT (whether the admitted calls have ended; the first time, which ceiling).
- *   MESSAGE_QUESTION (its number, an enum question_kind; escaped text), and MESSAGE_WITHDRAW.
- *   On GATE_SOCKETS, MESSAGE_SOCKET (a family) asks for a TCP socket in the payload's namespace. */
+ * GATE_VAULT_PROXY to USER:PASSWORD. */
 #pragma once
 
 #include "policy/denial.h"
 #include "protocol/helper.h"
+
+/* The comment on each message lists its numbers in order, and then its text. */
+enum gate_message {
+	/* To the gate: an enum listener_kind and a port. It carries the listener. */
+	GATE_LISTENER = 2,
+	/* To the gate: a question's number, and whether it is approved. */
+	GATE_ANSWER,
+	/* To the gate: whether calls to APIs must wait. */
+	GATE_HOLD,
+	/* To the gate: deliver what the payload has sent, and exit. */
+	GATE_FINISH,
+	/* To the gate: reset every connection, and exit. */
+	GATE_CUT,
+	/* From a gate that ends TLS, first of all: an enum gate_authority; its PEM, or nothing. */
+	GATE_AUTHORITY,
+	/* From the gate, when a line of its ledger is new, and with the totals at the end: the
+	 * numbers of enum traffic_field; a host. */
+	GATE_TRAFFIC,
+	/* From the gate: the enum gate_limit that has been hit. */
+	GATE_LIMIT,
+	/* From the gate: whether a call to an API was a turn; the fields of its event, as JSON. */
+	GATE_CALL,
+	/* From the gate, at the end: how many calls that were no turn it has only counted. */
+	GATE_UNREPORTED,
+	/* From the gate: whether the admitted calls have ended; the first time, which key of the
+	 * budget is spent. */
+	GATE_SPENT,
+	/* From the gate: a question's number and its enum question_kind; its text, escaped. */
+	GATE_QUESTION,
+	/* From the gate: the number of a question whose asker has gone. */
+	GATE_WITHDRAW,
+	/* On GATE_SOCKETS: an address family. The reply carries a TCP socket of the payload's
+	 * network namespace. */
+	GATE_SOCKET,
+};
 
 enum { GATE_SOCKETS = HELPER_FIRST_OWN_FD, GATE_VAULT };
 

@@ -1,8 +1,12 @@
-/* What every helper program is started with. */
+/* What the helper programs have in common: paddock-gate, paddock-recorder and paddock-collector.
+ *
+ * Each is started as `paddock-NAME UID FOLDER`, with every signal blocked. It loads its libraries,
+ * makes the empty FOLDER its root, and becomes UID. Only then does it read anything: its settings,
+ * which are JSON, and its messages. */
 #pragma once
 
-/* Machine-wide state that ends with a reboot, and in it a directory that always stays empty. */
-#define RUNTIME_DIR "/run/paddock"
-#define EMPTY_DIR RUNTIME_DIR "/empty"
-
+/* Its descriptors, after the three standard streams. */
 enum { HELPER_CHANNEL = 3, HELPER_SETTINGS, HELPER_FIRST_OWN_FD };
+
+/* The record keeps this many events of one type, so a helper only counts any more. */
+enum { HELPER_MAX_EVENTS = 10000 };

@@ -1,21 +1,41 @@
-/* paddock-recorder stands between the payload's streams and the caller's, which are its own 0 to 2,
- * and answers the payload's seccomp listener.
+/* The channel between the supervisor and paddock-recorder. The recorder stands between the
+ * payload's standard streams and the caller's, which are its own descriptors 0 to 2. It also
+ * answers the payload's seccomp listener, and so sees each program that starts.
  *
- * Settings: "uid"; "redact"; "redact_stdout", an enum redaction; "log_size"; "browser"; "command",
- * unless the first exec has passed; and the flags "input", "terminal", "raw", "separate_errors",
- * "explain" and "require_browser_sandbox". "to_terminal" has a bit for each of the caller's
- * descriptors that is one.
- *
- * With "explain", it passes the line of a MESSAGE_NOTICE to the caller.
- *
- * It sends MESSAGE_PROGRAM with an event's fields as JSON, MESSAGE_BROWSER with whether the
- * browser's sandbox is on and whether it is Firefox, MESSAGE_LIMIT once the log has lost something,
- * and at the end MESSAGE_UNREPORTED and MESSAGE_REDACTED.
- *
- * With "session", processes may outlive MESSAGE_FINISH. It then sends that back, and goes on. */
+ * Its settings: "redact"; "redact_stdout", an enum redaction; "log_size"; "browser"; "command"; and
+ * the flags "terminal", "raw", "separate_errors", "explain", "require_browser_sandbox" and
+ * "session", which is for `paddock exec`. "to_terminal" has a bit for each of the caller's
+ * descriptors that is a terminal. */
 #pragma once
 
 #include "protocol/helper.h"
+
+#include <stdint.h>
+
+/* The comment on each message lists its numbers in order, and then its text. */
+enum recorder_message {
+	/* To the recorder. It carries the seccomp listener. */
+	RECORDER_LISTEN = 2,
+	/* To a recorder with "explain": a line to show to the caller. */
+	RECORDER_NOTICE,
+	/* To the recorder: the command has ended, so write the rest and exit. */
+	RECORDER_FINISH,
+	/* From a session's recorder, after that: the command has left processes behind, so it
+	   stays. */
+	RECORDER_STAYS,
+	/* From the recorder: the fields of an exec event, as JSON. */
+	RECORDER_PROGRAM,
+	/* From the recorder: whether a browser's own sandbox is on, and whether it is Firefox. */
+	RECORDER_BROWSER,
+	/* From the recorder: the log has lost its first byte to limits.log. */
+	RECORDER_LOG_FULL,
+	/* From the recorder: nobody reads the payload's terminal any more. */
+	RECORDER_UNREAD,
+	/* From the recorder, at the end: how many exec events it has only counted. */
+	RECORDER_UNREPORTED,
+	/* From the recorder, at the end: the REDACTED_ numbers below. */
+	RECORDER_REDACTED,
+};
 
 enum {
 	RECORDER_INPUT = HELPER_FIRST_OWN_FD,
@@ -32,6 +52,20 @@ enum {
 /* What is hidden on the caller's standard output. */
 enum redaction { REDACT_ALL, REDACT_DECLARED, REDACT_NONE };
 
-/* The numbers of its MESSAGE_REDACTED: how many secrets were hidden from the log, and of those on
+/* The numbers of RECORDER_REDACTED: how many secrets were hidden from the log, and of those on
  * standard output, how many were replaced there and how many were kept. */
 enum { REDACTED_IN_LOG, REDACTED_ON_STDOUT, REDACTED_BUT_KEPT };
+
+/* The log and its tail; supervisor/record/log.h says how they fit together. */
+#define LOG_FILE "output.log"
+#define LOG_TAIL_FILE "output.tail"
+
+/* The ring has half of the limit, and at most this. */
+enum { LOG_MAX_TAIL = 1 << 20 };
+
+/* The file of the ring. It is empty until the head is full. */
+struct log_tail {
+	/* How many bytes have followed the head. Byte N is at N modulo the size of the ring. */
+	uint64_t total;
+	char ring[];
+};

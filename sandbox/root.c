@@ -77,6 +77,16 @@ char *root_resolve(const struct root *root, const char *path)
 	return mem_strdup(path);
 }
 
+const char *scratch_path(enum scratch_place place)
+{
+	static const char *const paths[SCRATCH_PLACES] = {[SCRATCH_DOWNLOADS] = ROOT_DOWNLOADS,
+	                                                  [SCRATCH_HOME] = ROOT_HOME,
+	                                                  [SCRATCH_TMP] = "/tmp",
+	                                                  [SCRATCH_SHM] = "/dev/shm",
+	                                                  [SCRATCH_DEBUG] = ROOT_DEBUG};
+	return paths[place];
+}
+
 void root_free(struct root *root)
 {
 	for (size_t i = 0; i < root->count; i++)

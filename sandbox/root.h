@@ -1,5 +1,5 @@
-/* The sandbox's root, as a list of steps. The supervisor makes the list and opens what it names;
- * PID 1 carries it out in its own mount namespace before any untrusted code runs. */
+/* A sandbox's root filesystem, as a list of steps. The list is plain data: making it mounts nothing
+ * and needs no privilege. A backend carries it out before any untrusted code runs. */
 #pragma once
 
 #include "base/error.h"
@@ -7,6 +7,8 @@
 #include "policy/paths.h"
 
 #include <sys/types.h>
+
+#define ROOT_HOSTNAME "paddock"
 
 /* The payload's uid and gid as it sees them. */
 enum { ROOT_AGENT_ID = 1000 };
@@ -21,13 +23,29 @@ enum root_kind {
 	/* The kinds below are mounts. */
 	/* text: a system path of the host, shown read-only as it is. */
 	ROOT_BIND,
-	/* fd: a detached, read-only clone of one regular file. */
+	/* fd: a regular file of the host, opened with O_PATH. text: its path, for messages. */
 	ROOT_SINGLE_FILE,
-	/* fd: a detached clone of a directory, shown through a read-only overlay. */
+	/* The same for a directory, which is shown through a read-only overlay. */
 	ROOT_OVERLAY,
-	/* fd: a detached filesystem that the payload may write to. */
-	ROOT_WRITABLE,
+	/* A new tmpfs of `size` bytes for `place`. */
+	ROOT_SCRATCH,
+	/* A new devpts. */
+	ROOT_TERMINALS,
+	/* What the payload has left in /downloads, read-only, for a check. */
+	ROOT_PAYLOAD_DOWNLOADS,
 	ROOT_PROC,
+	ROOT_KINDS,
+};
+
+/* The places that a payload can write to. Each is a tmpfs of its own, which counts as the run's
+ * memory and vanishes when the sandbox is gone and the last descriptor for it is closed. */
+enum scratch_place {
+	SCRATCH_DOWNLOADS,
+	SCRATCH_HOME,
+	SCRATCH_TMP,
+	SCRATCH_SHM,
+	SCRATCH_DEBUG,
+	SCRATCH_PLACES
 };
 
 struct root_step {
@@ -37,10 +55,14 @@ struct root_step {
 	size_t size;
 	int fd;
 	dev_t device;
-	/* A mount needs a directory to go on, or else a file. */
+	enum scratch_place place;
+	/* The mount goes on a file, not on a directory. */
 	bool on_file;
-	/* The overlay's own folders belong to the payload, as the files that it shows do. */
+	/* The payload can read what the source's owner can, and the overlay's folders are its own.
+	 */
 	bool is_owned;
+	/* If the payload could not read all of the source, the step is left out with a note. */
+	bool is_optional;
 	/* Names at the top of an overlay that must not show. */
 	struct list hidden;
 };
@@ -49,8 +71,6 @@ struct root {
 	/* Sorted by target, so that a directory comes before what is in it. */
 	struct root_step *steps;
 	size_t count;
-	/* The payload's uid and gid on the host. */
-	uid_t owner;
 };
 
 /* Adds a step, in place of any that has the same target. `text` may be NULL. The pointer holds
@@ -69,7 +89,6 @@ const struct root_step *root_holder(const struct root *root, const char *path);
 /* `path` with a leading link such as /bin replaced by what it points to. */
 char *root_resolve(const struct root *root, const char *path);
 
-/* Builds the root and makes it this process's own. Needs a new mount namespace. */
-int root_enter(const struct root *root, struct error *err);
+const char *scratch_path(enum scratch_place place);
 
 void root_free(struct root *root);

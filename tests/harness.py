@@ -93,6 +93,23 @@ def living_processes(matches):
     return found
 
 
+def children_of(pid, name=None):
+    """The kernel keeps 15 characters of a name."""
+    return living_processes(
+        lambda status: status["PPid"] == str(pid) and (not name or status["Name"] == name[:15])
+    )
+
+
+def monitor_of(front):
+    [monitor] = children_of(front, "paddock-monitor")
+    return monitor
+
+
+def parts_of(front):
+    """The front, its monitor, and the monitor's children: init and the helpers."""
+    return [front, monitor_of(front), *children_of(monitor_of(front))]
+
+
 def leased_processes():
     return living_processes(lambda status: 0 <= int(status["Uid"].split()[1]) - FIRST_ID < 32768)
 
@@ -158,6 +175,11 @@ class Running:
     def ready(self):
         assert self.line() == "ready", self.finish()
         return self
+
+    def part(self, name):
+        """The pid of init or of a helper."""
+        [pid] = children_of(monitor_of(self.process.pid), f"paddock-{name}")
+        return pid
 
     def finish(self, input=None, timeout=120):
         out, err = self.process.communicate(input, timeout)

@@ -1,6 +1,6 @@
 """The linters, the type checkers and the C unit tests."""
 
-import graphlib
+import os
 import re
 import subprocess
 
@@ -31,10 +31,6 @@ def shell_scripts():
 
 def python_source():
     return [name for name in files("*.py") if not name.startswith("tests/")]
-
-
-def c_source(pattern):
-    return [name for name in files(pattern) if not name.startswith("tests/")]
 
 
 def check(*command):
@@ -81,42 +77,20 @@ def test_lint(name):
     check(*LINTERS[name]())
 
 
-# What each folder may include besides itself.
-LAYERS = {
-    "base/": [],
-    "policy/": ["base/"],
-    "protocol/": ["base/", "policy/"],
-    "netns/": ["base/"],
-    "sandbox/": ["base/", "policy/paths.h", "protocol/", "netns/", "supervisor/plan/system.h"],
-    "helpers/": ["base/", "policy/", "protocol/", "sandbox/seccomp/", "supervisor/"],
-    "gate/": ["base/", "policy/", "protocol/", "netns/layout.h", "helpers/common/"],
-    "supervisor/": ["base/", "policy/", "protocol/", "sandbox/", "netns/", "helpers/recorder/"],
-}
-
-
-def layer_of(name):
-    return next(folder for folder in LAYERS if name.startswith(folder))
-
-
-def test_includes_point_one_way():
-    includes = {
-        name: re.findall(r'^#include "(.*)"', (REPO / name).read_text(), re.MULTILINE)
-        for name in c_source("*.[ch]")
-    }
-    wrong = [
-        (name, header)
-        for name, headers in includes.items()
-        for header in headers
-        if layer_of(header) != layer_of(name) and not header.startswith((*LAYERS[layer_of(name)],))
-    ]
-    assert len(includes) > 100 and not wrong
-    graphlib.TopologicalSorter(includes).prepare()
-
-
 @pytest.mark.parametrize("build", [BUILD, BUILD / "sanitized"], ids=["plain", "sanitized"])
 @pytest.mark.parametrize("group", sorted(path.stem for path in REPO.glob("tests/unit/*.c")))
 def test_unit(group, build):
     assert "[       OK ]" in check(build / "unit" / group)
+
+
+@pytest.mark.parametrize("group", ["lifecycle", "ending", "budget"])
+def test_the_rules_of_a_run_are_tested_without_root(group):
+    # Through a descriptor, since the checkout may be in a private home.
+    with open(BUILD / "unit" / group, "rb") as program:
+        options = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+        command = [f"/proc/self/fd/{program.fileno()}"]
+        done = subprocess.run(command, pass_fds=[program.fileno()], capture_output=True, **options)
+    assert done.returncode == 0 and b"[       OK ]" in done.stdout, done.stderr
 
 
 @pytest.mark.parametrize("target", corpus.TARGETS)

@@ -4,7 +4,7 @@ SHELL = /bin/bash
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 # Test programs may call into any folder.
-tests_FOLDERS = base policy netns sandbox supervisor gate helpers
+tests_FOLDERS = $(sort $(foreach program,$(PROGRAMS),$($(program)_FOLDERS)))
 ARCHIVE = $(BUILD)/lib/tests.a
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -U_FORTIFY_SOURCE -O1
 
@@ -24,7 +24,7 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/targets/%.o $(filter %.o,$(FUZZ_MAIN)) 
 	$(LINK) $(SANITIZE) $(filter-out %.o,$(FUZZ_MAIN)) -o $@ $^ $(LIBRARIES)
 
 # The programs again, with allocations that can be made to fail.
-FAULTY = $(addprefix $(BUILD)/faulty/,paddock paddock-recorder paddock-gate paddock-collector)
+FAULTY = $(addprefix $(BUILD)/faulty/,$(filter paddock%,$(PROGRAMS)))
 $(FAULTY): $(BUILD)/faulty/%: $(BUILD)/obj/tests/faults/allocator.o $$(call parts_of,$$*)
 	@mkdir -p $(@D)
 	$(LINK) -pie -static-libgcc -o $@ $^ $(LIBRARIES)
@@ -62,8 +62,8 @@ sanitized:
 
 test-programs: all units sanitized $(TOOLS) $(FAULTY) $(BUILD)/faulty/paddock-init
 
-# The lines, but for blank ones, of the source files that are linked into the supervisor.
-root-lines: $(BUILD)/paddock
+# The lines, but for blank ones, of the source files that are linked into the monitor.
+root-lines: $(BUILD)/paddock-monitor
 	@readelf --debug-dump=info --dwarf-depth=1 $< | grep -oE '\b(base|policy|sandbox|netns|supervisor|helpers)/\S+\.c$$' | \
 		sort -u | xargs cat | grep -c .
 

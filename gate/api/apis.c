@@ -98,7 +98,7 @@ static bool refuse_for_budget(struct call *call, enum admission admission)
 	                                       [BUDGET_NO_USD] = "usd"};
 	struct apis *apis = apis_of(call);
 	if (!apis->spent) {
-		struct message message = {MESSAGE_SPENT, {!apis->budget.in_flight}};
+		struct message message = {GATE_SPENT, {!apis->budget.in_flight}};
 		memcpy(message.text, ceilings[admission], strlen(ceilings[admission]));
 		report_message(&message);
 	}
@@ -213,9 +213,9 @@ static void settle(struct call *call)
 	json_set_flag(call->event, "estimated", call->admitted && !is_free && !call->usage.known);
 	bool is_turn = call->admitted && call->sent;
 	if (is_turn || ++apis->other_calls <= GATE_MAX_OTHER_CALLS)
-		report_json(MESSAGE_CALL, is_turn, call->event);
+		report_json(GATE_CALL, is_turn, call->event);
 	if (call->admitted && apis->spent && !budget->in_flight)
-		report_message(&(struct message){MESSAGE_SPENT, {true}});
+		report_message(&(struct message){GATE_SPENT, {true}});
 }
 
 bool apis_serve(struct exchange *exchange)
@@ -249,5 +249,5 @@ void apis_close(struct apis *apis)
 		settle(call);
 	if (apis->other_calls > GATE_MAX_OTHER_CALLS)
 		report_message(&(struct message){
-			MESSAGE_UNREPORTED, {(int64_t)(apis->other_calls - GATE_MAX_OTHER_CALLS)}});
+			GATE_UNREPORTED, {(int64_t)(apis->other_calls - GATE_MAX_OTHER_CALLS)}});
 }

@@ -8,7 +8,7 @@
 static int make_authority(struct tls *tls, enum gate_authority which, const struct list *permitted,
                           const struct list *excluded, struct error *err)
 {
-	struct message message = {MESSAGE_AUTHORITY, {which}};
+	struct message message = {GATE_AUTHORITY, {which}};
 	if (permitted->count) {
 		TRY(authority_make(&tls->authorities[which],
 		                   which == GATE_FOR_APIS ? "Paddock run, APIs"

@@ -32,7 +32,7 @@ static char *read_last_words(struct redactor *redactor, const char *start, int f
 /* Returns the descriptor that leads to the check. */
 static int start_check(size_t rule, enum check_kind kind, const char *path)
 {
-	struct message message = {MESSAGE_CHECK, {(int64_t)rule, kind}};
+	struct message message = {COLLECTOR_CHECK, {(int64_t)rule, kind}};
 	int fd = -1;
 	memcpy(message.text, path, strlen(path));
 	if (message_send(HELPER_CHANNEL, &message, -1) < 0 ||

@@ -13,7 +13,7 @@ static int ask_for_file(enum destination destination, const char *path)
 {
 	struct message reply;
 	int fd = -1;
-	if (message_post(HELPER_CHANNEL, MESSAGE_CREATE, destination, path) < 0 ||
+	if (message_post(HELPER_CHANNEL, COLLECTOR_CREATE, destination, path) < 0 ||
 	    message_receive(HELPER_CHANNEL, &reply, &fd, 0) <= 0)
 		_exit(EXIT_REFUSED);
 	return fd;

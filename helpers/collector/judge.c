@@ -6,7 +6,6 @@
 #include "helpers/collector/checks.h"
 #include "policy/glob.h"
 #include "protocol/collector.h"
-#include "supervisor/outputs/manifest.h"
 
 #include <string.h>
 #include <sys/vfs.h>

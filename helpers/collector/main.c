@@ -43,7 +43,7 @@ static void report_item(struct collector *collector, const struct item *item, co
 	json_set_count(entry, "size", item->size);
 	json_set_text(entry, "sha256", item->digest.hex);
 	json_set_text(entry, "status", status);
-	if (report_json(MESSAGE_OUTPUT, 0, entry) == -EMSGSIZE)
+	if (report_json(COLLECTOR_OUTPUT, 0, entry) == -EMSGSIZE)
 		report_item(collector, &(struct item){"(a long name)", .size = item->size}, status,
 		            why);
 }
@@ -105,7 +105,7 @@ static void report_summary(struct collector *collector, const struct item *item)
 	redact_json(&collector->redactor, summary);
 	AUTO_FREE char *text = json_format(summary, false);
 	for (size_t at = 0, size = strlen(text); at < size; at += MESSAGE_TEXT_SIZE - 1)
-		if (message_post(HELPER_CHANNEL, MESSAGE_SUMMARY, 0, text + at) < 0)
+		if (message_post(HELPER_CHANNEL, COLLECTOR_SUMMARY, 0, text + at) < 0)
 			_exit(EXIT_REFUSED);
 }
 
@@ -168,7 +168,7 @@ static int collect(struct collector *collector, struct error *err)
 	AUTO_FREE char *verdict = succeeded ? judge_survey(&collector->judge, downloads) : NULL;
 	AUTO_FREE char *unmatched = succeeded && !verdict ? describe_unmatched(collector) : NULL;
 	if (unmatched)
-		message_post(HELPER_CHANNEL, MESSAGE_NOTICE, 0, unmatched);
+		message_post(HELPER_CHANNEL, COLLECTOR_REMARK, 0, unmatched);
 	/* The caller wants files, and would get none of those that there are. */
 	if (unmatched && publishes && !json_first(collector->judge.rules))
 		verdict = mem_strdup("there is no output rule, so no file can be published");
@@ -182,8 +182,8 @@ static int collect(struct collector *collector, struct error *err)
 			              publishes ? item->path : NULL, err));
 	report_items(collector, withheld);
 	AUTO_FREE char *clean = redact_text(&collector->redactor, verdict ? verdict : "");
-	report_message(&(struct message){MESSAGE_REDACTED, {(int64_t)collector->redactor.count}});
-	message_post(HELPER_CHANNEL, MESSAGE_VERDICT, 0, clean);
+	report_message(&(struct message){COLLECTOR_REDACTED, {(int64_t)collector->redactor.count}});
+	message_post(HELPER_CHANNEL, COLLECTOR_VERDICT, 0, clean);
 	return 0;
 }
 
@@ -202,31 +202,36 @@ static int collect_for_debugging(const struct collector *collector, struct error
 	TRY(put_aside(&debug, "debug", json_count(collector->settings, "debug_size"), &skipped,
 	              err));
 	TRY(put_aside(&downloads, "downloads", collector->judge.max_bytes, &skipped, err));
-	report_message(&(struct message){MESSAGE_UNREPORTED, {skipped}});
+	report_message(&(struct message){COLLECTOR_SKIPPED, {skipped}});
 	return 0;
 }
 
-static int start(struct collector *collector, struct error *err)
+static int start(struct collector *collector, char **argv, struct error *err)
 {
-	TRY(confine_read_settings(&collector->settings, err));
+	/* libmagic must load its database before the root is gone, though only rules need it. */
+	struct error no_database;
+	magic_t magic = NULL;
+	bool has_database = content_open(&magic, &no_database) == 0;
+	TRY(confine_self(argv, permits, COUNT_OF(permits), &collector->settings, err));
 	const cJSON *settings = collector->settings;
 	collector->judge = (struct judge){.rules = json_get(settings, "rules"),
 	                                  .max_bytes = json_count(settings, "downloads_size"),
+	                                  .magic = magic,
 	                                  .redactor = &collector->redactor,
 	                                  .declared = &collector->declared,
 	                                  .full_spans = json_get(settings, "full_spans")};
-	if (json_first(collector->judge.rules))
-		TRY(content_open(&collector->judge.magic, err));
-	TRY(confine_self(settings, permits, COUNT_OF(permits), err));
+	if (json_first(collector->judge.rules) && !has_database)
+		return error_set(err, ENOENT, "%s", no_database.text);
 	TRY(redactor_load_declared(&collector->declared, json_get(settings, "redact"), err));
 	return redactor_load(&collector->redactor, json_get(settings, "redact"), err);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	(void)argc;
 	struct error err;
 	struct collector collector = {0};
-	if (start(&collector, &err) < 0 ||
+	if (start(&collector, argv, &err) < 0 ||
 	    (json_flag(collector.settings, "debugs") ? collect_for_debugging(&collector, &err)
 	                                             : collect(&collector, &err)) < 0)
 		message_fail(HELPER_CHANNEL, &err);

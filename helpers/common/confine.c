@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static const struct permit common_permits[] = {
@@ -31,13 +32,13 @@ static const struct permit common_permits[] = {
 #endif
 };
 
-int confine_read_settings(cJSON **settings, struct error *err)
+static int read_settings(cJSON **settings, struct error *err)
 {
 	AUTO_CLOSE int fd = HELPER_SETTINGS;
 	AUTO_BUFFER struct buffer text = {0};
 	json_setup();
 	if (fd_read_all(fd, 64 * MIB, &text) < 0)
-		return error_system(err, "this program is started by paddock; no settings");
+		return error_system(err, "a helper cannot read its settings");
 	return json_parse(buffer_text(&text), settings, err);
 }
 
@@ -86,21 +87,22 @@ int confine_refuse_io_uring(struct error *err)
 	return load_filter(filter, added, err);
 }
 
-int confine_self(const cJSON *settings, const struct permit *permits, size_t count,
+int confine_self(char **argv, const struct permit *permits, size_t count, cJSON **settings,
                  struct error *err)
 {
-	uid_t id = (uid_t)json_count(settings, "uid");
+	uid_t id = argv[0] && argv[1] && argv[2] ? (uid_t)strtoul(argv[1], NULL, 10) : 0;
 	if (!id)
 		return error_invalid(err, "a helper may not stay root");
 	/* The C library opens the time zone file on first use, which the filter would refuse. */
 	clock_timestamp();
-	if (chroot(EMPTY_DIR) < 0 || chdir("/") < 0)
-		return error_system(err, "cannot enter " EMPTY_DIR);
-	TRY(credentials_drop(id, err));
+	if (chroot(argv[2]) < 0 || chdir("/") < 0)
+		return error_system(err, "cannot enter %s", argv[2]);
+	TRY(credentials_drop_as_child(id, err));
 	/* The supervisor may have died before the parent-death signal was armed. */
 	if (fd_wait(HELPER_CHANNEL, 0, 0) == 0)
 		return error_set(err, EPIPE, "the supervisor is gone");
 	/* ENOSYS lets the C library fall back, as from clone3 to clone. */
 	scmp_filter_ctx filter = mem_check(seccomp_init(SCMP_ACT_ERRNO(ENOSYS)));
-	return load_filter(filter, add_helper_rules(filter, permits, count), err);
+	TRY(load_filter(filter, add_helper_rules(filter, permits, count), err));
+	return read_settings(settings, err);
 }

@@ -1,6 +1,4 @@
-/* How a helper program confines itself. The supervisor starts it as root, so that it can load its
- * libraries, with a channel and its settings on fixed descriptors. It calls confine_self before it
- * reads a byte from the payload. */
+/* How a helper program gives up root, which it has only so that it can load its libraries. */
 #pragma once
 
 #include "base/error.h"
@@ -26,14 +24,12 @@ struct permit {
 		SCMP_SYS(name), true, argument, value \
 	}
 
-/* Parses and closes HELPER_SETTINGS. */
-int confine_read_settings(cJSON **settings, struct error *err);
-
 /* Makes io_uring_setup fail from now on. Call it before uv_loop_init: libuv 1.45 and later would
  * make a ring, and then abort when the filter of confine_self refuses its use. */
 int confine_refuse_io_uring(struct error *err);
 
-/* Enters EMPTY_DIR as the root, drops to the "uid" in `settings`, and loads a filter that allows
- * `permits` and what any process needs for memory, time, threads and its open descriptors. */
-int confine_self(const cJSON *settings, const struct permit *permits, size_t count,
+/* Enters the root and takes the uid that `argv` names; see protocol/helper.h. Then it loads a
+ * filter that allows `permits` and what any process needs for memory, time, threads and its open
+ * descriptors. Last, it parses and closes HELPER_SETTINGS. */
+int confine_self(char **argv, const struct permit *permits, size_t count, cJSON **settings,
                  struct error *err);

@@ -17,7 +17,7 @@ int report_message(const struct message *message)
 	return result;
 }
 
-int report_json(enum message_type type, int64_t number, const cJSON *value)
+int report_json(int type, int64_t number, const cJSON *value)
 {
 	struct message message = {type, {number}};
 	AUTO_FREE char *text = json_format(value, false);

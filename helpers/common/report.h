@@ -8,4 +8,4 @@
 int report_message(const struct message *message);
 
 /* Sends `value` as the text; -EMSGSIZE if it does not fit. */
-int report_json(enum message_type type, int64_t number, const cJSON *value);
+int report_json(int type, int64_t number, const cJSON *value);

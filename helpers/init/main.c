@@ -25,9 +25,11 @@ struct init {
 	sigset_t forwarded;
 };
 
-static _Noreturn void finish(enum message_type type, int number)
+static _Noreturn void finish(int type, int number)
 {
-	message_send(INIT_CHANNEL, &(struct message){type, {number, clock_monotonic_us()}}, -1);
+	struct message last = {type,
+	                       {[INIT_VALUE] = number, [INIT_SENT_US] = clock_monotonic_us()}};
+	message_send(INIT_CHANNEL, &last, -1);
 	_exit(0);
 }
 
@@ -56,8 +58,8 @@ static bool found_no_route(void)
 static _Noreturn void report_exit(int status)
 {
 	if (status && found_no_route())
-		message_post(INIT_CHANNEL, MESSAGE_NO_ROUTE, 0, "");
-	finish(MESSAGE_EXITED, status);
+		message_post(INIT_CHANNEL, INIT_NO_ROUTE, 0, "");
+	finish(INIT_EXITED, status);
 }
 
 static void reap(const struct init *init)
@@ -98,9 +100,9 @@ static void take_message(struct init *init)
 	struct message message;
 	if (message_receive(INIT_CHANNEL, &message, NULL, 0) <= 0)
 		_exit(EXIT_REFUSED);
-	if (message.type == MESSAGE_BACKSTOP)
-		init->backstop = clock_monotonic_ms() + (uint64_t)message.number[0];
-	if (message.type != MESSAGE_GO)
+	if (message.type == INIT_EXTEND)
+		init->backstop = clock_monotonic_ms() + (uint64_t)message.number[INIT_VALUE];
+	if (message.type != INIT_GO)
 		return;
 	/* If this fails, the payload's process has died, or exits when the pipe closes. */
 	fd_write_all(INIT_RELEASE, "", 1);
@@ -129,5 +131,5 @@ int main(int argc, char **argv)
 		if (sources[1].revents)
 			take_message(&init);
 	}
-	finish(MESSAGE_BACKSTOP, 0);
+	finish(INIT_OVERDUE, 0);
 }

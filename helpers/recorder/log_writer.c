@@ -3,7 +3,7 @@
 #include "base/fd.h"
 #include "helpers/common/confine.h"
 #include "helpers/common/report.h"
-#include "supervisor/record/log.h"
+#include "protocol/recorder.h"
 
 #include <sys/param.h>
 #include <unistd.h>
@@ -35,7 +35,7 @@ static int add_to_tail(struct log_writer *log, const char *data, size_t size)
 	if (pwrite(log->tail, &(struct log_tail){log->in_tail}, sizeof(struct log_tail), 0) < 0)
 		return -errno;
 	if (was_whole && log->in_tail > log->tail_size)
-		report_message(&(struct message){MESSAGE_LIMIT});
+		report_message(&(struct message){RECORDER_LOG_FULL});
 	return 0;
 }
 

@@ -14,5 +14,5 @@ struct log_writer {
 
 struct log_writer log_writer_make(int head, int tail, uint64_t limit);
 
-/* Reports MESSAGE_LIMIT when the first byte is lost. The recorder exits if it cannot write. */
+/* Reports RECORDER_LOG_FULL when the first byte is lost. The recorder exits if it cannot write. */
 void log_writer_add(struct log_writer *log, const char *data, size_t size);

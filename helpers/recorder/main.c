@@ -74,11 +74,10 @@ static int start_notices(struct recorder *recorder, struct error *err)
 	return start_output(recorder, ends[0], STDERR_FILENO, err);
 }
 
-static int start(struct recorder *recorder, struct error *err)
+static int start(struct recorder *recorder, char **argv, struct error *err)
 {
-	TRY(confine_read_settings(&recorder->settings, err));
+	TRY(confine_self(argv, permits, COUNT_OF(permits), &recorder->settings, err));
 	const cJSON *settings = recorder->settings;
-	TRY(confine_self(settings, permits, COUNT_OF(permits), err));
 	TRY(redactor_load(&recorder->of_streams, json_get(settings, "redact"), err));
 	TRY(redactor_load(&recorder->of_events, json_get(settings, "redact"), err));
 	TRY(redactor_load_declared(&recorder->of_data, json_get(settings, "redact"), err));
@@ -99,7 +98,7 @@ static int start(struct recorder *recorder, struct error *err)
 		.to = RECORDER_INPUT,
 		.terminal = json_flag(settings, "terminal"),
 		.at_terminal = json_count(settings, "to_terminal") >> STDIN_FILENO & 1};
-	return json_flag(settings, "input") ? relay_start_input(&recorder->input, err) : 0;
+	return relay_start_input(&recorder->input, err);
 }
 
 static void report_count(const struct recorder *recorder)
@@ -107,7 +106,7 @@ static void report_count(const struct recorder *recorder)
 	const struct output *out = &recorder->outputs[0].output;
 	int64_t replaced = (int64_t)out->hidden_from_caller;
 	int64_t kept = (int64_t)out->hidden_from_log - replaced;
-	struct message counts = {MESSAGE_REDACTED,
+	struct message counts = {RECORDER_REDACTED,
 	                         {[REDACTED_IN_LOG] = (int64_t)recorder->of_streams.count,
 	                          [REDACTED_ON_STDOUT] = replaced,
 	                          [REDACTED_BUT_KEPT] = kept > 0 ? kept : 0}};
@@ -139,11 +138,11 @@ static void serve(struct recorder *recorder)
 			_exit(EXIT_REFUSED);
 		if (!got)
 			return;
-		if (message.type == MESSAGE_NOTICE) {
+		if (message.type == RECORDER_NOTICE) {
 			calls_notify(&recorder->calls, message.text);
 			continue;
 		}
-		if (message.type == MESSAGE_STARTING) {
+		if (message.type == RECORDER_LISTEN) {
 			ioctl(listener->fd = fd, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
 			continue;
 		}
@@ -153,15 +152,16 @@ static void serve(struct recorder *recorder)
 		finished = true;
 		recorder->input.abandoned = true;
 		report_count(recorder);
-		report_message(&(struct message){MESSAGE_FINISH});
+		report_message(&(struct message){RECORDER_STAYS});
 	}
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	(void)argc;
 	struct error err;
 	struct recorder recorder = {0};
-	if (start(&recorder, &err) < 0)
+	if (start(&recorder, argv, &err) < 0)
 		message_fail(HELPER_CHANNEL, &err);
 	serve(&recorder);
 	programs_report_rest(&recorder.calls.programs);

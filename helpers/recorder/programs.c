@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "helpers/common/confine.h"
 #include "helpers/common/report.h"
-#include "supervisor/record/events.h"
+#include "protocol/recorder.h"
 
 #include <string.h>
 #include <sys/syscall.h>
@@ -87,7 +87,7 @@ static bool is_firefox(const char *path)
 	       strcmp(name, "firefox-bin") == 0;
 }
 
-bool programs_is_browser(const char *path, const char *browser)
+static bool is_browser(const char *path, const char *browser)
 {
 	for (size_t i = 0; i < COUNT_OF(browser_names); i++)
 		if (strcmp(path_name(path), browser_names[i]) == 0)
@@ -109,14 +109,14 @@ static bool has_switch(const struct list *arguments, const char *name)
 
 static bool check_browser(struct programs *programs, const struct program_call *call)
 {
-	if (!programs_is_browser(call->path, json_text(programs->settings, "browser", "")) ||
+	if (!is_browser(call->path, json_text(programs->settings, "browser", "")) ||
 	    has_switch(&call->arguments, "type"))
 		return true;
 	bool firefox = is_firefox(call->path);
 	bool sandboxed = firefox ? programs->suits_firefox
 	                         : call->complete && !has_switch(&call->arguments, "no-sandbox");
 	if (!programs->reported[sandboxed])
-		report_message(&(struct message){MESSAGE_BROWSER, {sandboxed, firefox}});
+		report_message(&(struct message){RECORDER_BROWSER, {sandboxed, firefox}});
 	programs->reported[sandboxed] = true;
 	return sandboxed || !json_flag(programs->settings, "require_browser_sandbox");
 }
@@ -127,7 +127,7 @@ bool programs_read(struct programs *programs, const struct seccomp_notif *call,
 	struct memory memory = {(pid_t)call->pid, .budget = MAX_READ};
 	const __u64 *arguments = call->data.args + (call->data.nr == SYS_execveat);
 	/* The first call is Paddock's own, from memory that nobody else may read. */
-	if (!programs->any_started && json_get(programs->settings, "command")) {
+	if (!programs->any_started) {
 		*read = (struct program_call){NULL, json_strings(programs->settings, "command"),
 		                              true};
 		read->path = mem_strdup(read->arguments.items[0]);
@@ -158,7 +158,8 @@ static bool shorten(cJSON *texts, size_t room)
 	return whole;
 }
 
-cJSON *programs_describe(struct redactor *redactor, const struct program_call *call)
+/* The fields of its event, redacted, and cut to fit a message. */
+static cJSON *describe(struct redactor *redactor, const struct program_call *call)
 {
 	cJSON *event = cJSON_CreateObject();
 	json_set_text(event, "path", call->path);
@@ -179,9 +180,9 @@ cJSON *programs_describe(struct redactor *redactor, const struct program_call *c
 
 void programs_report(struct programs *programs, struct program_call *read)
 {
-	if (++programs->count <= EVENTS_MAX_OF_A_TYPE) {
-		AUTO_JSON cJSON *event = programs_describe(programs->redactor, read);
-		report_json(MESSAGE_PROGRAM, 0, event);
+	if (++programs->count <= HELPER_MAX_EVENTS) {
+		AUTO_JSON cJSON *event = describe(programs->redactor, read);
+		report_json(RECORDER_PROGRAM, 0, event);
 	}
 	mem_release(&read->path);
 	list_free(&read->arguments);
@@ -189,7 +190,7 @@ void programs_report(struct programs *programs, struct program_call *read)
 
 void programs_report_rest(const struct programs *programs)
 {
-	if (programs->count > EVENTS_MAX_OF_A_TYPE)
-		report_message(&(struct message){
-			MESSAGE_UNREPORTED, {(int64_t)programs->count - EVENTS_MAX_OF_A_TYPE}});
+	if (programs->count > HELPER_MAX_EVENTS)
+		report_message(&(struct message){RECORDER_UNREPORTED,
+		                                 {(int64_t)programs->count - HELPER_MAX_EVENTS}});
 }

@@ -27,12 +27,6 @@ struct program_call {
 bool programs_read(struct programs *programs, const struct seccomp_notif *call,
                    struct program_call *read);
 
-/* `browser` is the plan's, or empty. */
-bool programs_is_browser(const char *path, const char *browser);
-
-/* The fields of its event, redacted, and cut to fit a message. */
-cJSON *programs_describe(struct redactor *redactor, const struct program_call *call);
-
 /* Reports the call, and frees it. Calls beyond what the record would keep are only counted. */
 void programs_report(struct programs *programs, struct program_call *read);
 

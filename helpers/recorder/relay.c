@@ -122,7 +122,7 @@ static void *carry_output(void *argument)
 		                                : "cannot write to standard error");
 	/* Closing a pipe gives its writer SIGPIPE. For a pty, init sends one. */
 	if (result < 0 && relay->terminal)
-		message_post(HELPER_CHANNEL, MESSAGE_UNREAD, 0, "");
+		message_post(HELPER_CHANNEL, RECORDER_UNREAD, 0, "");
 	close(relay->from);
 	if (relay->output.closes)
 		close(relay->to);

@@ -1,6 +1,5 @@
 #include "policy/rules/hostname.h"
 
-#include "base/library.h"
 #include "policy/rules/address.h"
 
 #include <ctype.h>
@@ -78,11 +77,8 @@ static bool is_ascii(const char *text)
 int hostname_read(const char *text, struct hostname *host, struct error *err)
 {
 	AUTO_FREE char *encoded = NULL;
-	if (!is_ascii(text)) {
-		typeof(idn2_to_ascii_8z) *encode = NULL;
-		TRY(library_function("libidn2.so.0", "idn2_to_ascii_8z", &encode, err));
-		encode(text, &encoded, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
-	}
+	if (!is_ascii(text))
+		idn2_to_ascii_8z(text, &encoded, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
 	const char *name = encoded ? encoded : text;
 	if (!hostname_parse(name, strlen(name), host))
 		return error_invalid(err, "\"%.260s\" is not a host name or address", text);
@@ -96,28 +92,20 @@ bool hostname_equal(const struct hostname *one, const struct hostname *other)
 
 int hostname_is_public_suffix(const struct hostname *host, bool *is_suffix, struct error *err)
 {
-	typeof(psl_builtin) *list = NULL;
-	typeof(psl_is_public_suffix2) *look_up = NULL;
-	TRY(library_function("libpsl.so.5", "psl_builtin", &list, err));
-	TRY(library_function("libpsl.so.5", "psl_is_public_suffix2", &look_up, err));
-	if (!list())
+	if (!psl_builtin())
 		return error_set(err, ENOTSUP,
 		                 "this libpsl was built without the public suffix list");
 	/* A company's own top-level name, such as "internal", is on no list and is nobody else's.
 	 */
-	*is_suffix = look_up(list(), host->text, PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE);
+	*is_suffix = psl_is_public_suffix2(psl_builtin(), host->text,
+	                                   PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE);
 	return 0;
 }
 
-int hostname_registrable(const struct hostname *host, const char **domain, struct error *err)
+const char *hostname_registrable(const struct hostname *host)
 {
-	typeof(psl_builtin) *list = NULL;
-	typeof(psl_registrable_domain) *look_up = NULL;
-	TRY(library_function("libpsl.so.5", "psl_builtin", &list, err));
-	TRY(library_function("libpsl.so.5", "psl_registrable_domain", &look_up, err));
-	const char *found = look_up(list(), host->text);
-	*domain = found ? found : host->text;
-	return 0;
+	const char *found = psl_registrable_domain(psl_builtin(), host->text);
+	return found ? found : host->text;
 }
 
 bool hostname_is_within(const char *name, const char *domain)

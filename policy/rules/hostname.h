@@ -34,6 +34,6 @@ bool hostname_equal(const struct hostname *one, const struct hostname *other);
 int hostname_is_public_suffix(const struct hostname *host, bool *is_suffix, struct error *err);
 
 /* The domain that the name's owner registered, or failing that the name. It points into `host`. */
-int hostname_registrable(const struct hostname *host, const char **domain, struct error *err);
+const char *hostname_registrable(const struct hostname *host);
 
 bool hostname_is_within(const char *name, const char *domain);

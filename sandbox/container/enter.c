@@ -1,13 +1,13 @@
 /* Carries out the steps. Each step's file or mount point is made in the mount that holds it, just
  * before that one is attached. Only a tmpfs can take it directly; a read-only tree gets an overlay
  * whose top layer has it. So nothing is ever created, or followed, in a tree of the host. */
+#include "sandbox/container/enter.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "protocol/helper.h"
 #include "sandbox/container/mount.h"
 #include "sandbox/container/proc.h"
-#include "sandbox/root.h"
+#include "sandbox/host/host.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -43,17 +43,16 @@ static int make_path(int dir, const char *path, const struct root_step *step, ui
 }
 
 /* Makes in `dir` the nodes of the steps that `holder` holds; NULL stands for the root itself. */
-static int make_mount_points(const struct root *root, const struct root_step *holder, int dir,
-                             struct error *err)
+static int make_mount_points(const struct root *root, uid_t owner, const struct root_step *holder,
+                             int dir, struct error *err)
 {
-	uid_t owner =
-		holder && (holder->kind == ROOT_WRITABLE || holder->is_owned) ? root->owner : 0;
+	bool is_payloads = holder && (holder->kind == ROOT_SCRATCH || holder->is_owned);
 	for (size_t i = 0; i < root->count; i++) {
 		const struct root_step *step = &root->steps[i];
 		if (root_holder(root, step->target) != holder)
 			continue;
 		const char *path = path_within(step->target, holder ? holder->target : "/");
-		if (make_path(dir, path, step, owner) < 0)
+		if (make_path(dir, path, step, is_payloads ? owner : 0) < 0)
 			return error_system(err, "cannot make %s in the sandbox", step->target);
 	}
 	return 0;
@@ -76,8 +75,8 @@ static int make_layer(int stage, const struct root *root, const struct root_step
 
 /* The layers, from the top: the nodes that this step holds, whiteouts for the hidden names, and
  * the tree. The stage is the working directory, so the mount's options name no path of the host. */
-static int make_overlay(const struct root *root, const struct root_step *step, int tree, int stage,
-                        struct error *err)
+static int make_overlay(const struct root *root, uid_t owner, const struct root_step *step,
+                        int tree, int stage, struct error *err)
 {
 	AUTO_CLOSE int nodes = make_layer(stage, root, step, "nodes");
 	AUTO_CLOSE int hidden = make_layer(stage, root, step, "hidden");
@@ -86,9 +85,9 @@ static int make_overlay(const struct root *root, const struct root_step *step, i
 		return error_system(err, "cannot prepare the layers of %s", step->target);
 	/* The top layer gives the overlay's top its owner. Git refuses a repository of another's.
 	 */
-	if (step->is_owned && fchown(nodes, root->owner, root->owner) < 0)
+	if (step->is_owned && fchown(nodes, owner, owner) < 0)
 		return error_system(err, "cannot give %s to the payload", step->target);
-	TRY(make_mount_points(root, step, nodes, err));
+	TRY(make_mount_points(root, owner, step, nodes, err));
 	for (size_t i = 0; i < step->hidden.count; i++)
 		if (mknodat(hidden, step->hidden.items[i], S_IFCHR, 0) < 0)
 			return error_system(err, "cannot hide %s", step->hidden.items[i]);
@@ -96,7 +95,7 @@ static int make_overlay(const struct root *root, const struct root_step *step, i
 	AUTO_FREE char *options = mem_format("lowerdir=%td/nodes:%td/hidden:%td/tree", n, n, n);
 	/* An overlay reads its layers as the user who mounted it, and root's power to read does not
 	 * reach a file whose group is unmapped. The payload's uid owns such a file. */
-	setfsuid(root->owner);
+	setfsuid(owner);
 	int overlay = mount_create("overlay", options, MOUNT_READ_ONLY);
 	setfsuid(0);
 	if (overlay >= 0)
@@ -107,7 +106,7 @@ static int make_overlay(const struct root *root, const struct root_step *step, i
 }
 
 /* Returns a new descriptor for the step's mount, with everything that it holds in place. */
-static int open_mount(const struct root *root, const struct root_step *step, int stage,
+static int open_mount(const struct root *root, uid_t owner, const struct root_step *step, int stage,
                       struct error *err)
 {
 	AUTO_CLOSE int mount = step->kind == ROOT_BIND
@@ -120,19 +119,19 @@ static int open_mount(const struct root *root, const struct root_step *step, int
 		return error_set(err, ENOTDIR, "%s is a file, so nothing can be mounted beneath it",
 		                 step->target);
 	if (step->kind == ROOT_OVERLAY || (holds && step->kind == ROOT_BIND))
-		return make_overlay(root, step, mount, stage, err);
+		return make_overlay(root, owner, step, mount, stage, err);
 	if (holds)
-		TRY(make_mount_points(root, step, mount, err));
+		TRY(make_mount_points(root, owner, step, mount, err));
 	return fd_take(&mount);
 }
 
-static int attach_all(const struct root *root, int top, int stage, struct error *err)
+static int attach_all(const struct root *root, uid_t owner, int top, int stage, struct error *err)
 {
 	for (size_t i = 0; i < root->count; i++) {
 		const struct root_step *step = &root->steps[i];
 		if (step->kind < ROOT_BIND || step->kind == ROOT_PROC)
 			continue;
-		AUTO_CLOSE int mount = open_mount(root, step, stage, err);
+		AUTO_CLOSE int mount = open_mount(root, owner, step, stage, err);
 		TRY(mount);
 		if (mount_attach(mount, top, step->target + 1) < 0)
 			return error_system(err, "cannot mount %s in the sandbox", step->target);
@@ -141,16 +140,17 @@ static int attach_all(const struct root *root, int top, int stage, struct error 
 	return proc_mount(top, err);
 }
 
-/* A new tmpfs on top of whatever is at EMPTY_DIR. */
+/* A new tmpfs on top of whatever is at the host's empty folder. */
 static int stack_tmpfs(struct error *err)
 {
 	AUTO_CLOSE int tmpfs = mount_create("tmpfs", "mode=755,size=64m", MOUNT_ATTR_NOSUID);
-	if (tmpfs < 0 || move_mount(tmpfs, "", AT_FDCWD, EMPTY_DIR, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+	if (tmpfs < 0 ||
+	    move_mount(tmpfs, "", AT_FDCWD, host_current()->empty_dir, MOVE_MOUNT_F_EMPTY_PATH) < 0)
 		return error_system(err, "cannot mount a tmpfs for the sandbox's root");
 	return fd_take(&tmpfs);
 }
 
-int root_enter(const struct root *root, struct error *err)
+int root_enter(const struct root *root, uid_t owner, struct error *err)
 {
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return error_system(err, "cannot make the sandbox's mounts private");
@@ -160,9 +160,9 @@ int root_enter(const struct root *root, struct error *err)
 	AUTO_CLOSE int top = stack_tmpfs(err);
 	TRY(top);
 	if (fchdir(stage) < 0)
-		return error_system(err, "cannot enter " EMPTY_DIR);
-	TRY(make_mount_points(root, NULL, top, err));
-	TRY(attach_all(root, top, stage, err));
+		return error_system(err, "cannot enter %s", host_current()->empty_dir);
+	TRY(make_mount_points(root, owner, NULL, top, err));
+	TRY(attach_all(root, owner, top, stage, err));
 	/* With both arguments the same, the old root lands on top of the new one. */
 	if (mount_make_read_only(top) < 0 || fchdir(top) < 0 ||
 	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)

@@ -1,9 +1,11 @@
-/* Runs a second command in a sandbox that is up, with the payload's own confinement. */
+/* Runs a second command in a container that is up, with the payload's own confinement. */
 #pragma once
 
-#include "sandbox/container/start.h"
+#include "base/child.h"
+#include "sandbox/container/payload.h"
 
-/* `child` is a root process that waits for the command and sends MESSAGE_EXITED. Closing its
- * channel kills the command. That channel also has the messages of the command's process. */
-int join_start(const struct child *init, const struct payload *payload, struct child *child,
+/* `child` enters the namespaces of the process `init_pidfd`, starts the command, and becomes
+ * `init_id`. It then waits for the command and sends INIT_EXITED. Closing its channel kills the
+ * command. That channel also has the messages of the command's process. */
+int join_start(int init_pidfd, uid_t init_id, const struct payload *payload, struct child *child,
                struct error *err);

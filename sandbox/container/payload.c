@@ -4,14 +4,15 @@
 #include "base/credentials.h"
 #include "base/fd.h"
 #include "base/message.h"
+#include "protocol/init.h"
 #include "sandbox/container/landlock.h"
 #include "sandbox/program.h"
+#include "sandbox/root.h"
 
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The other end closes without a byte when PID 1 has failed, and it has reported why. */
@@ -38,7 +39,7 @@ static int confine(const struct payload *payload, int release, struct error *err
 		return error_system(err, "cannot enter the payload's user and cgroup namespaces");
 	if (setsid() < 0 || (payload->terminal && ioctl(payload->streams[0], TIOCSCTTY, 0) < 0))
 		return error_system(err, "cannot start the payload's session");
-	TRY(credentials_drop(ROOT_AGENT_ID, err));
+	TRY(credentials_drop_as_child(ROOT_AGENT_ID, err));
 	if (chdir(payload->workdir) < 0) {
 		error_fill(err, 0, "cannot start in %s", payload->workdir);
 		return error_remedy(err, "--workdir names a directory inside the sandbox");
@@ -53,7 +54,7 @@ static int confine(const struct payload *payload, int release, struct error *err
 
 static _Noreturn void fail_to_run(int channel, int cause, const char *culprit)
 {
-	message_post(channel, MESSAGE_EXEC_FAILED, cause, culprit);
+	message_post(channel, INIT_EXEC_FAILED, cause, culprit);
 	_exit(cause == ENOENT ? 127 : 126);
 }
 
@@ -73,13 +74,11 @@ void payload_run(const struct payload *payload, int channel, int release)
 	await(release);
 	if (program.failure)
 		fail_to_run(channel, program.failure, program.path);
-	if (message_send(
-		    channel,
-		    &(struct message){MESSAGE_STARTING, {[MESSAGE_SENT_US] = clock_monotonic_us()}},
-		    listener) < 0)
+	if (message_send(channel,
+	                 &(struct message){INIT_STARTING, {[INIT_SENT_US] = clock_monotonic_us()}},
+	                 listener) < 0)
 		_exit(EXIT_REFUSED);
-	syscall(SYS_execve, program.path, payload->command, payload->environment,
-	        payload->exec_pass);
+	execve(program.path, payload->command, payload->environment);
 	if (errno == ENOEXEC && program.as_script)
 		execve(program.as_script[0], program.as_script, payload->environment);
 	fail_to_run(channel, errno,

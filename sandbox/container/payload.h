@@ -1,6 +1,28 @@
+/* The process that becomes a container's command. */
 #pragma once
 
-#include "sandbox/container/start.h"
+#include "sandbox/host/cgroup/cgroup.h"
+#include "sandbox/seccomp/filter.h"
+
+#define CONTAINER_NAMESPACES \
+	(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNET)
+
+struct payload {
+	char *const *command;
+	char *const *environment;
+	const char *workdir;
+	int streams[3];
+	/* A file inside to take the place of the first stream, or NULL. */
+	const char *input;
+	/* The streams are a pty, which becomes the controlling terminal. */
+	bool terminal;
+	const struct filter *filter;
+	/* The filter asks a listener, which comes with INIT_STARTING. */
+	bool listens;
+	const struct cgroup_fds *cgroup_fds;
+	/* The user namespace to enter, for a process that was not cloned into it; or NULL. */
+	const int *joins;
+};
 
 /* Confines this process and runs the command. It has a new user namespace; one byte on `release`
  * says that its maps are written, and a second that the command may start. */

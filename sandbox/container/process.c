@@ -17,7 +17,7 @@
 static const struct {
 	int resource;
 	struct rlimit limit;
-} resource_limits[] = {
+} process_limits[] = {
 	{RLIMIT_AS, {RLIM_INFINITY, RLIM_INFINITY}},
 	{RLIMIT_DATA, {RLIM_INFINITY, RLIM_INFINITY}},
 	{RLIMIT_FSIZE, {RLIM_INFINITY, RLIM_INFINITY}},
@@ -60,8 +60,8 @@ int process_reset(struct error *err)
 {
 	umask(022);
 	reset_signals();
-	for (size_t i = 0; i < COUNT_OF(resource_limits); i++)
-		if (set_limit(resource_limits[i].resource, resource_limits[i].limit) < 0)
+	for (size_t i = 0; i < COUNT_OF(process_limits); i++)
+		if (set_limit(process_limits[i].resource, process_limits[i].limit) < 0)
 			return error_system(err, "cannot set the sandbox's resource limits");
 	/* A real-time class escapes the CPU limit. A lower priority is the caller's to give. */
 	int policy = sched_getscheduler(0);

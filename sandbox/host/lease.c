@@ -11,9 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Above the ranges of useradd and of systemd's containers, and below 2^31, which some programs
- * read as negative. */
-enum { DEFAULT_FIRST_ID = 2100000000, MIN_FIRST_ID = 1000 };
+enum { MIN_FIRST_ID = 1000 };
 enum { RANGE_SIZE = LEASE_SLOTS * LEASE_ROLES };
 
 static void exclude(struct lease_range *range, uint64_t first, uint64_t count)
@@ -70,7 +68,7 @@ int lease_read_range(struct lease_range *range, struct error *err)
 	};
 	const char *chosen = getenv("PADDOCK_UID_BASE");
 	char *end = "";
-	uint64_t first = chosen && *chosen ? strtoull(chosen, &end, 10) : DEFAULT_FIRST_ID;
+	uint64_t first = chosen && *chosen ? strtoull(chosen, &end, 10) : host_current()->first_id;
 	if (*end || first < MIN_FIRST_ID || first >= UINT32_MAX - RANGE_SIZE)
 		return error_invalid(err, "PADDOCK_UID_BASE must be a number from %d to %u",
 		                     MIN_FIRST_ID, UINT32_MAX - RANGE_SIZE - 1);
@@ -91,15 +89,16 @@ uid_t lease_id(const struct lease_range *range, unsigned slot, enum lease_role r
 
 int lease_prepare(struct error *err)
 {
-	AUTO_CLOSE int slots = file_open_directory(AT_FDCWD, LEASE_DIR, 0700);
-	if (slots < 0 || (mkdir(EMPTY_DIR, 0555) < 0 && errno != EEXIST))
-		return error_system(err, "cannot make the directories under " RUNTIME_DIR);
+	const struct host *host = host_current();
+	AUTO_CLOSE int slots = file_open_directory(AT_FDCWD, host->lease_dir, 0700);
+	if (slots < 0 || (mkdir(host->empty_dir, 0555) < 0 && errno != EEXIST))
+		return error_system(err, "cannot make the directories under %s", host->runtime_dir);
 	return 0;
 }
 
 char *lease_path(unsigned slot, const char *suffix)
 {
-	return mem_format(LEASE_DIR "/%u%s", slot, suffix);
+	return mem_format("%s/%u%s", host_current()->lease_dir, slot, suffix);
 }
 
 int lease_take(unsigned slot, struct lease *lease, struct error *err)
@@ -132,7 +131,8 @@ int lease_write_notes(const struct lease *lease, const cJSON *notes, struct erro
 	 */
 	if ((lseek(lease->fd, 0, SEEK_END) > 0 && ftruncate(lease->fd, 0) < 0) ||
 	    lseek(lease->fd, 0, SEEK_SET) < 0 || fd_write_all(lease->fd, text, strlen(text)) < 0)
-		return error_system(err, "cannot write to " LEASE_DIR "/%u", lease->slot);
+		return error_system(err, "cannot write to %s/%u", host_current()->lease_dir,
+		                    lease->slot);
 	return 0;
 }
 

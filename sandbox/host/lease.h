@@ -3,14 +3,12 @@
 #pragma once
 
 #include "base/json.h"
-#include "protocol/helper.h"
+#include "sandbox/host/host.h"
 
 #include <sys/types.h>
 
-#define LEASE_DIR RUNTIME_DIR "/slots"
-
 /* Each role is both a uid and a gid. */
-enum lease_role { LEASE_PAYLOAD, LEASE_INIT, LEASE_GATE, LEASE_ROLES = 8 };
+enum lease_role { LEASE_PAYLOAD, LEASE_INIT, LEASE_GATE, LEASE_FRONT, LEASE_ROLES = 8 };
 
 enum { LEASE_SLOTS = 4096 };
 

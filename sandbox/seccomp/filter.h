@@ -29,9 +29,8 @@ uint32_t filter_verdict_on(const struct filter *filter, int syscall);
 bool filter_allows(uint32_t verdict);
 
 /* A copy that asks a listener about each exec, and with `denials`, wherever `filter` refuses with
- * an errno. Unless `pass` is 0, an exec that has it as a fourth argument is not asked about. The
- * kernel clears that register, and a process without privilege cannot read its filter. */
-struct filter filter_asking(const struct filter *filter, bool denials, uint64_t pass);
+ * an errno. */
+struct filter filter_asking(const struct filter *filter, bool denials);
 
 /* Loads the filter. With `listener`, stores the descriptor on which notifications arrive. */
 int filter_load(const struct filter *filter, int *listener, struct error *err);

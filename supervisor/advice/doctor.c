@@ -1,41 +1,39 @@
 #include "supervisor/advice/doctor.h"
 
+#include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "sandbox/container/landlock.h"
-#include "sandbox/container/start.h"
-#include "sandbox/container/userns.h"
-#include "sandbox/host/cgroup/hierarchy.h"
 #include "supervisor/advice/findings.h"
 #include "supervisor/advice/trials.h"
-#include "supervisor/run/slot.h"
+#include "supervisor/control/slot.h"
 
 #include <fcntl.h>
-#include <sched.h>
+#include <linux/seccomp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define APPARMOR_SETTING "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
-static bool check_namespaces(cJSON *findings)
+static bool check_namespaces(cJSON *findings, struct client *monitor, bool *has_landlock)
 {
 	struct error err;
-	pid_t child = cgroup_fork(NULL, SANDBOX_NAMESPACES | CLONE_NEWUSER | CLONE_NEWCGROUP, NULL);
-	if (child == 0)
-		_exit(0);
-	if (child < 0)
-		userns_explain_failure(&err);
-	else
-		waitpid(child, NULL, 0);
-	return findings_conclude(findings, "namespaces", child < 0 ? &err : NULL,
+	AUTO_PACK struct pack reply = {0};
+	AUTO_FREE char *cause = NULL;
+	int code = -client_ask(monitor, MONITOR_PROBE, (struct monitor_request){0}, &reply, &err);
+	if (!code) {
+		pack_flag(&reply, has_landlock);
+		PACK(&reply, code);
+		pack_text(&reply, &cause);
+		error_fill(&err, EIO, "%s", cause ? cause : "");
+	}
+	return findings_conclude(findings, "namespaces", code ? &err : NULL,
 	                         "all seven can be made");
 }
 
-static bool check_filters(cJSON *findings)
+static bool check_filters(cJSON *findings, bool has_landlock)
 {
 	struct error err;
 	error_fill(&err, ENOTSUP,
@@ -45,7 +43,6 @@ static bool check_filters(cJSON *findings)
 	                     &(uint32_t){SECCOMP_RET_USER_NOTIF}) == 0;
 	findings_conclude(findings, "seccomp", works ? NULL : &err,
 	                  "filters and notification are available");
-	bool has_landlock = landlock_version() >= LANDLOCK_MIN_VERSION;
 	findings_add(
 		findings, "Landlock", has_landlock ? FINDING_OK : FINDING_WARNING,
 		has_landlock
@@ -96,14 +93,16 @@ static bool check_security_modules(cJSON *findings)
 /* An error that names one controller is that one's alone. */
 static void conclude_controllers(cJSON *findings, const struct error *err)
 {
-	bool named[CGROUP_TREES] = {0}, any = false;
-	for (enum cgroup_tree tree = 0; err && tree <= CGROUP_PIDS; tree++) {
-		AUTO_FREE char *words = mem_format("the %s c", hierarchy_names[tree]);
-		any |= named[tree] = strstr(err->text, words);
+	static const char *const controllers[] = {"memory", "cpu", "pids"};
+	bool named[COUNT_OF(controllers)] = {0}, any = false;
+	for (size_t i = 0; err && i < COUNT_OF(controllers); i++) {
+		AUTO_FREE char *words = mem_format("the %s c", controllers[i]);
+		named[i] = strstr(err->text, words);
+		any |= named[i];
 	}
-	for (enum cgroup_tree tree = 0; tree <= CGROUP_PIDS; tree++) {
-		AUTO_FREE char *check = mem_format("%s controller", hierarchy_names[tree]);
-		if (any && !named[tree])
+	for (size_t i = 0; i < COUNT_OF(controllers); i++) {
+		AUTO_FREE char *check = mem_format("%s controller", controllers[i]);
+		if (any && !named[i])
 			findings_add(findings, check, FINDING_WARNING,
 			             "it was not tried, since another is missing");
 		else
@@ -111,31 +110,39 @@ static void conclude_controllers(cJSON *findings, const struct error *err)
 	}
 }
 
-static bool check_slot(cJSON *findings, const char *state_dir)
+static bool check_slot(cJSON *findings, struct client **monitor, const char *state_dir)
 {
 	struct error err, ignored;
 	struct slot slot = {LEASE_NONE};
-	const struct cgroup_limits limits = {.memory = 64 * MIB, .pids = 16, .cpus = 1};
+	const struct resource_limits limits = {.memory = 64 * MIB, .pids = 16, .cpus = 1};
+	AUTO_CLOSE int oom_events = -1;
 	if (!findings_conclude(findings, "uid range", slot_take(&slot, &err) < 0 ? &err : NULL,
 	                       "a block that nothing else has is free"))
 		return false;
-	bool works = slot_assign(&slot, &(struct slot_holder){state_dir, "doctor"}, &err) == 0 &&
-	             cgroup_create(&slot.cgroup, &limits, &err) == 0;
+	struct slot_holder holder = {.state_dir = state_dir, .name = "doctor"};
+	bool works = slot_assign(&slot, *monitor, &holder, &err) == 0 &&
+	             client_make_cgroups(*monitor, limits, &oom_events, &err) == 0;
 	conclude_controllers(findings, works ? NULL : &err);
+	client_ask(*monitor, MONITOR_RELEASE, (struct monitor_request){0}, NULL, &ignored);
+	client_stop(monitor);
 	slot_release(&slot, &ignored);
 	return works;
 }
 
 int doctor_examine(cJSON **findings, struct error *err)
 {
-	char state_dir[] = RUNTIME_DIR "/doctor-XXXXXX";
+	const char *runtime_dir = host_current()->runtime_dir;
+	AUTO_FREE char *state_dir = mem_format("%s/doctor-XXXXXX", runtime_dir);
+	AUTO_CLIENT struct client *monitor = NULL;
 	TRY(lease_prepare(err));
+	TRY(client_start(&monitor, err));
 	if (!mkdtemp(state_dir) || setenv("PADDOCK_STATE_DIR", state_dir, true) < 0)
-		return error_system(err, "cannot make a folder in " RUNTIME_DIR);
+		return error_system(err, "cannot make a folder in %s", runtime_dir);
 	*findings = cJSON_CreateArray();
-	bool ready = check_namespaces(*findings);
-	ready &= check_slot(*findings, state_dir);
-	ready &= check_filters(*findings);
+	bool has_landlock = false;
+	bool ready = check_namespaces(*findings, monitor, &has_landlock);
+	ready &= check_slot(*findings, &monitor, state_dir);
+	ready &= check_filters(*findings, has_landlock);
 	bool unrestricted = check_security_modules(*findings);
 	if (ready)
 		trials_run(*findings, state_dir, unrestricted);

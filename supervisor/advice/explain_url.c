@@ -9,14 +9,14 @@
 static const char *const outcomes[] = {"its request rules allow a GET", "a GET waits for a person",
                                        "its request rules deny a GET"};
 
-static const cJSON *find_api(const cJSON *profile, const struct rule *wanted)
+static const cJSON *find_api(const struct profile_settings *profile, const struct rule *wanted)
 {
-	JSON_EACH (entry, json_get(profile, "apis")) {
+	EACH (api, profile->apis) {
 		struct rule rule;
-		if (rule_parse(json_text(entry, "host", ""), &rule, &(struct error){0}) == 0 &&
+		if (rule_parse(api->host, &rule, &(struct error){0}) == 0 &&
 		    hostname_equal(&rule.host, &wanted->host) &&
 		    rule_port(&rule) == rule_port(wanted) && rule.scheme == wanted->scheme)
-			return entry;
+			return api->json;
 	}
 	return NULL;
 }
@@ -29,7 +29,8 @@ static bool is_ungranted(const struct ruleset *rules, const struct hostname *hos
 }
 
 /* A URL's scheme, host and port are spelled as a rule's are. */
-int explain_url(const cJSON *profile, const char *url, cJSON **answer, struct error *err)
+int explain_url(const struct profile_settings *profile, const char *url, cJSON **answer,
+                struct error *err)
 {
 	const char *authority = strstr(url, "://") ? strstr(url, "://") + 3 : url,
 		   *rest = authority + strcspn(authority, "/?#");
@@ -42,7 +43,7 @@ int explain_url(const cJSON *profile, const char *url, cJSON **answer, struct er
 	if (rule_parse(origin, &wanted, err) < 0 || wanted.scope != RULE_HOST)
 		return error_invalid(err, "--url: \"%.200s\" is not a URL with one valid host",
 		                     url);
-	TRY(ruleset_load(&rules, json_get(profile, "network"), err));
+	TRY(ruleset_load(&rules, profile->network.json, err));
 	struct verdict verdict = ruleset_judge(&rules, &wanted.host, rule_port(&wanted));
 	const cJSON *api = verdict.denied ? NULL : find_api(profile, &wanted),
 		    *source = api ? api : verdict.source;
@@ -55,8 +56,7 @@ int explain_url(const cJSON *profile, const char *url, cJSON **answer, struct er
 	enum request_action action = ruled ? requests_judge(&requests, "GET", path) : REQUEST_ALLOW;
 	AUTO_FREE char *remedy =
 		denial_remedy(denial, wanted.host.text, rule_port(&wanted), wanted.scheme);
-	if (denial == DENIAL_HOST &&
-	    (verdict.excluded || json_flag(profile, "network.ask_hosts"))) {
+	if (denial == DENIAL_HOST && (verdict.excluded || profile->network.ask_hosts)) {
 		mem_release(&remedy);
 		remedy = mem_strdup(verdict.excluded
 		                            ? "a rule in both network.allow and network.only"

@@ -8,8 +8,9 @@
 #include "base/units.h"
 #include "netns/listeners.h"
 #include "supervisor/advice/findings.h"
-#include "supervisor/host_command.h"
+#include "supervisor/caller/user_command.h"
 #include "supervisor/outputs/checks.h"
+#include "supervisor/record/parser.h"
 #include "supervisor/workload/browser.h"
 
 #include <fcntl.h>
@@ -66,7 +67,7 @@ static const struct trial schema_trial = {
 	.script = "echo '[1]' >/downloads/a.json",
 	.praise = "a file passed its schema",
 	.otherwise = "the payload cannot write to /downloads",
-	.if_absent = CHECK_NO_VALIDATOR,
+	.if_absent = CHECKS_NO_VALIDATOR,
 };
 
 static const struct trial browser_trial = {
@@ -85,17 +86,13 @@ static const struct trial browser_trial = {
 static int start(const struct trial *trial, struct child *child, struct error *err)
 {
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
-	const char *words[] = {"sh",
-	                       "-c",
-	                       launcher,
-	                       self ? self : "paddock",
-	                       trial->profile,
-	                       trial->script,
-	                       trial->publishes ? "--out=out" : ""};
-	AUTO_JSON cJSON *settings = cJSON_CreateObject();
-	json_set_text(settings, "user", "root");
-	json_set(settings, "command", cJSON_CreateStringArray(words, COUNT_OF(words)));
-	return host_command_start(settings, "", child, err);
+	AUTO_LIST struct list words =
+		list_of("sh", "-c", launcher, self ? self : "paddock", trial->profile,
+	                trial->script, trial->publishes ? "--out=out" : "", NULL);
+	AUTO_HOST_COMMAND struct host_command command = {0};
+	AUTO_CLOSE int no_input = fd_from_memory("", 0);
+	TRY(user_command_prepare(&words, "root", &command, err));
+	return host_command_start(&command, no_input, STDERR_FILENO, child, err);
 }
 
 static int finish(const struct trial *trial, struct child *child, const char *folder,
@@ -105,7 +102,7 @@ static int finish(const struct trial *trial, struct child *child, const char *fo
 	AUTO_FREE char *path = path_join(folder, "result.json");
 	fd_wait(child->pidfd, POLLIN, TRIAL_MS);
 	host_command_finish(child);
-	TRY(json_read(AT_FDCWD, path, &result, err));
+	TRY(parser_read(AT_FDCWD, path, &result, err));
 	unlink(path);
 	if (json_count(result, "exit_code") == trial->exit_code)
 		return 0;

@@ -4,17 +4,12 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "supervisor/approvals/prompt.h"
-#include "supervisor/host_command.h"
-#include "supervisor/profile/profile.h"
-#include "supervisor/run/deadline.h"
-#include "supervisor/run/helper.h"
-#include "supervisor/run/loop.h"
-#include "supervisor/run/watch.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { MAX_OPEN = 16 };
 
 static const struct {
 	const char *name;
@@ -31,206 +26,262 @@ static const struct {
 	[QUESTION_HOST] = {"host", "No rule allows this site. Open it for the rest of the run? "},
 };
 
-static const cJSON *settings_of(const struct run *run)
+struct question {
+	/* The gate's. */
+	int64_t number;
+	enum question_kind kind;
+	cJSON *item;
+	uint64_t due_ms;
+	/* approval.command, while it runs. */
+	struct child command;
+	bool announced;
+};
+
+struct approvals {
+	const struct run_context *context;
+	approvals_reply *reply;
+	void *owner;
+	/* Oldest first, with room for one that is refused at once. */
+	struct question open[MAX_OPEN + 1];
+	size_t count, asked;
+	struct timer *timer;
+	struct prompt prompt;
+	bool is_closed;
+};
+
+static bool has_command(const struct approvals *approvals)
 {
-	return json_get(run->options->profile, "approval");
+	return approvals->context->settings->approval.command.count;
 }
 
-cJSON *approvals_list(const struct run *run)
+cJSON *approvals_list(const struct approvals *approvals)
 {
 	cJSON *list = cJSON_CreateArray();
-	for (size_t i = 0; i < run->approvals.count; i++)
-		cJSON_AddItemToArray(list, cJSON_Duplicate(run->approvals.open[i].item, true));
+	for (size_t i = 0; i < approvals->count; i++)
+		cJSON_AddItemToArray(list, cJSON_Duplicate(approvals->open[i].item, true));
 	return list;
 }
 
-static void publish(struct run *run)
+static void publish(const struct approvals *approvals)
 {
 	struct error err;
-	AUTO_JSON cJSON *list = approvals_list(run);
-	if (record_write_approvals(&run->record, list, &err) < 0)
-		loop_fail(run, err.text);
+	AUTO_JSON cJSON *list = approvals_list(approvals);
+	if (sink_save_questions(approvals->context->sink, list, &err) < 0)
+		sink_fail(approvals->context->sink, err.text);
 }
 
-static void on_typed(struct run *run);
+static void on_typed(void *owner, int fd);
 
 /* The oldest question has the terminal, and the timer. */
-static void attend(struct run *run)
+static void attend(struct approvals *approvals)
 {
 	struct error err;
-	struct approvals *approvals = &run->approvals;
-	uv_timer_stop(approvals->timer);
-	if (!approvals->count || run->network.ending)
+	const struct run_context *context = approvals->context;
+	timer_stop(approvals->timer);
+	if (!approvals->count || approvals->is_closed || sink_reported(context->sink)->stops)
 		return;
 	uint64_t now = clock_monotonic_ms(), due = approvals->open[0].due_ms;
-	watch_arm(approvals->timer, due > now ? due - now : 0);
+	timer_start(approvals->timer, due > now ? due - now : 0);
 	/* Whoever submits a job may not approve what its base profile holds back. */
-	if (run->prompt.fd >= 0 || json_get(settings_of(run), "command") || run->options->submitter)
+	if (approvals->prompt.fd >= 0 || has_command(approvals) || context->options->submitter)
 		return;
 	const cJSON *item = approvals->open[0].item;
-	AUTO_FREE char *text = mem_format("paddock: run %s needs approval (%s %s):\n  %s", run->id,
-	                                  json_text(item, "kind", ""), json_text(item, "id", ""),
-	                                  json_text(item, "summary", ""));
-	if (prompt_open(run, text) && watch_fd(run, run->prompt.fd, on_typed, &err) < 0)
-		loop_fail(run, err.text);
+	AUTO_FREE char *text =
+		mem_format("paddock: run %s needs approval (%s %s):\n  %s", context->id,
+	                   json_text(item, "kind", ""), json_text(item, "id", ""),
+	                   json_text(item, "summary", ""));
+	if (prompt_open(&approvals->prompt, text) &&
+	    loop_watch(context->loop, approvals->prompt.fd, on_typed, approvals, &err) < 0)
+		sink_fail(context->sink, err.text);
 }
 
 /* A retry must know of an approved request before that leaves, even if we crash just after. */
-static bool note_decision(struct run *run, const struct approval *approval, bool approved)
+static bool note_decision(struct sink *sink, const struct question *question, bool approved)
 {
 	struct error err;
-	cJSON *counts = json_get(run->result, "approvals");
+	cJSON *counts = json_get(sink_result(sink), "approvals");
 	const char *key = approved ? "approved" : "refused";
 	json_set_count(counts, key, json_count(counts, key) + 1);
-	if (!approved || approval->kind != QUESTION_REQUEST)
+	if (!approved || question->kind != QUESTION_REQUEST)
 		return approved;
 	json_set_count(counts, "requests_sent", json_count(counts, "requests_sent") + 1);
-	if (record_update(&run->record, run->result, &err) == 0)
+	if (sink_save(sink, &err) == 0)
 		return true;
-	loop_fail(run, err.text);
+	sink_fail(sink, err.text);
 	return false;
 }
 
-static void decide(struct run *run, size_t index, bool approved, const char *who)
+/* Returns the wait status of the question's command. */
+static int end_command(const struct run_context *context, struct child *command)
 {
-	struct approvals *approvals = &run->approvals;
-	struct approval approval = approvals->open[index];
+	loop_forget(context->loop, command->pidfd);
+	loop_forget(context->loop, command->channel);
+	int status = helper_reap(context->monitor, command).status;
+	child_close(command);
+	return status;
+}
+
+static void decide(struct approvals *approvals, size_t index, bool approved, const char *who)
+{
+	const struct run_context *context = approvals->context;
+	struct question question = approvals->open[index];
+	approvals->count--;
 	memmove(approvals->open + index, approvals->open + index + 1,
-	        (--approvals->count - index) * sizeof approval);
+	        (approvals->count - index) * sizeof question);
 	AUTO_FREE char *outcome = mem_format("%s by %s", approved ? "approved" : "refused", who);
 	if (index == 0) {
-		watch_forget(run, run->prompt.fd);
-		prompt_close(run, outcome);
+		loop_forget(context->loop, approvals->prompt.fd);
+		prompt_close(&approvals->prompt, outcome);
 	}
-	watch_forget(run, approval.command.pidfd);
-	watch_forget(run, approval.command.channel);
-	host_command_finish(&approval.command);
-	deadline_hold(run, -1);
-	approved = note_decision(run, &approval, approved);
-	json_set_flag(approval.item, "approved", approved);
-	json_set_text(approval.item, "by", who);
-	loop_record(run, "decision", approval.item);
-	if (approval.announced)
-		publish(run);
-	if (!approved && kinds[approval.kind].vital)
-		loop_stop(run, SIGTERM, REASON_DENIED, EXIT_DENIED, "a %s was %s",
-		          approval.kind == QUESTION_HAND_OVER ? "hand-over" : "safety check",
+	end_command(context, &question.command);
+	sink_hold_clock(context->sink, -1);
+	approved = note_decision(context->sink, &question, approved);
+	json_set_flag(question.item, "approved", approved);
+	json_set_text(question.item, "by", who);
+	sink_event(context->sink, "decision", question.item);
+	if (question.announced)
+		publish(approvals);
+	if (!approved && kinds[question.kind].vital)
+		sink_stop(context->sink, REASON_DENIED, "a %s was %s",
+		          question.kind == QUESTION_HAND_OVER ? "hand-over" : "safety check",
 		          outcome);
-	else
-		helper_tell(&run->network.gate,
-		            &(struct message){MESSAGE_ANSWER, {approval.number, approved}}, -1);
-	attend(run);
+	/* A run that is being stopped lets nothing more out. */
+	if (!sink_reported(context->sink)->stops)
+		approvals->reply(approvals->owner, question.number, approved);
+	attend(approvals);
 }
 
-static void on_typed(struct run *run)
+static void on_typed(void *owner, int fd)
 {
-	int answer = prompt_read(run);
+	(void)fd;
+	struct approvals *approvals = owner;
+	int answer = prompt_read(&approvals->prompt);
 	if (answer >= 0)
-		decide(run, 0, answer, "the terminal");
+		decide(approvals, 0, answer, "the terminal");
 }
 
-static void on_overdue(struct run *run)
+static void on_overdue(void *owner)
 {
-	decide(run, 0, false, "the timeout");
+	decide(owner, 0, false, "the timeout");
 }
 
 /* What a command prints is dropped. */
-static void on_command(struct run *run)
+static void on_command_output(void *owner, int fd)
 {
+	const struct approvals *approvals = owner;
 	char dropped[4096];
-	for (size_t i = 0; i < run->approvals.count; i++) {
-		struct child *command = &run->approvals.open[i].command;
-		if (command->channel >= 0 && read(command->channel, dropped, sizeof dropped) == 0) {
-			watch_forget(run, command->channel);
-			fd_close(&command->channel);
-		}
-		if (command->pid && fd_wait(command->pidfd, POLLIN, 0) == 0) {
-			watch_forget(run, command->pidfd);
-			watch_forget(run, command->channel);
-			decide(run, i, host_command_finish(command) == 0, "approval.command");
-			return;
-		}
-	}
+	if (read(fd, dropped, sizeof dropped) == 0)
+		loop_forget(approvals->context->loop, fd);
 }
 
-static int start_command(struct run *run, struct approval *approval, struct error *err)
+static void on_command_end(void *owner, int pidfd)
 {
-	AUTO_FREE char *input = json_format(approval->item, false);
-	TRY(host_command_start(settings_of(run), input, &approval->command, err));
-	TRY(watch_fd(run, approval->command.channel, on_command, err));
-	return watch_fd(run, approval->command.pidfd, on_command, err);
+	struct approvals *approvals = owner;
+	size_t index = 0;
+	while (approvals->open[index].command.pidfd != pidfd)
+		index++;
+	int status = end_command(approvals->context, &approvals->open[index].command);
+	decide(approvals, index, status == 0, "approval.command");
 }
 
-static void announce(struct run *run, struct approval *approval)
+static int start_command(struct approvals *approvals, struct question *question, struct error *err)
 {
-	approval->announced = true;
-	loop_record(run, "question", cJSON_Duplicate(approval->item, true));
-	publish(run);
-	attend(run);
+	const struct run_context *context = approvals->context;
+	struct child *command = &question->command;
+	AUTO_FREE char *input = json_format(question->item, false);
+	TRY(helper_start_hook(context->monitor, input, command, err));
+	TRY(loop_watch(context->loop, command->channel, on_command_output, approvals, err));
+	return loop_watch(context->loop, command->pidfd, on_command_end, approvals, err);
 }
 
-static void add(struct run *run, int64_t number, enum question_kind kind, const char *text)
+static void announce(struct approvals *approvals, struct question *question)
 {
-	struct error err;
-	struct approvals *approvals = &run->approvals;
-	size_t index = approvals->count++;
-	struct approval *approval = &approvals->open[index];
-	*approval = (struct approval){
-		number, kind, cJSON_CreateObject(),
-		clock_monotonic_ms() + profile_time(settings_of(run), "timeout"), CHILD_NONE};
+	question->announced = true;
+	sink_event(approvals->context->sink, "question", cJSON_Duplicate(question->item, true));
+	publish(approvals);
+	attend(approvals);
+}
+
+static cJSON *describe(const char *run_id, enum question_kind kind, const char *text)
+{
+	cJSON *item = cJSON_CreateObject();
 	AUTO_FREE char *id = mem_format("%08x", arc4random());
 	AUTO_FREE char *safe = text_escape(text);
 	AUTO_FREE char *summary = mem_format("%s%s", kinds[kind].heading, safe);
-	json_set_text(approval->item, "id", id);
-	json_set_text(approval->item, "run_id", run->id);
-	json_set_text(approval->item, "kind", kinds[kind].name);
-	json_set_text(approval->item, "summary", summary);
-	json_set_text(approval->item, "asked", clock_timestamp().text);
-	deadline_hold(run, 1);
-	bool too_many =
-		++approvals->asked > GATE_MAX_QUESTIONS || approvals->count > APPROVALS_MAX_OPEN;
-	run->limits.too_many_questions |= too_many;
-	if (too_many || run->network.ending)
-		decide(run, index, false,
-		       run->network.ending ? "the end of the run" : "the limit on questions");
-	else if (json_get(settings_of(run), "command") && start_command(run, approval, &err) < 0)
-		decide(run, index, false, err.text);
+	json_set_text(item, "id", id);
+	json_set_text(item, "run_id", run_id);
+	json_set_text(item, "kind", kinds[kind].name);
+	json_set_text(item, "summary", summary);
+	json_set_text(item, "asked", clock_timestamp().text);
+	return item;
+}
+
+void approvals_ask(struct approvals *approvals, int64_t number, enum question_kind kind,
+                   const char *text)
+{
+	struct error err;
+	const struct run_context *context = approvals->context;
+	size_t index = approvals->count++;
+	struct question *question = &approvals->open[index];
+	*question = (struct question){.number = number,
+	                              .kind = kind,
+	                              .item = describe(context->id, kind, text),
+	                              .due_ms = clock_monotonic_ms() +
+	                                        context->settings->approval.timeout,
+	                              .command = CHILD_NONE};
+	sink_hold_clock(context->sink, 1);
+	approvals->asked++;
+	bool too_many = approvals->asked > GATE_MAX_QUESTIONS || approvals->count > MAX_OPEN;
+	if (too_many)
+		sink_hit_limit(context->sink, LIMIT_QUESTIONS);
+	if (approvals->is_closed || sink_reported(context->sink)->stops)
+		decide(approvals, index, false, "the end of the run");
+	else if (too_many)
+		decide(approvals, index, false, "the limit on questions");
+	else if (has_command(approvals) && start_command(approvals, question, &err) < 0)
+		decide(approvals, index, false, err.text);
 	else
-		announce(run, approval);
+		announce(approvals, question);
 }
 
-bool approvals_take(struct run *run, const struct message *message)
+void approvals_withdraw(struct approvals *approvals, int64_t number)
 {
-	if (message->type == MESSAGE_QUESTION && (uint64_t)message->number[1] >= QUESTION_KINDS)
-		return false;
-	if (message->type == MESSAGE_QUESTION)
-		add(run, message->number[0], (enum question_kind)message->number[1], message->text);
-	for (size_t i = 0; message->type == MESSAGE_WITHDRAW && i < run->approvals.count; i++)
-		if (run->approvals.open[i].number == message->number[0])
-			decide(run, i, false, "the payload, which went away");
-	return true;
+	for (size_t i = 0; i < approvals->count; i++)
+		if (approvals->open[i].number == number)
+			decide(approvals, i, false, "the payload, which went away");
 }
 
-bool approvals_answer(struct run *run, const char *id, bool approved, const char *who)
+bool approvals_answer(struct approvals *approvals, const char *id, bool approved, const char *who)
 {
-	for (size_t i = 0; i < run->approvals.count; i++)
-		if (strcmp(json_text(run->approvals.open[i].item, "id", ""), id) == 0) {
-			decide(run, i, approved, who);
+	for (size_t i = 0; i < approvals->count; i++)
+		if (strcmp(json_text(approvals->open[i].item, "id", ""), id) == 0) {
+			decide(approvals, i, approved, who);
 			return true;
 		}
 	return false;
 }
 
-int approvals_open(struct run *run, struct error *err)
+struct approvals *approvals_new(const struct run_context *context, struct recorder *recorder,
+                                approvals_reply *reply, void *owner)
 {
-	run->approvals.timer = watch_timer(run, on_overdue);
-	if (json_get(settings_of(run), "command") && host_command_check(settings_of(run), err) < 0)
-		return error_context(err, "approval.command");
-	return 0;
+	struct approvals *approvals = mem_alloc(sizeof *approvals);
+	*approvals = (struct approvals){.context = context,
+	                                .reply = reply,
+	                                .owner = owner,
+	                                .timer = timer_new(context->loop, on_overdue, approvals),
+	                                .prompt = {.recorder = recorder, .fd = -1}};
+	return approvals;
 }
 
-void approvals_close(struct run *run)
+void approvals_close(struct approvals *approvals)
 {
-	while (run->approvals.count)
-		decide(run, run->approvals.count - 1, false, "the end of the run");
+	approvals->is_closed = true;
+	while (approvals->count)
+		decide(approvals, approvals->count - 1, false, "the end of the run");
+}
+
+void approvals_free(struct approvals **approvals)
+{
+	approvals_close(*approvals);
+	mem_release(approvals);
 }

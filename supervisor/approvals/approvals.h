@@ -1,20 +1,30 @@
-/* The run's one queue of questions. The first answer counts, whether it comes from the terminal,
- * `paddock approve` or the profile's command. Anything but a clear yes in time is a no. */
+/* The run's one queue of questions for a person. The gate asks, and waits. The first answer counts,
+ * whether it comes from the terminal, `paddock approve` or the profile's approval.command. Anything
+ * but a clear yes in time is a no. The run's clock stands still while a question is open. */
 #pragma once
 
-#include "base/message.h"
-#include "supervisor/run/state.h"
+#include "protocol/gate.h"
+#include "supervisor/run/recorder.h"
 
-int approvals_open(struct run *run, struct error *err);
+struct approvals;
 
-/* Takes a MESSAGE_QUESTION or MESSAGE_WITHDRAW. False if it is malformed. */
-bool approvals_take(struct run *run, const struct message *message);
+/* Carries the answer to the question that the gate has given this number. */
+typedef void approvals_reply(void *owner, int64_t number, bool approved);
+
+/* `recorder` is the payload's, which a prompt suspends. */
+struct approvals *approvals_new(const struct run_context *context, struct recorder *recorder,
+                                approvals_reply *reply, void *owner);
+void approvals_free(struct approvals **approvals);
+
+void approvals_ask(struct approvals *approvals, int64_t number, enum question_kind kind,
+                   const char *text);
+void approvals_withdraw(struct approvals *approvals, int64_t number);
 
 /* False if no such question is open. */
-bool approvals_answer(struct run *run, const char *id, bool approved, const char *who);
+bool approvals_answer(struct approvals *approvals, const char *id, bool approved, const char *who);
 
 /* The open questions, as `paddock approvals --json` has them. */
-cJSON *approvals_list(const struct run *run);
+cJSON *approvals_list(const struct approvals *approvals);
 
-/* Withdraws them all, because the network has ended. */
-void approvals_close(struct run *run);
+/* Refuses them all, and any later one, because the network has ended. */
+void approvals_close(struct approvals *approvals);

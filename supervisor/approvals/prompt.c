@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Ends any half-sent escape, and resets colours, character sets, wrapping and pasting. */
@@ -17,16 +16,12 @@ static bool show(int fd, const char *text)
 	return write(fd, text, strlen(text)) == (ssize_t)strlen(text);
 }
 
-bool prompt_open(struct run *run, const char *text)
+bool prompt_open(struct prompt *prompt, const char *text)
 {
-	struct prompt *prompt = &run->prompt;
 	AUTO_CLOSE int fd = open("/dev/tty", O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0 || tcgetpgrp(fd) != getpgrp() || tcgetattr(fd, &prompt->modes) < 0)
 		return false;
-	helper_signal(&run->recorder, SIGSTOP);
-	if (run->recorder.pid)
-		waitid(P_PID, (id_t)run->recorder.pid, &(siginfo_t){0},
-		       WSTOPPED | WEXITED | WNOWAIT);
+	recorder_suspend(prompt->recorder, true);
 	struct termios plain = prompt->modes;
 	plain.c_iflag |= ICRNL;
 	plain.c_oflag |= OPOST | ONLCR;
@@ -36,22 +31,21 @@ bool prompt_open(struct run *run, const char *text)
 	if (tcsetattr(prompt->fd, TCSANOW, &plain) == 0 && tcflush(prompt->fd, TCIFLUSH) == 0 &&
 	    show(prompt->fd, whole))
 		return true;
-	prompt_close(run, "");
+	prompt_close(prompt, "");
 	return false;
 }
 
-int prompt_read(const struct run *run)
+int prompt_read(const struct prompt *prompt)
 {
 	char line[256] = "";
-	if (read(run->prompt.fd, line, sizeof line - 1) < 0 && errno == EAGAIN)
+	if (read(prompt->fd, line, sizeof line - 1) < 0 && errno == EAGAIN)
 		return -EAGAIN;
 	AUTO_FREE char *word = text_trim(line);
 	return strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0;
 }
 
-void prompt_close(struct run *run, const char *outcome)
+void prompt_close(struct prompt *prompt, const char *outcome)
 {
-	struct prompt *prompt = &run->prompt;
 	if (prompt->fd < 0)
 		return;
 	AUTO_FREE char *line = mem_format("paddock: %s\n", outcome);
@@ -59,5 +53,5 @@ void prompt_close(struct run *run, const char *outcome)
 	tcflush(prompt->fd, TCIFLUSH);
 	tcsetattr(prompt->fd, TCSANOW, &prompt->modes);
 	fd_close(&prompt->fd);
-	helper_signal(&run->recorder, SIGCONT);
+	recorder_suspend(prompt->recorder, false);
 }

@@ -1,11 +1,11 @@
 /* paddock approvals, approve and deny. */
-#include "supervisor/caller.h"
+#include "supervisor/caller/caller.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
+#include "supervisor/control/slot.h"
 #include "supervisor/control/socket.h"
-#include "supervisor/run/slot.h"
-#include "supervisor/say.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -58,7 +58,7 @@ static int answer(const char *id, bool approved)
 	AUTO_JSON cJSON *items = NULL;
 	if (gather(&items, &err) < 0)
 		return say_error(&err);
-	struct message request = {MESSAGE_ANSWER, {0, approved}}, reply = {0};
+	struct message request = {CONTROL_ANSWER, {[CONTROL_FLAG] = approved}}, reply = {0};
 	AUTO_FREE char *who = caller_describe(approved ? "approve" : "deny");
 	snprintf(request.text, sizeof request.text, "%s %s", id, who);
 	JSON_EACH (item, items)

@@ -3,22 +3,26 @@
 #include "policy/redact/redact.h"
 #include "supervisor/advice/checklist.h"
 #include "supervisor/advice/explain_url.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/advice.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
+#include "supervisor/plan/describe.h"
 #include "supervisor/profile/keys.h"
 #include "supervisor/profile/profile.h"
 #include "supervisor/profile/variables.h"
-#include "supervisor/say.h"
+#include "supervisor/record/record.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { EXIT_FALLS_SHORT = 1 };
 
 static const struct option check_options[] = {
 	{"url", 0, "URL", "Say which rule allows this; the status is 1 if none does"},
+	{"plan", 0, NULL, "Print what a run's sandbox would contain on this host"},
 	{"strict", 0, NULL, "The status is 1 if an item of the checklist is missing"},
 	{"json", 0, NULL, "Print one JSON object"},
 	{0},
@@ -86,22 +90,73 @@ static void print_url_verdict(const cJSON *answer)
 	       *rule ? " by the rule " : "", rule, *why ? ": " : "", why);
 }
 
-static int make_report(const char *name, const char *url, cJSON *report, struct error *err)
+static int add_plan(const struct profile_settings *settings, cJSON *report, struct error *err)
 {
+	AUTO_FREE char *state_dir = realpath(record_state_dir_name(), NULL);
+	AUTO(secrets_free) struct secrets secrets = secrets_stand_in(settings);
+	AUTO_PLAN struct plan plan = {0};
+	struct plan_context context = {.id = "ID",
+	                               .state_dir = state_dir ? state_dir : record_state_dir_name(),
+	                               .secrets = &secrets};
+	TRY(plan_make(&plan, settings, &context, err));
+	json_set(report, "plan", plan_describe(&plan, settings));
+	return 0;
+}
+
+static void print_plan(const cJSON *plan)
+{
+	AUTO_LIST struct list cells = {0};
+	JSON_EACH (part, plan) {
+		AUTO_FREE char *text = show_plainly(part);
+		if (strcmp(part->string, "limits") == 0)
+			add_settings(&cells, setting_find(profile_keys, "limits")->fields, part,
+			             "limits.");
+		else if (strcmp(part->string, "environment") == 0)
+			JSON_EACH (variable, part) {
+				list_add(&cells, part->string);
+				list_format(&cells, "%s=%s", variable->string,
+				            variable->valuestring);
+			}
+		else if (*text && strcmp(part->string, "root") != 0) {
+			list_add(&cells, part->string);
+			list_add(&cells, text);
+		}
+	}
+	table_print(&cells, 2);
+	putchar('\n');
+	AUTO_LIST struct list rows = list_of("PATH", "KIND", "DETAIL", NULL);
+	JSON_EACH (step, json_get(plan, "root")) {
+		list_add(&rows, json_text(step, "path", ""));
+		list_add(&rows, json_text(step, "kind", ""));
+		if (json_flag(step, "writable"))
+			list_format(&rows, "writable, %s",
+			            units_size_text(json_count(step, "size")).text);
+		else
+			list_add(&rows, json_text(step, "source", "-"));
+	}
+	table_print(&rows, 3);
+}
+
+static int make_report(const struct arguments *arguments, cJSON *report, struct error *err)
+{
+	const char *name = arguments->operands.items[0], *url = options_get(arguments, "url");
 	cJSON *profile = NULL, *answer = NULL;
 	TRY(profile_load(name, &profile, err));
 	profile_complete(json_set(report, "profile", profile));
+	AUTO_SETTINGS struct profile_settings settings = settings_read(profile);
 	AUTO_REDACTOR struct redactor patterns = {0};
 	AUTO_JSON cJSON *redaction = cJSON_CreateObject();
-	json_set(redaction, "patterns", cJSON_Duplicate(json_get(profile, "redact"), true));
+	json_set(redaction, "patterns", cJSON_Duplicate(settings.redact, true));
 	if (redactor_load(&patterns, redaction, err) < 0)
 		return error_context(err, "redact");
+	if (options_get(arguments, "plan"))
+		TRY(add_plan(&settings, report, err));
 	variables_mask(json_get(profile, "env"));
-	AUTO_LIST struct list needed = checklist_still_needed(profile);
+	AUTO_LIST struct list needed = checklist_still_needed(&settings);
 	json_set(report, "still_needed", json_new_strings(&needed));
-	json_set(report, "checklist", checklist_grade(profile));
+	json_set(report, "checklist", checklist_grade(&settings));
 	if (url) {
-		TRY(explain_url(profile, url, &answer, err));
+		TRY(explain_url(&settings, url, &answer, err));
 		json_set(report, "url", answer);
 	}
 	return 0;
@@ -112,7 +167,7 @@ static int perform(const struct arguments *arguments)
 	struct error err;
 	const char *url = options_get(arguments, "url");
 	AUTO_JSON cJSON *report = cJSON_CreateObject();
-	if (make_report(arguments->operands.items[0], url, report, &err) < 0) {
+	if (make_report(arguments, report, &err) < 0) {
 		AUTO_FREE char *text = advice_for_run(err.text, check_options);
 		say("%s", text);
 		return EXIT_REFUSED;
@@ -121,6 +176,8 @@ static int perform(const struct arguments *arguments)
 		show_json(report);
 	else if (url)
 		print_url_verdict(json_get(report, "url"));
+	else if (json_get(report, "plan"))
+		print_plan(json_get(report, "plan"));
 	else
 		print_report(report);
 	bool falls_short = url && !json_flag(report, "url.allowed");
@@ -131,7 +188,7 @@ static int perform(const struct arguments *arguments)
 }
 
 const struct command command_check = {"check",
-                                      "[--url URL] [--strict] [--json] PROFILE",
+                                      "[--url URL | --plan] [--strict] [--json] PROFILE",
                                       "Validate a profile, describe it and grade it",
                                       check_options,
                                       perform,

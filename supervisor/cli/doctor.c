@@ -1,9 +1,9 @@
 #include "supervisor/advice/doctor.h"
 #include "supervisor/advice/findings.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
-#include "supervisor/say.h"
 
 #include <string.h>
 

@@ -1,15 +1,16 @@
 /* paddock exec, pause and resume. */
 #include "base/clock.h"
+#include "base/credentials.h"
 #include "base/fd.h"
-#include "supervisor/caller.h"
+#include "supervisor/advice/missing.h"
+#include "supervisor/caller/caller.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/advice.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/run_options.h"
-#include "supervisor/control/sessions.h"
 #include "supervisor/control/socket.h"
 #include "supervisor/record/result.h"
 #include "supervisor/run/redaction.h"
-#include "supervisor/say.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -46,10 +47,10 @@ static int send_request(const struct arguments *arguments, struct error *err)
 		return error_system(err, "cannot pass the command on");
 	AUTO_CLOSE int connection = control_connect((unsigned)slot, err);
 	TRY(connection);
-	struct message message = {MESSAGE_EXEC,
-	                          {[SESSION_TERMINAL] = options_get(arguments, "tty") != NULL,
-	                           [SESSION_RAW] = options_get(arguments, "raw") != NULL,
-	                           [SESSION_IS_DATA] = redaction_is_data(STDOUT_FILENO)}};
+	struct message message = {CONTROL_EXEC,
+	                          {[EXEC_TERMINAL] = options_get(arguments, "tty") != NULL,
+	                           [EXEC_RAW] = options_get(arguments, "raw") != NULL,
+	                           [EXEC_IS_DATA] = redaction_is_data(STDOUT_FILENO)}};
 	snprintf(message.text, sizeof message.text, "%s", json_text(settings, "redact_stdout", ""));
 	const int fds[] = {file, STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
 	for (size_t i = 0; i < COUNT_OF(fds); i++)
@@ -61,7 +62,10 @@ static int perform_exec(const struct arguments *arguments)
 {
 	struct error err;
 	AUTO_CLOSE int connection = send_request(arguments, &err);
-	if (connection < 0)
+	const char *command = arguments->operands.items[1];
+	AUTO_FREE char *on_host = missing_find_on_host(command);
+	/* All that is left to do is to print what the run says. */
+	if (connection < 0 || credentials_drop(CREDENTIALS_NOBODY, &err) < 0)
 		return say_error(&err);
 	sigset_t resized;
 	sigemptyset(&resized);
@@ -73,18 +77,22 @@ static int perform_exec(const struct arguments *arguments)
 	     poll(sources, COUNT_OF(sources), -1) >= 0 || errno == EINTR;) {
 		if (sources[1].revents && read(sources[1].fd, &(struct signalfd_siginfo){0},
 		                               sizeof(struct signalfd_siginfo)) > 0)
-			message_post(connection, MESSAGE_RESIZE, 0, "");
+			message_post(connection, CONTROL_RESIZE, 0, "");
 		if (!sources[0].revents)
 			continue;
 		if (message_receive(connection, &message, NULL, 0) <= 0)
 			break;
 		int status = (int)message.number[0];
-		if (message.type == MESSAGE_EXITED) {
+		if (message.type == CONTROL_EXITED) {
 			clock_sleep_ms(message.number[1] ? LAST_OUTPUT_MS : 0);
 			return WIFEXITED(status) ? WEXITSTATUS(status)
 			                         : EXIT_SIGNAL_BASE + WTERMSIG(status);
 		}
-		AUTO_FREE char *text = advice_for_run(message.text, exec_options);
+		AUTO_FREE char *why =
+			message.type == CONTROL_EXEC_FAILED
+				? missing_explain(command, on_host, status, message.text)
+				: mem_strdup(message.text);
+		AUTO_FREE char *text = advice_for_run(why, exec_options);
 		say("%s", text);
 		if (message.type == MESSAGE_FAILED)
 			return EXIT_REFUSED;
@@ -96,7 +104,7 @@ static int perform_exec(const struct arguments *arguments)
 static int set_paused(const char *id, bool paused)
 {
 	struct error err;
-	struct message request = {MESSAGE_PAUSE, {paused}}, reply;
+	struct message request = {CONTROL_PAUSE, {paused}}, reply;
 	AUTO_FREE char *who = caller_describe(paused ? "pause" : "resume");
 	snprintf(request.text, sizeof request.text, "%s", who);
 	int slot = control_find(id, &err);

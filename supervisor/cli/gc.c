@@ -1,12 +1,12 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
-#include "supervisor/partial.h"
+#include "supervisor/common/partial.h"
+#include "supervisor/control/slot.h"
 #include "supervisor/record/prune.h"
 #include "supervisor/record/record.h"
-#include "supervisor/run/slot.h"
-#include "supervisor/say.h"
 
 #include <fcntl.h>
 #include <stdio.h>

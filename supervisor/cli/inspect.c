@@ -1,9 +1,9 @@
 #include "base/units.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
 #include "supervisor/record/events.h"
-#include "supervisor/say.h"
 
 #include <stdio.h>
 

@@ -2,12 +2,14 @@
 #include "supervisor/profile/job.h"
 #include "base/fd.h"
 #include "base/units.h"
-#include "supervisor/caller.h"
+#include "sandbox/host/host.h"
+#include "supervisor/caller/caller.h"
 #include "supervisor/cli/advice.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/run_options.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/profile/profile.h"
+#include "supervisor/record/parser.h"
 #include "supervisor/run/run.h"
 
 #include <fcntl.h>
@@ -17,13 +19,10 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#define PROFILES_DIR "/etc/paddock/profiles"
-#define SPOOL_DIR "/var/spool/paddock"
-
 static const struct option job_options[] = {
 	{"id", 0, "ID", "The run's id, in place of the job's own"},
 	{"json", 0, NULL, "Print the result; the payload's output goes to standard error"},
-	{"out", 0, "DIR", "Publish in DIR/ID, not in " SPOOL_DIR "/UID/ID; root alone"},
+	{"out", 0, "DIR", "Publish in DIR/ID, not in /var/spool/paddock/UID/ID; root alone"},
 	{"result", 0, "FILE", "Write a copy of the result here; root alone"},
 	{"again", 0, NULL, "Run a finished id once more"},
 	{"repeat-approved", 0, NULL,
@@ -53,18 +52,22 @@ static void release(struct submission *submission)
 static int load(const char *name, struct submission *submission, struct error *err)
 {
 	struct run_options *options = &submission->options;
-	AUTO_FREE char *path = mem_format(PROFILES_DIR "/%s.json", name);
+	AUTO_FREE char *path = mem_format("%s/%s.json", host_current()->profiles_dir, name);
 	if (record_check_id(name, err) < 0 || !file_exists(AT_FDCWD, path))
 		return error_set(err, ENOENT,
 		                 "there is no base profile \"%.80s\"; give the name of a file "
-		                 "in " PROFILES_DIR ", without .json",
-		                 name);
+		                 "in %s, without .json",
+		                 name, host_current()->profiles_dir);
 	TRY(profile_load_trusted(path, &options->profile, err));
 	profile_complete(options->profile);
 	options->base = cJSON_Duplicate(options->profile, true);
+	options->base_output_rules = json_length(json_get(options->base, "outputs"));
 	AUTO_BUFFER struct buffer text = {0};
-	TRY(file_read_text("-", MIB, &text, err));
-	int result = job_apply(buffer_text(&text), options->profile, &submission->id, err);
+	TRY(file_read_bytes("-", MIB, &text, err));
+	AUTO_JSON cJSON *job = NULL;
+	int result = parser_run(job_parse, &text, &job, err);
+	if (result == 0)
+		result = job_apply(job, options->profile, &submission->id, err);
 	options->id = submission->id;
 	return result < 0 ? error_context(err, "the job") : 0;
 }
@@ -92,7 +95,8 @@ static int choose_spool(struct submission *submission, struct error *err)
 	if (options->out_dir || !json_first(json_get(options->profile, "outputs")))
 		return 0;
 	options->out_dir = submission->spool =
-		mem_format(SPOOL_DIR "/%u", options->submitter ? options->submitter->uid : 0);
+		mem_format("%s/%u", host_current()->spool_dir,
+	                   options->submitter ? options->submitter->uid : 0);
 	AUTO_CLOSE int dir = file_open_directory(AT_FDCWD, submission->spool, 0711);
 	if (dir < 0)
 		return error_system(err, "cannot make %s", submission->spool);
@@ -108,7 +112,8 @@ static int check_submitter(const struct arguments *arguments, struct error *err)
 	    options_get(arguments, "cgroup-parent"))
 		return error_set(err, EPERM,
 		                 "a job that comes through sudo names no path on the host; its "
-		                 "files go to " SPOOL_DIR ", and --json prints its result");
+		                 "files go to %s, and --json prints its result",
+		                 host_current()->spool_dir);
 	if (options_get(arguments, "repeat-approved"))
 		return error_set(err, EPERM, "only root may repeat an approved request");
 	if (redact && strcmp(redact, "all") != 0)

@@ -1,10 +1,10 @@
 #include "supervisor/advice/learn.h"
-#include "supervisor/caller.h"
+#include "supervisor/caller/caller.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/run_options.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/profile/profile.h"
-#include "supervisor/say.h"
 
 static int prepare(const struct arguments *arguments, struct run_options *options, cJSON **given,
                    struct error *err)

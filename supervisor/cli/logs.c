@@ -1,16 +1,20 @@
 #include "base/clock.h"
+#include "base/credentials.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/record/events.h"
 #include "supervisor/record/log.h"
-#include "supervisor/say.h"
+#include "supervisor/record/parser.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { CHUNK = 65536, FOLLOW_MS = 100 };
@@ -56,11 +60,13 @@ static void print_events(struct buffer *text, bool final, struct buffer *out)
 	buffer_consume(text, (size_t)(line - buffer_text(text)));
 }
 
-static bool still_runs(const struct record *record, const struct arguments *arguments)
+/* A run's supervisor holds a lock on its folder. */
+static bool still_runs(const struct record *record)
 {
-	struct error ignored;
-	AUTO_RECORD struct record swept = RECORD_NONE;
-	return show_open(arguments, &swept, &ignored) == 0 && show_is_running(record);
+	if (flock(record->dir, LOCK_SH | LOCK_NB) < 0)
+		return errno == EWOULDBLOCK;
+	flock(record->dir, LOCK_UN);
+	return false;
 }
 
 struct printing {
@@ -89,27 +95,50 @@ static int print_rest(struct printing *printing, int fd, struct error *err)
 	return 0;
 }
 
-static int print_file(const struct arguments *arguments, const struct record *record,
-                      const char *name, struct printing *printing, struct error *err)
+/* A run that has only just begun, or that crashed then, has no such file; `*fd` then stays -1. */
+static int open_file(const struct record *record, const char *name, bool waits, int *fd,
+                     struct error *err)
 {
-	AUTO_CLOSE int fd = -1;
+	while ((*fd = openat(record->dir, name, O_RDONLY | O_CLOEXEC)) < 0 && errno == ENOENT &&
+	       waits && show_is_running(record) && still_runs(record))
+		clock_sleep_ms(FOLLOW_MS);
+	if (*fd < 0 && (*fd = openat(record->dir, name, O_RDONLY | O_CLOEXEC)) < 0 &&
+	    errno != ENOENT)
+		return error_system(err, "cannot open %s/%s", record->path, name);
+	return 0;
+}
+
+static int print_tail(struct printing *printing, const struct log_files *files, struct error *err)
+{
 	AUTO_BUFFER struct buffer tail = {0};
-	for (bool last = false; !last; clock_sleep_ms(last ? 0 : FOLLOW_MS)) {
-		last = !options_get(arguments, "follow") || !still_runs(record, arguments);
-		if (last && strcmp(name, LOG_FILE) == 0)
-			TRY(log_read_tail(record->dir, &tail, err));
-		/* A run that has only just begun, or that crashed then, has no such file. */
-		if (fd < 0 && (fd = openat(record->dir, name, O_RDONLY | O_CLOEXEC)) < 0 &&
-		    errno != ENOENT)
-			return error_system(err, "cannot open %s/%s", record->path, name);
-		if (fd >= 0)
-			TRY(print_rest(printing, fd, err));
-	}
+	struct stat status;
+	TRY(log_read_tail(files->tail, &tail, err));
+	TRY(print_rest(printing, files->head, err));
+	if (fstat(files->tail, &status) < 0)
+		return error_system(err, "cannot read " LOG_TAIL_FILE);
 	/* If the run has ended meanwhile, its tail has moved to the end of the log. */
-	if (tail.length && file_exists(record->dir, LOG_TAIL_FILE))
-		buffer_add(&printing->text, tail.data, tail.length);
-	else if (tail.length)
-		TRY(print_rest(printing, fd, err));
+	if (!status.st_nlink)
+		return print_rest(printing, files->head, err);
+	buffer_add(&printing->text, tail.data, tail.length);
+	return 0;
+}
+
+/* The files hold a payload's bytes, so they are opened as root and read without it. */
+static int print_file(const struct record *record, bool events, bool follows,
+                      struct printing *printing, struct error *err)
+{
+	AUTO(log_close) struct log_files files = LOG_FILES_NONE;
+	TRY(open_file(record, events ? EVENTS_FILE : LOG_FILE, follows, &files.head, err));
+	if (!events)
+		TRY(open_file(record, LOG_TAIL_FILE, follows, &files.tail, err));
+	parser_stop();
+	TRY(credentials_drop(CREDENTIALS_NOBODY, err));
+	if (files.head < 0)
+		return 0;
+	for (; follows && still_runs(record); clock_sleep_ms(FOLLOW_MS))
+		TRY(print_rest(printing, files.head, err));
+	TRY(files.tail < 0 ? print_rest(printing, files.head, err)
+	                   : print_tail(printing, &files, err));
 	return flush(printing, true, err);
 }
 
@@ -124,8 +153,7 @@ static int perform(const struct arguments *arguments)
 	struct printing printing = {events && !json                  ? print_events
 	                            : !json && isatty(STDOUT_FILENO) ? text_defuse
 	                                                             : print_as_is};
-	int result =
-		print_file(arguments, &record, events ? EVENTS_FILE : LOG_FILE, &printing, &err);
+	int result = print_file(&record, events, options_get(arguments, "follow"), &printing, &err);
 	buffer_free(&printing.text);
 	return result < 0 ? say_error(&err) : 0;
 }

@@ -1,7 +1,9 @@
 #include "base/text.h"
-#include "supervisor/caller.h"
+#include "sandbox/host/host.h"
+#include "supervisor/caller/caller.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
-#include "supervisor/say.h"
+#include "supervisor/record/parser.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -47,7 +49,7 @@ static int check_usage(const struct command *command, const struct arguments *ar
 	size_t count = arguments->operands.count;
 	if (count < command->min_operands || count > command->max_operands)
 		return error_invalid(err, "usage: paddock %s %s", command->name, command->usage);
-	return command->for_anyone ? 0 : caller_require_root(err);
+	return command->for_anyone ? 0 : host_current()->check_abilities(err);
 }
 
 static int perform(const struct command *command, char **argv, uid_t only_of)
@@ -121,6 +123,7 @@ int main(int argc, char **argv)
 	umask(022);
 	json_setup();
 	int status = argc < 2 ? print_overview(stderr) : dispatch(argv + 1);
+	parser_stop();
 	if (fflush(stdout) != 0) {
 		say("cannot write to standard output: %s", strerror(errno));
 		return EXIT_REFUSED;

@@ -1,13 +1,13 @@
 /* paddock metrics: Prometheus's text format. No label holds anything that a payload chose. */
 #include "base/fd.h"
 #include "base/path.h"
-#include "supervisor/caller.h"
+#include "supervisor/caller/caller.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
+#include "supervisor/control/slot.h"
 #include "supervisor/record/record.h"
 #include "supervisor/record/result.h"
 #include "supervisor/record/totals.h"
-#include "supervisor/run/slot.h"
-#include "supervisor/say.h"
 
 #include <fcntl.h>
 #include <stdio.h>

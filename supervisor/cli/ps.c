@@ -1,10 +1,10 @@
 #include "base/file.h"
 #include "base/path.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
-#include "supervisor/run/slot.h"
-#include "supervisor/say.h"
+#include "supervisor/control/slot.h"
 
 #include <fcntl.h>
 #include <string.h>

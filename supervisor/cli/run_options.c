@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "supervisor/caller.h"
+#include "supervisor/caller/caller.h"
 #include "supervisor/profile/keys.h"
 #include "supervisor/profile/profile.h"
 
@@ -94,7 +94,7 @@ static int spell_as_json(const struct setting *key, const char *text, cJSON **ou
 		if (!units_parse_number(text, &number))
 			return error_invalid(err, "\"%.80s\" is not a positive number", text);
 		*out = cJSON_CreateNumber(number);
-	} else if (key->fields == setting_source_keys) {
+	} else if (key->fields == source_keys) {
 		return spell_secret(text, out, err);
 	} else if (key->shape == SETTING_MAP) {
 		const char *equals = strchr(text, '=');

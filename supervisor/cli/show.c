@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "supervisor/record/name.h"
+#include "supervisor/record/parser.h"
 #include "supervisor/record/replay.h"
 #include "supervisor/record/result.h"
 
@@ -73,10 +74,10 @@ cJSON *show_read(const struct record *record)
 {
 	struct error ignored;
 	cJSON *result = NULL;
-	if (json_read(record->dir, RECORD_RUNNING, &result, &ignored) == 0)
+	if (parser_read(record->dir, RECORD_RUNNING, &result, &ignored) == 0)
 		replay_events(record->dir, result, &ignored);
 	else
-		json_read(record->dir, RECORD_RESULT, &result, &ignored);
+		parser_read(record->dir, RECORD_RESULT, &result, &ignored);
 	cJSON_DeleteItemFromObjectCaseSensitive(result, RECORD_STAGING);
 	return result;
 }

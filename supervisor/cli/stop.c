@@ -1,13 +1,13 @@
 /* paddock stop and paddock kill. Both return when the runs have ended. */
 #include "base/fd.h"
-#include "supervisor/caller.h"
+#include "supervisor/caller/caller.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
+#include "supervisor/control/slot.h"
 #include "supervisor/control/socket.h"
 #include "supervisor/control/stop_mark.h"
 #include "supervisor/record/name.h"
-#include "supervisor/run/slot.h"
-#include "supervisor/say.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -28,7 +28,7 @@ struct target {
 	int supervisor;
 };
 
-static int ask(const cJSON *notes, enum message_type type, struct target *target, struct error *err)
+static int ask(const cJSON *notes, int type, struct target *target, struct error *err)
 {
 	*target = (struct target){control_connect((unsigned)json_count(notes, "slot"), err), -1};
 	/* It has just ended, or has not yet started anything. */
@@ -42,7 +42,7 @@ static int ask(const cJSON *notes, enum message_type type, struct target *target
 		fd_close(&target->connection);
 		return 0;
 	}
-	AUTO_FREE char *who = caller_describe(type == MESSAGE_KILL ? "kill" : "stop");
+	AUTO_FREE char *who = caller_describe(type == CONTROL_KILL ? "kill" : "stop");
 	message_post(target->connection, type, 0, who);
 	/* In case somebody has suspended it. */
 	target->supervisor = pidfd_open(peer.pid, 0);
@@ -50,10 +50,10 @@ static int ask(const cJSON *notes, enum message_type type, struct target *target
 	return 0;
 }
 
-static void await_end(struct target *target, enum message_type type)
+static void await_end(struct target *target, int type)
 {
 	if (target->connection >= 0 &&
-	    fd_wait(target->connection, 0, type == MESSAGE_KILL ? KILL_TIMEOUT_MS : -1) < 0)
+	    fd_wait(target->connection, 0, type == CONTROL_KILL ? KILL_TIMEOUT_MS : -1) < 0)
 		pidfd_send_signal(target->supervisor, SIGKILL, NULL, 0);
 	/* The listener closes first, with any connection that it has not accepted. */
 	if (target->supervisor >= 0)
@@ -109,7 +109,7 @@ static int resolve_names(const struct arguments *arguments, const char *state_di
 	return status;
 }
 
-static int end_runs(const struct arguments *arguments, enum message_type type)
+static int end_runs(const struct arguments *arguments, int type)
 {
 	struct error err;
 	bool all = options_get(arguments, "all");
@@ -149,12 +149,12 @@ static int end_runs(const struct arguments *arguments, enum message_type type)
 
 static int perform_stop(const struct arguments *arguments)
 {
-	return end_runs(arguments, MESSAGE_STOP);
+	return end_runs(arguments, CONTROL_STOP);
 }
 
 static int perform_kill(const struct arguments *arguments)
 {
-	return end_runs(arguments, MESSAGE_KILL);
+	return end_runs(arguments, CONTROL_KILL);
 }
 
 const struct command command_stop = {

@@ -9,14 +9,15 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "netns/listeners.h"
-#include "supervisor/caller.h"
+#include "supervisor/caller/caller.h"
+#include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
+#include "supervisor/common/install.h"
+#include "supervisor/control/slot.h"
 #include "supervisor/control/socket.h"
 #include "supervisor/record/events.h"
-#include "supervisor/run/helper.h"
-#include "supervisor/run/slot.h"
-#include "supervisor/say.h"
+#include "supervisor/record/parser.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -36,20 +37,20 @@ static const struct option watch_options[] = {
 
 static const struct {
 	const char *word;
-	enum message_type type;
-	int64_t numbers[2];
+	int type;
+	bool flag;
 } requests[] = {
-	{"status", MESSAGE_STATUS}, {"socket", MESSAGE_SOCKET},
-	{"stop", MESSAGE_STOP},     {"approve", MESSAGE_ANSWER, {0, true}},
-	{"deny", MESSAGE_ANSWER},   {"take", MESSAGE_HOLD, {true}},
-	{"give", MESSAGE_HOLD},
+	{"status", CONTROL_STATUS},  {"socket", CONTROL_SOCKET},
+	{"stop", CONTROL_STOP},      {"approve", CONTROL_ANSWER, true},
+	{"deny", CONTROL_ANSWER},    {"take", CONTROL_TAKE_OVER, true},
+	{"give", CONTROL_TAKE_OVER},
 };
 
 static int pack_files(struct error *err)
 {
 	static const char *const names[] = {"server.py", "index.html",  "page.css",
 	                                    "page.js",   "screen.html", "screen.js"};
-	AUTO_FREE char *folder = helper_data_folder("watch", names[0]);
+	AUTO_FREE char *folder = install_data_folder("watch", names[0]);
 	AUTO_JSON cJSON *files = cJSON_CreateObject();
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		AUTO_BUFFER struct buffer text = {0};
@@ -65,7 +66,7 @@ static int pack_files(struct error *err)
 static _Noreturn void become_server(const int *fds, int count, uid_t uid)
 {
 	struct error err;
-	if (credentials_drop(uid, &err) < 0)
+	if (credentials_drop_as_child(uid, &err) < 0)
 		_exit(say_error(&err));
 	if (chdir("/") == 0 && fd_arrange(fds, count) == 0)
 		execve("/usr/bin/python3", (char *[]){"python3", "-I", "-c", BOOTSTRAP, NULL},
@@ -95,12 +96,11 @@ static void pass_on(int server, char *text, const struct record *record, const c
 	AUTO_CLOSE int fd = -1;
 	int slot = show_is_running(record) ? control_find(id, &err) : -1, result = -EINVAL;
 	for (size_t i = 0; slot >= 0 && i < COUNT_OF(requests); i++) {
-		struct message request = {requests[i].type,
-		                          {requests[i].numbers[0], requests[i].numbers[1]}},
+		struct message request = {requests[i].type, {[CONTROL_FLAG] = requests[i].flag}},
 			       reply;
 		if (strcmp(word, requests[i].word) != 0)
 			continue;
-		if (request.type == MESSAGE_ANSWER)
+		if (request.type == CONTROL_ANSWER)
 			snprintf(request.text, sizeof request.text, "%.*s ",
 			         text ? (int)strspn(text, "0123456789abcdef") : 0,
 			         text ? text : "");
@@ -109,7 +109,7 @@ static void pass_on(int server, char *text, const struct record *record, const c
 	}
 	if (slot >= 0 && strcmp(word, "screen") == 0)
 		start_screen_server(id);
-	message_send(server, &(struct message){result < 0 ? MESSAGE_FAILED : MESSAGE_STATUS}, fd);
+	message_send(server, &(struct message){result < 0 ? MESSAGE_FAILED : CONTROL_STATUS}, fd);
 }
 
 static int serve(const struct arguments *arguments, uint16_t port, struct slot *slot,
@@ -120,6 +120,7 @@ static int serve(const struct arguments *arguments, uint16_t port, struct slot *
 	TRY(control_find(id, err));
 	TRY(show_open(arguments, &record, err));
 	TRY(slot_take(slot, err));
+	parser_stop();
 	AUTO_CLOSE int files = pack_files(err);
 	TRY(files);
 	AUTO_CLOSE int listener = listeners_open_published(&port, err);

@@ -1,15 +1,21 @@
 #include "supervisor/control/server.h"
 
 #include "base/fd.h"
-#include "supervisor/approvals/approvals.h"
 #include "supervisor/control/sessions.h"
 #include "supervisor/control/socket.h"
-#include "supervisor/run/deadline.h"
-#include "supervisor/run/helper.h"
-#include "supervisor/run/loop.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+
+struct server {
+	const struct run_context *context;
+	struct lifecycle *lifecycle;
+	struct network *network;
+	struct sessions *sessions;
+	int listener;
+	bool is_taken_over;
+};
 
 struct asked {
 	struct message message;
@@ -18,132 +24,138 @@ struct asked {
 	int given, returned;
 };
 
-static void record_by(struct run *run, const char *type, const char *who)
+static void record_by(const struct server *server, const char *type, const char *who)
 {
 	cJSON *fields = cJSON_CreateObject();
 	json_set_text(fields, "by", who);
-	loop_record(run, type, fields);
+	sink_event(server->context->sink, type, fields);
 }
 
-/* The connection stays open until the supervisor exits, which is how its client knows. */
-static int stop(struct run *run, struct asked *asked, struct error *err)
+/* The connection stays open until the front exits, which is how its client knows. */
+static int stop(struct server *server, struct asked *asked, struct error *err)
 {
 	(void)err;
-	int signal = asked->message.type == MESSAGE_KILL ? SIGKILL : SIGTERM;
-	/* A kill during the grace of a stop is what ends the run. */
-	if (signal == SIGKILL && run->ending.reason == REASON_STOPPED)
-		run->ending.reason = REASON_NONE;
-	loop_stop(run, signal, REASON_STOPPED, EXIT_SIGNAL_BASE + signal, "stopped by %s",
-	          asked->message.text);
+	AUTO_FREE char *detail = mem_format("stopped by %s", asked->message.text);
+	struct cause cause = {.reason = REASON_STOPPED,
+	                      .signal = asked->message.type == CONTROL_KILL ? SIGKILL : SIGTERM,
+	                      .detail = detail};
+	sink_request(server->context->sink, &cause);
 	fd_take(&asked->connection);
 	return 0;
 }
 
-static int answer(struct run *run, struct asked *asked, struct error *err)
+static int answer(struct server *server, struct asked *asked, struct error *err)
 {
 	char *who = asked->message.text;
 	const char *id = strsep(&who, " ");
-	return who && approvals_answer(run, id, asked->message.number[1], who)
-	               ? 0
-	               : error_set(err, ENOENT, "that question is not open");
+	bool approved = asked->message.number[CONTROL_FLAG];
+	if (!who || !approvals_answer(network_approvals(server->network), id, approved, who))
+		return error_set(err, ENOENT, "that question is not open");
+	return 0;
 }
 
-static int execute(struct run *run, struct asked *asked, struct error *err)
+static int execute(struct server *server, struct asked *asked, struct error *err)
 {
-	return sessions_start(run, &asked->connection, &asked->message, asked->given, err);
+	return sessions_start(server->sessions, &asked->connection, &asked->message, asked->given,
+	                      err);
 }
 
-int requests_pause(struct run *run, bool paused, struct error *err)
+static int pause_run(struct server *server, struct asked *asked, struct error *err)
 {
-	if (paused == run->paused)
-		return 0;
-	TRY(cgroup_freeze(&run->slot.cgroup, paused, err));
-	run->paused = paused;
-	deadline_hold(run, paused ? 1 : -1);
-	json_set_flag(run->result, RECORD_PAUSED, paused);
-	return run->stops ? 0 : record_update(&run->record, run->result, err);
-}
-
-static int pause_run(struct run *run, struct asked *asked, struct error *err)
-{
-	TRY(requests_pause(run, asked->message.number[0], err));
-	record_by(run, run->paused ? "pause" : "resume", asked->message.text);
+	bool paused = asked->message.number[CONTROL_FLAG];
+	if (paused != lifecycle_is_paused(server->lifecycle)) {
+		TRY(lifecycle_pause(server->lifecycle, paused, err));
+		TRY(sink_save(server->context->sink, err));
+	}
+	record_by(server, paused ? "pause" : "resume", asked->message.text);
 	return 0;
 }
 
 /* Giving the run back is the answer to a hand-over. */
-static int take_over(struct run *run, struct asked *asked, struct error *err)
+static int take_over(struct server *server, struct asked *asked, struct error *err)
 {
 	(void)err;
-	bool taken = asked->message.number[0];
-	if (taken == run->taken_over)
+	struct approvals *approvals = network_approvals(server->network);
+	bool taken = asked->message.number[CONTROL_FLAG];
+	if (taken == server->is_taken_over)
 		return 0;
-	run->taken_over = taken;
-	deadline_hold(run, taken ? 1 : -1);
-	helper_tell(&run->network.gate, &(struct message){MESSAGE_HOLD, {taken}}, -1);
-	record_by(run, taken ? "take_over" : "give_back", asked->message.text);
-	AUTO_JSON cJSON *open = approvals_list(run);
+	server->is_taken_over = taken;
+	sink_hold_clock(server->context->sink, taken ? 1 : -1);
+	network_hold(server->network, taken);
+	record_by(server, taken ? "take_over" : "give_back", asked->message.text);
+	AUTO_JSON cJSON *open = approvals_list(approvals);
 	JSON_EACH (item, open)
 		if (!taken && strcmp(json_text(item, "kind", ""), "hand_over") == 0)
-			approvals_answer(run, json_text(item, "id", ""), true, asked->message.text);
+			approvals_answer(approvals, json_text(item, "id", ""), true,
+			                 asked->message.text);
 	return 0;
 }
 
-static int report_status(struct run *run, struct asked *asked, struct error *err)
+static int report_status(struct server *server, struct asked *asked, struct error *err)
 {
 	static const char *const of_result[] = {"id", "command", "api", NULL};
 	static const char *const of_profile[] = {"limits", "budget", "display", NULL};
-	AUTO_JSON cJSON *status = json_pick(run->result, of_result);
-	json_set(status, "profile", json_pick(run->options->profile, of_profile));
-	json_set(status, "approvals", approvals_list(run));
-	json_set_count(status, "memory", cgroup_memory_now(&run->slot.cgroup));
-	json_set_count(status, "left_ms", deadline_left_ms(run));
-	json_set_flag(status, "paused", run->paused);
-	json_set_flag(status, "taken_over", run->taken_over);
+	struct sandbox *sandbox = lifecycle_sandbox(server->lifecycle);
+	struct resource_usage usage = {0};
+	if (sandbox)
+		TRY(sandbox->ops->usage(sandbox, &usage, err));
+	AUTO_JSON cJSON *status = json_pick(sink_result(server->context->sink), of_result);
+	json_set(status, "profile", json_pick(server->context->settings->json, of_profile));
+	json_set(status, "approvals", approvals_list(network_approvals(server->network)));
+	json_set_count(status, "memory", usage.memory_now);
+	json_set_count(status, "left_ms", lifecycle_time_left_ms(server->lifecycle));
+	json_set_flag(status, "paused", lifecycle_is_paused(server->lifecycle));
+	json_set_flag(status, "taken_over", server->is_taken_over);
 	AUTO_FREE char *text = json_format(status, false);
-	return (asked->returned = fd_from_memory(text, strlen(text))) < 0
-	               ? error_system(err, "cannot report")
-	               : 0;
+	asked->returned = fd_from_memory(text, strlen(text));
+	return asked->returned < 0 ? error_system(err, "cannot report") : 0;
 }
 
-static int make_socket(struct run *run, struct asked *asked, struct error *err)
+static int make_socket(struct server *server, struct asked *asked, struct error *err)
 {
-	TRY(asked->returned = netns_inner_socket(run->init.pidfd, AF_INET, err));
-	return 0;
+	struct sandbox *sandbox = lifecycle_sandbox(server->lifecycle);
+	return asked->returned = sandbox->ops->connect(sandbox, AF_INET, err);
 }
 
+/* Only root can ask, so a request in another phase is refused, and does not end the run. */
 static const struct {
-	enum message_type type;
-	int (*serve)(struct run *run, struct asked *asked, struct error *err);
-	/* The payload must be running, and not being stopped. */
-	bool needs_payload;
+	enum control_message type;
+	int (*serve)(struct server *server, struct asked *asked, struct error *err);
+	unsigned phases;
 } services[] = {
-	{MESSAGE_STOP, stop},
-	{MESSAGE_KILL, stop},
-	{MESSAGE_ANSWER, answer},
-	{MESSAGE_STATUS, report_status},
-	{MESSAGE_EXEC, execute, true},
-	{MESSAGE_PAUSE, pause_run, true},
-	{MESSAGE_HOLD, take_over, true},
-	{MESSAGE_SOCKET, make_socket, true},
+	{CONTROL_STOP, stop, PHASES_ALL},
+	{CONTROL_KILL, stop, PHASES_ALL},
+	{CONTROL_ANSWER, answer, PHASES_ALL},
+	{CONTROL_STATUS, report_status, PHASES_ALL},
+	{CONTROL_EXEC, execute, PHASE_RUNNING},
+	{CONTROL_PAUSE, pause_run, PHASE_RUNNING},
+	{CONTROL_TAKE_OVER, take_over, PHASE_RUNNING},
+	{CONTROL_SOCKET, make_socket, PHASE_RUNNING},
 };
 
-void requests_take(struct run *run)
+static int serve(struct server *server, struct asked *asked, struct error *err)
+{
+	const struct sink *sink = server->context->sink;
+	for (size_t i = 0; i < COUNT_OF(services); i++) {
+		if (services[i].type != asked->message.type)
+			continue;
+		if (sink_is_in(sink, services[i].phases))
+			return services[i].serve(server, asked, err);
+		bool is_early = sink_is_in(sink, PHASE_PREPARING | PHASE_STARTING) &&
+		                !sink_reported(sink)->stops;
+		return error_set(err, EAGAIN,
+		                 is_early ? "the run is still starting" : "the run is ending");
+	}
+	return error_invalid(err, "the run does not know that request");
+}
+
+static void on_connection(void *owner, int listener)
 {
 	struct error err;
 	struct asked asked = {.given = -1, .returned = -1};
-	asked.connection = control_accept(run->stop_triggers.control, &asked.message, &asked.given);
-	int result = error_invalid(&err, "the run does not know that request");
-	for (size_t i = 0; asked.connection >= 0 && i < COUNT_OF(services); i++)
-		if (services[i].type == asked.message.type)
-			result = services[i].needs_payload && (!run->init.pid || run->stops ||
-			                                       !run->payload_started)
-			                 ? error_set(&err, EAGAIN,
-			                             run->stops || run->payload_started
-			                                     ? "the run is ending"
-			                                     : "the run is still starting")
-			                 : services[i].serve(run, &asked, &err);
-	if (result < 0)
+	if ((asked.connection = control_accept(listener, &asked.message, &asked.given)) < 0)
+		return;
+	if (serve(owner, &asked, &err) < 0)
 		message_post(asked.connection, MESSAGE_FAILED, 0, err.text);
 	else
 		message_send(asked.connection, &(struct message){asked.message.type},
@@ -151,4 +163,37 @@ void requests_take(struct run *run)
 	fd_close(&asked.connection);
 	fd_close(&asked.given);
 	fd_close(&asked.returned);
+}
+
+struct server *server_new(const struct run_context *context, struct lifecycle *lifecycle,
+                          struct network *network)
+{
+	struct server *server = mem_alloc(sizeof *server);
+	*server = (struct server){.context = context,
+	                          .lifecycle = lifecycle,
+	                          .network = network,
+	                          .sessions = sessions_new(context, lifecycle),
+	                          .listener = -1};
+	return server;
+}
+
+int server_listen(struct server *server, unsigned slot, struct error *err)
+{
+	TRY(server->listener = control_listen(slot, err));
+	return loop_watch(server->context->loop, server->listener, on_connection, server, err);
+}
+
+void server_end_sessions(struct server *server)
+{
+	sessions_end_all(server->sessions);
+}
+
+void server_free(struct server **server)
+{
+	if (!*server)
+		return;
+	loop_forget((*server)->context->loop, (*server)->listener);
+	fd_close(&(*server)->listener);
+	mem_release(&(*server)->sessions);
+	mem_release(server);
 }

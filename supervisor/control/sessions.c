@@ -2,184 +2,180 @@
 
 #include "base/fd.h"
 #include "base/units.h"
-#include "sandbox/container/join.h"
-#include "supervisor/run/launch.h"
-#include "supervisor/run/limits.h"
-#include "supervisor/run/loop.h"
-#include "supervisor/run/missing.h"
+#include "protocol/control.h"
+#include "protocol/init.h"
+#include "supervisor/run/recorder.h"
 #include "supervisor/run/redaction.h"
-#include "supervisor/run/watch.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #define RUN_IS_ENDING "the run ended before the command could start"
+#define DIED_EARLY "the command's process died before it started the command"
 
-enum { MAX_SESSIONS = 32, TIMEOUT_MS = 500, EXIT_REPORT_MS = 100 };
+enum { MAX_SESSIONS = 32, TIMEOUT_MS = 500 };
+
+struct sessions {
+	const struct run_context *context;
+	struct lifecycle *lifecycle;
+	struct session *open[MAX_SESSIONS];
+};
 
 struct session {
-	struct session *next;
+	struct sessions *all;
+	/* Its entry in `all`. */
+	struct session **entry;
 	int client;
 	struct list command;
 	struct streams streams;
-	struct child joiner, recorder;
+	/* The process that waits for the command, and its messages. */
+	struct child joiner;
+	struct channel channel;
+	struct recorder *recorder;
 	/* The command's wait status, or -1. */
 	int status;
 	/* The command has started, or the client has been told why not. */
 	bool accounted_for;
-	/* The client's standard output is data, and this many secrets were replaced in it. */
+	/* The client's standard output is data; see run/redaction.h. */
 	bool is_data;
-	uint64_t replaced;
 };
 
-/* The payload can be gone before PID 1 has said so, so this waits for that a moment. */
-static bool is_ending(const struct run *run)
-{
-	return !run->init.pid || run->stops || run->payload_status >= 0 ||
-	       fd_wait(run->init.channel, POLLIN, EXIT_REPORT_MS) == 0;
-}
-
 /* Tells the client why its command did not start. If the run is ending, that is the cause. */
-static void refuse(const struct run *run, struct session *session, const char *why)
+static void refuse(struct session *session, const char *why)
 {
-	message_post(session->client, MESSAGE_FAILED, 0, is_ending(run) ? RUN_IS_ENDING : why);
+	if (session->client >= 0)
+		message_post(session->client, MESSAGE_FAILED, 0,
+		             lifecycle_is_ending(session->all->lifecycle) ? RUN_IS_ENDING : why);
 	session->accounted_for = true;
 }
 
-static void release_client(struct run *run, struct session *session, bool others_remain)
+static void release_client(struct session *session, bool others_remain)
 {
 	streams_close(&session->streams);
-	for (int i = 0; i < 3; i++)
+	for (size_t i = 0; i < COUNT_OF(session->streams.caller); i++)
 		fd_close(&session->streams.caller[i]);
+	if (session->client < 0)
+		return;
 	AUTO_LIST struct list remarks = {0};
-	redaction_describe(session->is_data ? session->replaced : 0, 0, &remarks);
-	bool was_killed = session->status < 0 || session->status == SIGKILL;
-	if (was_killed && session->accounted_for && is_ending(run))
+	if (session->is_data)
+		redaction_describe(recorder_counts(session->recorder).on_stdout, 0, &remarks);
+	int status = session->status < 0 ? SIGKILL : session->status;
+	if (status == SIGKILL && session->accounted_for &&
+	    lifecycle_is_ending(session->all->lifecycle))
 		list_add(&remarks, "the run has ended, and the command with it");
-	for (size_t i = 0; i < remarks.count; i++)
-		message_post(session->client, MESSAGE_NOTICE, 0, remarks.items[i]);
+	EACH (remark, remarks)
+		message_post(session->client, CONTROL_NOTICE, 0, *remark);
 	if (!session->accounted_for)
-		refuse(run, session, "the command's process died before it started the command");
-	message_send(
-		session->client,
-		&(struct message){MESSAGE_EXITED,
-	                          {session->status < 0 ? SIGKILL : session->status, others_remain}},
-		-1);
-	watch_forget(run, session->client);
+		refuse(session, DIED_EARLY);
+	message_send(session->client, &(struct message){CONTROL_EXITED, {status, others_remain}},
+	             -1);
+	loop_forget(session->all->context->loop, session->client);
 	fd_close(&session->client);
 }
 
-static void dismiss_joiner(struct run *run, struct session *session)
+/* The joiner kills the command when its channel closes. */
+static void end_command(void *owner)
 {
-	watch_forget(run, session->joiner.channel);
+	struct session *session = owner;
+	const struct run_context *context = session->all->context;
+	if (!session->joiner.pid)
+		return;
+	loop_forget(context->loop, session->joiner.channel);
+	/* Closing is not enough: a process that the monitor has just forked may have a copy. */
 	shutdown(session->joiner.channel, SHUT_RDWR);
-	helper_reap(&session->joiner);
-	helper_dismiss(&session->joiner);
+	fd_close(&session->joiner.channel);
+	helper_dismiss(context->monitor, &session->joiner);
+	recorder_tell(session->recorder, RECORDER_FINISH, -1);
 }
 
-static void free_session(struct run *run, struct session *session)
+static void free_session(struct session *session)
 {
-	dismiss_joiner(run, session);
-	watch_forget(run, session->recorder.channel);
-	helper_dismiss(&session->recorder);
-	release_client(run, session, false);
+	end_command(session);
+	release_client(session, false);
+	recorder_free(&session->recorder);
 	list_free(&session->command);
+	*session->entry = NULL;
 	free(session);
 }
 
-static void end_command(struct run *run, struct session *session)
+static bool take_from_joiner(void *owner, const struct message *message)
 {
-	dismiss_joiner(run, session);
-	helper_tell(&session->recorder, &(struct message){MESSAGE_FINISH}, -1);
+	struct session *session = owner;
+	if (message->type == INIT_STARTING)
+		recorder_tell(session->recorder, RECORDER_LISTEN, session->channel.carried);
+	else if (message->type == INIT_EXEC_FAILED)
+		message_post(session->client, CONTROL_EXEC_FAILED, message->number[INIT_VALUE],
+		             message->text);
+	else if (message->type == MESSAGE_FAILED)
+		refuse(session, message->text);
+	else if (!session->accounted_for)
+		refuse(session, DIED_EARLY);
+	if (message->type == INIT_EXITED)
+		session->status = (uint16_t)message->number[INIT_VALUE];
+	session->accounted_for = true;
+	return true;
 }
 
-static void hear_joiner(struct run *run, struct session *session)
+enum { PHASES_JOINED = PHASES_SUPERVISED | PHASE_COLLECTING };
+
+static const struct channel_rule joiner_rules[] = {
+	{INIT_STARTING, take_from_joiner, PHASES_JOINED, .times = 1, .carries_fd = true},
+	{INIT_EXEC_FAILED, take_from_joiner, PHASES_JOINED, .times = 1},
+	{INIT_EXITED, take_from_joiner, PHASES_JOINED, .times = 1},
+	{MESSAGE_FAILED, take_from_joiner, PHASES_JOINED, .times = 1},
+	{0},
+};
+
+static void on_joiner_message(void *owner, int fd)
 {
-	struct message message;
-	int got = -EAGAIN;
-	for (int fd = -1;
-	     session->joiner.pid &&
-	     (got = message_receive(session->joiner.channel, &message, &fd, MSG_DONTWAIT)) > 0;
-	     fd_close(&fd)) {
-		AUTO_FREE char *why =
-			message.type == MESSAGE_EXEC_FAILED
-				? missing_explain(session->command.items[0], (int)message.number[0],
-		                                  message.text)
-				: NULL;
-		if (message.type == MESSAGE_EXITED && !session->accounted_for)
-			refuse(run, session,
-			       "the command's process died before it started the command");
-		session->accounted_for = true;
-		if (message.type == MESSAGE_STARTING)
-			helper_tell(&session->recorder, &message, fd);
-		else if (message.type == MESSAGE_EXITED)
-			session->status = (int)message.number[0];
-		else if (why)
-			message_post(session->client, MESSAGE_EXEC_FAILED, 0, why);
-		else
-			refuse(run, session, message.text);
-	}
-	if (got != -EAGAIN)
-		end_command(run, session);
+	struct session *session = owner;
+	if (!channel_serve(&session->channel, fd, CHANNEL_MESSAGES_PER_TURN))
+		end_command(session);
 }
 
-static void hear_client(struct run *run, struct session *session)
+static void on_client_message(void *owner, int fd)
 {
+	struct session *session = owner;
 	struct message message;
-	int got = session->client < 0
-	                  ? -EAGAIN
-	                  : message_receive(session->client, &message, NULL, MSG_DONTWAIT);
+	int got = message_receive(fd, &message, NULL, MSG_DONTWAIT);
 	if (got > 0) {
 		streams_resize(&session->streams);
 	} else if (got != -EAGAIN) {
-		release_client(run, session, false);
-		end_command(run, session);
+		release_client(session, false);
+		end_command(session);
 	}
 }
 
-/* False once the recorder has exited. */
-static bool hear_recorder(struct run *run, struct session *session)
+static void on_recorder_failed(void *owner, const char *why)
 {
-	struct message message;
-	int got = message_receive(session->recorder.channel, &message, NULL, MSG_DONTWAIT);
-	if (got > 0 && message.type == MESSAGE_FINISH)
-		release_client(run, session, true);
-	else if (got > 0 && message.type == MESSAGE_UNREAD)
-		end_command(run, session);
-	else if (got > 0 && message.type == MESSAGE_FAILED)
-		message_send(session->client, &message, -1);
-	else if (got > 0 && message.type == MESSAGE_REDACTED)
-		session->replaced = (uint32_t)message.number[REDACTED_ON_STDOUT];
-	else if (got > 0)
-		loop_take_from_recorder(run, &message);
-	else if (got <= 0 && got != -EAGAIN && (got < 0 || helper_reap(&session->recorder)))
-		message_post(session->client, MESSAGE_FAILED, 0,
-		             "the command's recorder died, and output may be lost");
-	return got > 0 || got == -EAGAIN;
+	message_post(((struct session *)owner)->client, MESSAGE_FAILED, 0, why);
 }
 
-static void on_activity(struct run *run)
+static void on_recorder_ended(void *owner, struct child_end end)
 {
-	for (struct session **link = &run->sessions, *session; (session = *link);) {
-		hear_joiner(run, session);
-		hear_client(run, session);
-		if (hear_recorder(run, session)) {
-			link = &session->next;
-			continue;
-		}
-		*link = session->next;
-		free_session(run, session);
-	}
+	if (end.status)
+		on_recorder_failed(owner, "the command's recorder died, and output may be lost");
+	free_session(owner);
 }
+
+static void on_recorder_stays(void *owner)
+{
+	release_client(owner, true);
+}
+
+static const struct recorder_hooks hooks = {.unread = end_command,
+                                            .failed = on_recorder_failed,
+                                            .ended = on_recorder_ended,
+                                            .stays = on_recorder_stays};
 
 static int receive_request(struct session *session, int client, int command, struct error *err)
 {
 	AUTO_BUFFER struct buffer text = {0};
 	struct message message;
-	for (int i = 0; i < 3; i++)
+	for (size_t i = 0; i < COUNT_OF(session->streams.caller); i++)
 		if (fd_wait(client, POLLIN, TIMEOUT_MS) < 0 ||
 		    message_receive(client, &message, &session->streams.caller[i], 0) <= 0)
 			return error_invalid(err, "the request is incomplete");
@@ -190,90 +186,91 @@ static int receive_request(struct session *session, int client, int command, str
 	return session->command.count ? 0 : error_invalid(err, "there is no command");
 }
 
-static int launch(struct run *run, struct session *session, const struct message *request,
+static int launch(struct session *session, int client, const struct message *request,
                   struct error *err)
 {
-	const char *choice = *request->text
-	                             ? request->text
-	                             : json_text(run->options->profile, "redact_stdout", NULL);
-	bool terminal = request->number[SESSION_TERMINAL];
-	session->is_data = request->number[SESSION_IS_DATA];
+	const struct run_context *context = session->all->context;
+	struct sandbox *sandbox = lifecycle_sandbox(session->all->lifecycle);
+	const char *choice = *request->text ? request->text : context->settings->redact_stdout;
+	session->is_data = request->number[EXEC_IS_DATA];
 	struct recording recording = {.command = &session->command,
 	                              .streams = &session->streams,
-	                              .terminal = terminal,
-	                              .raw = request->number[SESSION_RAW],
+	                              .raw = request->number[EXEC_RAW],
 	                              .redaction = redaction_choose(choice, session->is_data),
-	                              .is_session = true};
-	TRY(limits_allow_for(run, session->streams.caller[STDOUT_FILENO], err));
-	TRY(limits_allow_for(run, session->streams.caller[STDERR_FILENO], err));
-	const struct plan *plan = &run->plan;
-	AUTO_CGROUP_FDS struct cgroup_fds cgroup_fds = CGROUP_FDS_NONE;
-	TRY(cgroup_open_fds(&run->slot.cgroup.payload, &cgroup_fds, err));
-	TRY(streams_open(&session->streams, &plan->root, terminal, err));
-	AUTO_FILTER struct filter asking = filter_asking(&plan->filter, false, 0);
-	AUTO_LIST struct list environment = {0};
-	for (size_t i = 0; i < plan->environment.count; i++)
-		list_add(&environment, plan->environment.items[i]);
-	if (terminal && !plan_variable(plan, "TERM"))
-		list_add(&environment, "TERM=xterm");
-	const int *streams = session->streams.payload;
-	struct payload payload = {session->command.items,
-	                          environment.items,
-	                          plan->workdir,
-	                          {streams[0], streams[1], streams[2]},
-	                          .terminal = terminal,
-	                          .filter = &asking,
-	                          .listens = true,
-	                          .cgroup_fds = &cgroup_fds,
-	                          .joins = &run->user_namespace};
-	TRY(join_start(&run->init, &payload, &session->joiner, err));
-	TRY(launch_recorder(run, &recording, &session->recorder, err));
-	streams_hand_over(&session->streams);
-	TRY(watch_fd(run, session->joiner.channel, on_activity, err));
-	return watch_fd(run, session->recorder.channel, on_activity, err);
+	                              .log = -1,
+	                              .log_tail = -1};
+	struct sandbox_command command = {.words = &session->command, .reports_programs = true};
+	TRY(streams_open(&session->streams, sandbox, request->number[EXEC_TERMINAL], err));
+	TRY(sandbox->ops->exec(sandbox, &command, &session->joiner, err));
+	TRY(recorder_start(session->recorder, &recording, err));
+	TRY(loop_watch(context->loop, session->joiner.channel, on_joiner_message, session, err));
+	return loop_watch(context->loop, client, on_client_message, session, err);
 }
 
-int sessions_start(struct run *run, int *client, const struct message *request, int command,
-                   struct error *err)
+static struct session **find_free_entry(struct sessions *sessions)
 {
-	size_t count = 0;
-	for (const struct session *other = run->sessions; other; other = other->next)
-		count++;
+	for (size_t i = 0; i < MAX_SESSIONS; i++)
+		if (!sessions->open[i])
+			return &sessions->open[i];
+	return NULL;
+}
+
+int sessions_start(struct sessions *sessions, int *client, const struct message *request,
+                   int command, struct error *err)
+{
+	const struct run_context *context = sessions->context;
+	struct session *unlisted, **entry = find_free_entry(sessions);
 	struct session *session = mem_alloc(sizeof *session);
-	*session =
-		(struct session){run->sessions, -1, {0}, STREAMS_NONE, CHILD_NONE, CHILD_NONE, -1};
-	for (int i = 0; i < 3; i++)
-		session->streams.caller[i] = -1;
+	*session = (struct session){.all = sessions,
+	                            .entry = entry ? entry : &unlisted,
+	                            .client = -1,
+	                            .streams = STREAMS_NONE,
+	                            .joiner = CHILD_NONE,
+	                            .channel = channel_make("a command's process", joiner_rules,
+	                                                    session, context->sink),
+	                            .recorder = recorder_new(context, &hooks, session),
+	                            .status = -1};
 	int result = receive_request(session, *client, command, err);
-	if (result == 0 && (run->paused || count == MAX_SESSIONS))
-		result = error_set(err, EBUSY,
-		                   run->paused ? "the run is paused; resume it first"
-		                               : "32 commands are running in it already");
-	if (result == 0 && (result = launch(run, session, request, err)) == 0)
-		result = watch_fd(run, *client, on_activity, err);
-	if (result < 0) {
-		free_session(run, session);
-		return result != -EBUSY && is_ending(run) ? error_set(err, ESRCH, RUN_IS_ENDING)
-		                                          : result;
+	if (result == 0 && lifecycle_is_paused(sessions->lifecycle))
+		result = error_set(err, EBUSY, "the run is paused; resume it first");
+	if (result == 0 && !entry)
+		result = error_set(err, EBUSY, "%d commands are running in it already",
+		                   MAX_SESSIONS);
+	if (result == 0)
+		result = launch(session, *client, request, err);
+	if (result == 0) {
+		session->client = fd_take(client);
+		*entry = session;
+		return 0;
 	}
-	session->client = fd_take(client);
-	run->sessions = session;
-	return 0;
+	free_session(session);
+	if (result != -EBUSY && lifecycle_is_ending(sessions->lifecycle))
+		return error_set(err, ESRCH, RUN_IS_ENDING);
+	return result;
 }
 
-void sessions_close(struct run *run)
+struct sessions *sessions_new(const struct run_context *context, struct lifecycle *lifecycle)
 {
-	for (struct session *session; (session = run->sessions);) {
-		run->sessions = session->next;
-		hear_joiner(run, session);
-		end_command(run, session);
-		while (fd_wait(session->recorder.channel, POLLIN, TIMEOUT_MS) == 0 &&
-		       hear_recorder(run, session))
+	struct sessions *sessions = mem_alloc(sizeof *sessions);
+	*sessions = (struct sessions){.context = context, .lifecycle = lifecycle};
+	return sessions;
+}
+
+void sessions_end_all(struct sessions *sessions)
+{
+	for (struct session **entry = sessions->open; entry < sessions->open + MAX_SESSIONS;
+	     entry++) {
+		if (!*entry)
 			continue;
-		if (session->recorder.pid)
-			message_post(session->client, MESSAGE_FAILED, 0,
-			             "the run ended before the command's output was read, and the "
-			             "rest is lost");
-		free_session(run, session);
+		if ((*entry)->joiner.pid)
+			on_joiner_message(*entry, (*entry)->joiner.channel);
+		end_command(*entry);
+		recorder_await_end((*entry)->recorder, TIMEOUT_MS);
+		if (!*entry)
+			continue;
+		on_recorder_failed(*entry,
+		                   "the run ended before the command's output was read, and the "
+		                   "rest is lost");
+		free_session(*entry);
 	}
 }

@@ -1,10 +1,7 @@
 #include "supervisor/control/signals.h"
 
 #include "base/clock.h"
-#include "supervisor/control/stop_triggers.h"
-#include "supervisor/run/limits.h"
-#include "supervisor/run/loop.h"
-#include "supervisor/run/watch.h"
+#include "base/fd.h"
 
 #include <string.h>
 #include <sys/signalfd.h>
@@ -13,48 +10,61 @@
 /* timeout(1) and sudo can deliver one signal twice: to the process and to its group. */
 enum { ECHO_MS = 20 };
 
-static void on_stop(struct run *run, const struct signalfd_siginfo *info)
+struct signals {
+	int fd;
+	struct signal_targets to;
+	/* The first signal that asked for a stop, and when it came. */
+	int first;
+	uint64_t first_ms;
+};
+
+static void on_stop(struct signals *signals, const struct signalfd_siginfo *info)
 {
-	struct signals *signals = &run->signals;
 	int number = (int)info->ssi_signo;
 	uint64_t now = clock_monotonic_ms();
 	if (number == signals->first && now - signals->first_ms < ECHO_MS)
 		return;
-	bool emergency = number == SIGQUIT || run->stops;
-	if (!signals->first)
-		*signals = (struct signals){signals->fd, number, now};
+	if (!signals->first) {
+		signals->first = number;
+		signals->first_ms = now;
+	}
 	AUTO_FREE char *sender =
 		info->ssi_code == SI_KERNEL
 			? mem_strdup("the terminal")
 			: mem_format("pid %u, uid %u", info->ssi_pid, info->ssi_uid);
-	loop_stop(run, emergency ? SIGKILL : number, REASON_STOPPED, EXIT_SIGNAL_BASE + number,
-	          "stopped by SIG%s from %s", sigabbrev_np(number), sender);
+	AUTO_FREE char *detail =
+		mem_format("stopped by SIG%s from %s", sigabbrev_np(number), sender);
+	struct cause cause = {.reason = REASON_STOPPED,
+	                      .signal = number,
+	                      .at_once =
+	                              number == SIGQUIT || sink_reported(signals->to.sink)->stops,
+	                      .detail = detail};
+	sink_request(signals->to.sink, &cause);
 }
 
-static void pass_on(struct run *run, const struct signalfd_siginfo *info)
+static void pass_on(struct signals *signals, const struct signalfd_siginfo *info)
 {
-	if (run->payload_started)
-		helper_signal(&run->init, (int)info->ssi_signo);
+	lifecycle_signal(signals->to.lifecycle, (int)info->ssi_signo);
 }
 
-static void on_resize(struct run *run, const struct signalfd_siginfo *info)
+static void on_resize(struct signals *signals, const struct signalfd_siginfo *info)
 {
 	(void)info;
-	streams_resize(&run->streams);
+	console_resize(signals->to.console);
 }
 
-static void on_directory_change(struct run *run, const struct signalfd_siginfo *info)
+static void on_directory_change(struct signals *signals, const struct signalfd_siginfo *info)
 {
 	if (info->ssi_signo == SIGNAL_STOP_FILE)
-		stop_triggers_look_for_files(run);
+		stop_triggers_look_for_files(signals->to.triggers);
 	else
-		limits_look_at_scratch(run);
+		limits_look_at_scratch(signals->to.limits);
 }
 
 /* A suspended supervisor could not stop its run, so the job-control signals do nothing. */
 static const struct {
 	int number;
-	void (*handle)(struct run *run, const struct signalfd_siginfo *info);
+	void (*handle)(struct signals *signals, const struct signalfd_siginfo *info);
 } handlers[] = {
 	{SIGTERM, on_stop},
 	{SIGINT, on_stop},
@@ -72,7 +82,7 @@ static const struct {
 	{SIGXFSZ},
 };
 
-int signals_block(struct run *run, struct error *err)
+int signals_block(struct signals **signals, struct error *err)
 {
 	sigset_t handled;
 	sigemptyset(&handled);
@@ -83,23 +93,40 @@ int signals_block(struct run *run, struct error *err)
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
 		sigdelset(&handled, SIGHUP);
 	signal(SIGCHLD, SIG_DFL);
+	*signals = mem_alloc(sizeof **signals);
+	(*signals)->fd = -1;
 	if (sigprocmask(SIG_BLOCK, &handled, NULL) < 0 ||
-	    (run->signals.fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+	    ((*signals)->fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
 		return error_system(err, "cannot take over the signals");
 	return 0;
 }
 
-int signals_watch(struct run *run, struct error *err)
-{
-	return watch_fd(run, run->signals.fd, signals_take, err);
-}
-
-void signals_take(struct run *run)
+void signals_take(struct signals *signals)
 {
 	struct signalfd_siginfo waiting[COUNT_OF(handlers)];
-	ssize_t size = read(run->signals.fd, waiting, sizeof waiting);
+	ssize_t size = read(signals->fd, waiting, sizeof waiting);
 	for (ssize_t at = 0; at < size / (ssize_t)sizeof *waiting; at++)
 		for (size_t i = 0; i < COUNT_OF(handlers); i++)
 			if (handlers[i].number == (int)waiting[at].ssi_signo && handlers[i].handle)
-				handlers[i].handle(run, &waiting[at]);
+				handlers[i].handle(signals, &waiting[at]);
+}
+
+static void on_signal(void *owner, int fd)
+{
+	(void)fd;
+	signals_take(owner);
+}
+
+int signals_watch(struct signals *signals, struct loop *loop, const struct signal_targets *targets,
+                  struct error *err)
+{
+	signals->to = *targets;
+	return loop_watch(loop, signals->fd, on_signal, signals, err);
+}
+
+void signals_free(struct signals **signals)
+{
+	if (*signals)
+		fd_close(&(*signals)->fd);
+	mem_release(signals);
 }

@@ -1,16 +1,28 @@
-/* The supervisor's signals, which it reads from a signalfd. */
+/* The front's signals, which it reads from a signalfd. */
 #pragma once
 
-#include "supervisor/run/state.h"
+#include "supervisor/control/stop_triggers.h"
+#include "supervisor/run/console.h"
+#include "supervisor/run/limits.h"
 
-/* The kernel sends these when a watched directory changes. */
-#define SIGNAL_STOP_FILE SIGIO
-#define SIGNAL_SCRATCH SIGURG
+/* The parts that a signal may concern. */
+struct signal_targets {
+	struct sink *sink;
+	struct lifecycle *lifecycle;
+	struct console *console;
+	struct limits *limits;
+	struct stop_triggers *triggers;
+};
 
-/* From here on, signals wait for the loop. */
-int signals_block(struct run *run, struct error *err);
+struct signals;
 
-int signals_watch(struct run *run, struct error *err);
+/* From here on, signals wait until they are taken. */
+int signals_block(struct signals **signals, struct error *err);
+
+int signals_watch(struct signals *signals, struct loop *loop, const struct signal_targets *targets,
+                  struct error *err);
 
 /* Handles those that are waiting. */
-void signals_take(struct run *run);
+void signals_take(struct signals *signals);
+
+void signals_free(struct signals **signals);

@@ -1,8 +1,8 @@
 #include "supervisor/control/socket.h"
 
 #include "base/fd.h"
+#include "supervisor/control/slot.h"
 #include "supervisor/record/name.h"
-#include "supervisor/run/slot.h"
 
 #include <poll.h>
 #include <stdio.h>

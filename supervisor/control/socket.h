@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/message.h"
+#include "protocol/control.h"
 
 /* Both return a descriptor. */
 int control_listen(unsigned slot, struct error *err);

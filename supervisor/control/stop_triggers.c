@@ -1,93 +1,117 @@
 #include "supervisor/control/stop_triggers.h"
 
 #include "base/fd.h"
-#include "base/file.h"
 #include "base/path.h"
-#include "supervisor/caller.h"
-#include "supervisor/control/server.h"
-#include "supervisor/control/socket.h"
-#include "supervisor/run/loop.h"
-#include "supervisor/run/watch.h"
+#include "supervisor/caller/caller.h"
 
 #include <fcntl.h>
 #include <string.h>
 
-static bool has_appeared(const struct stop_triggers *stop_triggers, enum stop_place place)
+struct stop_triggers {
+	const struct run_context *context;
+	/* Each stop file, and the directory in which it would appear. */
+	char **files;
+	int folders[STOP_FILES];
+	/* The processes whose end stops a job. */
+	int callers[CALLER_MAX_ANCESTORS];
+	size_t caller_count;
+};
+
+/* Once the front has no root, it may be unable to look. */
+static bool has_appeared(const struct stop_triggers *triggers, enum stop_file which)
 {
-	return stop_triggers->files[place] && file_exists(AT_FDCWD, stop_triggers->files[place]);
+	struct client *monitor = triggers->context->monitor;
+	AUTO_PACK struct pack reply = {0};
+	bool exists = false;
+	if (!triggers->files[which])
+		return false;
+	if (!client_is_sealed(monitor))
+		return file_exists(AT_FDCWD, triggers->files[which]);
+	struct monitor_request request = {.subject = which};
+	if (client_ask(monitor, MONITOR_FIND_STOP_FILE, request, &reply, &(struct error){0}) == 0)
+		pack_flag(&reply, &exists);
+	return exists;
 }
 
 /* dnotify, because root has too few inotify instances to give one to each run. */
-static int watch_for_file(struct stop_triggers *stop_triggers, enum stop_place place,
-                          const char *base, const char *name, struct error *err)
+static int watch_for_file(struct stop_triggers *triggers, enum stop_file which, const char *base,
+                          const char *name, struct error *err)
 {
-	const char *path = stop_triggers->files[place] = caller_path(base, name);
+	const char *path = triggers->files[which] = caller_path(base, name);
 	AUTO_FREE char *folder = path_parent(path);
-	stop_triggers->folders[place] = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (stop_triggers->folders[place] < 0 || fcntl(stop_triggers->folders[place], F_NOTIFY,
-	                                               DN_CREATE | DN_RENAME | DN_MULTISHOT) < 0)
+	triggers->folders[which] = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (triggers->folders[which] < 0 ||
+	    fcntl(triggers->folders[which], F_NOTIFY, DN_CREATE | DN_RENAME | DN_MULTISHOT) < 0)
 		return error_system(err, "cannot watch for the stop file %s", path);
-	if (has_appeared(stop_triggers, place))
+	if (has_appeared(triggers, which))
 		return error_set(err, EEXIST, "the stop file %s exists; remove it to allow runs",
 		                 path);
 	return 0;
 }
 
-int stop_triggers_listen(struct run *run, struct error *err)
+static void on_caller_gone(void *owner, int pidfd)
 {
-	TRY(run->stop_triggers.control = control_listen(run->slot.lease.slot, err));
+	const struct stop_triggers *triggers = owner;
+	loop_forget(triggers->context->loop, pidfd);
+	sink_stop(triggers->context->sink, REASON_STOPPED, "stopped because its caller has ended");
+}
+
+static int watch_callers(struct stop_triggers *triggers, struct error *err)
+{
+	int count = caller_open_ancestors(triggers->callers, err);
+	TRY(count);
+	triggers->caller_count = (size_t)count;
+	for (size_t i = 0; i < triggers->caller_count; i++)
+		TRY(loop_watch(triggers->context->loop, triggers->callers[i], on_caller_gone,
+		               triggers, err));
 	return 0;
 }
 
-int stop_triggers_open(struct run *run, struct error *err)
+int stop_triggers_watch(struct stop_triggers *triggers, char *files[STOP_FILES], struct error *err)
 {
-	struct stop_triggers *stop_triggers = &run->stop_triggers;
-	TRY(watch_for_file(stop_triggers, STOP_ALL, run->state_dir, RECORD_STOP_FILE, err));
-	if (run->options->stop_file) {
+	const struct run_context *context = triggers->context;
+	const struct run_options *options = context->options;
+	triggers->files = files;
+	TRY(watch_for_file(triggers, STOP_FILE_OF_ALL, context->state_dir, RECORD_STOP_FILE, err));
+	if (options->stop_file) {
 		AUTO_FREE char *base = caller_directory();
-		TRY(watch_for_file(stop_triggers, STOP_OWN, base, run->options->stop_file, err));
+		TRY(watch_for_file(triggers, STOP_FILE_OF_RUN, base, options->stop_file, err));
 	}
-	int callers = run->options->tied ? caller_open_ancestors(stop_triggers->callers, err) : 0;
-	TRY(callers);
-	stop_triggers->caller_count = (size_t)callers;
-	struct stop_mark mark = stop_mark_read((uid_t)json_count(run->result, RESULT_SUBMITTER));
-	if (strcmp(mark.text, run->options->stop_mark.text) == 0)
+	if (options->tied)
+		TRY(watch_callers(triggers, err));
+	struct stop_mark mark = stop_mark_read(options->submitter ? options->submitter->uid : 0);
+	if (strcmp(mark.text, options->stop_mark.text) == 0)
 		return 0;
-	run->ending = (struct ending){REASON_STOPPED, EXIT_SIGNAL_BASE + SIGTERM,
-	                              "every run was told to stop while this one was starting"};
+	sink_stop(context->sink, REASON_STOPPED,
+	          "every run was told to stop while this one was starting");
 	return error_set(err, ECANCELED, "the run was stopped");
 }
 
-void stop_triggers_look_for_files(struct run *run)
+void stop_triggers_look_for_files(struct stop_triggers *triggers)
 {
-	for (enum stop_place place = 0; place < STOP_PLACES; place++)
-		if (has_appeared(&run->stop_triggers, place))
-			loop_stop(run, SIGTERM, REASON_STOPPED, EXIT_SIGNAL_BASE + SIGTERM,
-			          "stopped by the file %s", run->stop_triggers.files[place]);
+	for (enum stop_file which = 0; triggers->files && which < STOP_FILES; which++)
+		if (has_appeared(triggers, which))
+			sink_stop(triggers->context->sink, REASON_STOPPED, "stopped by the file %s",
+			          triggers->files[which]);
 }
 
-static void on_caller_gone(struct run *run)
+struct stop_triggers *stop_triggers_new(const struct run_context *context)
 {
-	for (size_t i = 0; i < run->stop_triggers.caller_count; i++)
-		watch_forget(run, run->stop_triggers.callers[i]);
-	loop_stop(run, SIGTERM, REASON_STOPPED, EXIT_SIGNAL_BASE + SIGTERM,
-	          "stopped because its caller has ended");
+	struct stop_triggers *triggers = mem_alloc(sizeof *triggers);
+	*triggers = (struct stop_triggers){.context = context, .folders = {-1, -1}};
+	return triggers;
 }
 
-int stop_triggers_watch(struct run *run, struct error *err)
+void stop_triggers_free(struct stop_triggers **freed)
 {
-	for (size_t i = 0; i < run->stop_triggers.caller_count; i++)
-		TRY(watch_fd(run, run->stop_triggers.callers[i], on_caller_gone, err));
-	return watch_fd(run, run->stop_triggers.control, requests_take, err);
-}
-
-void stop_triggers_close(struct stop_triggers *stop_triggers)
-{
-	fd_close(&stop_triggers->control);
-	while (stop_triggers->caller_count)
-		fd_close(&stop_triggers->callers[--stop_triggers->caller_count]);
-	for (enum stop_place place = 0; place < STOP_PLACES; place++) {
-		fd_close(&stop_triggers->folders[place]);
-		mem_release(&stop_triggers->files[place]);
+	struct stop_triggers *triggers = *freed;
+	if (!triggers)
+		return;
+	for (size_t i = 0; i < triggers->caller_count; i++) {
+		loop_forget(triggers->context->loop, triggers->callers[i]);
+		fd_close(&triggers->callers[i]);
 	}
+	for (enum stop_file which = 0; which < STOP_FILES; which++)
+		fd_close(&triggers->folders[which]);
+	mem_release(freed);
 }

@@ -1,16 +1,22 @@
-/* Two forms of the kill switch: stop files, and the control socket. */
+/* What stops a run besides a signal and the control socket: a stop file that appears, the end of a
+ * job's caller, and a `stop --all` that came while the run was too young to be listed. */
 #pragma once
 
-#include "supervisor/run/state.h"
+#include "supervisor/run/context.h"
 
-#define STOP_TRIGGERS_NONE ((struct stop_triggers){.control = -1, .folders = {-1, -1}})
+#include <signal.h>
 
-int stop_triggers_listen(struct run *run, struct error *err);
+/* The kernel sends this when the folder of a stop file changes. */
+#define SIGNAL_STOP_FILE SIGIO
 
-/* Refuses the run if a stop file exists already, or the stop mark has changed. Needs signals_block.
- */
-int stop_triggers_open(struct run *run, struct error *err);
+struct stop_triggers;
 
-int stop_triggers_watch(struct run *run, struct error *err);
-void stop_triggers_look_for_files(struct run *run);
-void stop_triggers_close(struct stop_triggers *stop_triggers);
+struct stop_triggers *stop_triggers_new(const struct run_context *context);
+void stop_triggers_free(struct stop_triggers **triggers);
+
+/* Stores the paths of the stop files in `files`, which must outlast the part. Refuses the run if
+ * one exists already, or if the stop mark has changed. Needs root, and the signals blocked. */
+int stop_triggers_watch(struct stop_triggers *triggers, char *files[STOP_FILES], struct error *err);
+
+/* For SIGNAL_STOP_FILE. */
+void stop_triggers_look_for_files(struct stop_triggers *triggers);

@@ -1,8 +1,8 @@
+/* manifest.json, which is published with a run's files. */
 #pragma once
 
 #include "base/json.h"
-
-#define MANIFEST_FILE "manifest.json"
+#include "protocol/collector.h"
 
 enum { MANIFEST_VERSION = 1 };
 

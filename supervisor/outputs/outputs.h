@@ -1,15 +1,20 @@
-/* The supervisor's side of collection: it serves the collector, and publishes. */
+/* What leaves a run as files.
+ *
+ * Once the sandbox is gone, the collector holds the payload's files against the output rules
+ * (collection.h), and checks.h runs the rules' own checks. The files that pass are copied to a
+ * hidden folder beside their destination, which the monitor then renames (common/delivery.h). So a
+ * run's files appear whole or not at all. With --debug, the rest is copied aside in the same way.
+ */
 #pragma once
 
-#include "supervisor/run/state.h"
+#include "supervisor/run/context.h"
 
-#define OUTPUTS_NONE \
-	((struct outputs){.downloads = -1, .deliveries = {DELIVERY_NONE, DELIVERY_NONE}})
+/* Checks the folders that the caller has named, and lists their hidden ones in the result. Needs
+ * root.
+ */
+int outputs_prepare(const struct run_context *context, struct delivery deliveries[DESTINATIONS],
+                    struct error *err);
 
-/* Checks the folders that the caller named, and lists their staging places in the result. */
-int outputs_prepare(struct run *run, struct error *err);
-
-/* Once the sandbox is gone. A failure or rejection becomes the run's ending. */
-void outputs_collect(struct run *run);
-
-void outputs_close(struct outputs *outputs);
+/* `succeeded` says whether the payload did. A failure or rejection becomes the run's ending. */
+void outputs_collect(const struct run_context *context, bool succeeded,
+                     const int places[SCRATCH_PLACES], cJSON *full_spans);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "policy/rules/rule.h"
-#include "supervisor/profile/apis.h"
+#include "supervisor/profile/variables.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,13 +31,14 @@ static char *stand_in_for(const cJSON *apis, const char *variable)
 	return mem_format(STAND_IN_PREFIX "%016lx%016lx", random[0], random[1]);
 }
 
-static int complete(cJSON *entry, const cJSON *apis, struct error *err)
+static int complete(cJSON *entry, const struct api_settings *api, const cJSON *apis,
+                    struct error *err)
 {
 	struct rule rule;
-	const char *variable = apis_variable_of(entry);
+	const char *variable = variable_of_api(api);
 	if (!variable || strchr(variable, '='))
 		return error_invalid(err, "name the variable for its stand-in with \"as\"");
-	TRY(rule_parse(json_text(entry, "host", ""), &rule, err));
+	TRY(rule_parse(api->host, &rule, err));
 	AUTO_FREE char *stand_in = stand_in_for(apis, variable);
 	json_set_text(entry, "name", rule.host.text);
 	json_set_count(entry, "port", rule_port(&rule));
@@ -47,14 +48,17 @@ static int complete(cJSON *entry, const cJSON *apis, struct error *err)
 	return 0;
 }
 
-int api_keys_describe(const cJSON *profile, cJSON **apis, struct error *err)
+int api_keys_describe(const struct profile_settings *settings, cJSON **apis, struct error *err)
 {
-	*apis = cJSON_Duplicate(json_get(profile, "apis"), true);
-	if (json_length(*apis) > MAX_APIS)
+	if (settings->apis.count > MAX_APIS)
 		return error_invalid(err, "there are too many APIs: the limit is %d", MAX_APIS);
-	JSON_EACH (entry, *apis)
-		if (complete(entry, *apis, err) < 0)
-			return error_context(err, "the key for %s", json_text(entry, "host", ""));
+	*apis = cJSON_Duplicate(settings->apis.json, true);
+	const struct api_settings *api = settings->apis.items;
+	JSON_EACH (entry, *apis) {
+		if (complete(entry, api, *apis, err) < 0)
+			return error_context(err, "the key for %s", api->host);
+		api++;
+	}
 	return 0;
 }
 

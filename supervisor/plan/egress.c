@@ -36,15 +36,21 @@ static int open_for_rule(struct openings *openings, const char *text, struct err
 	return open_port(openings, rule_port(&rule), err);
 }
 
+char *egress_task_text(const struct profile_settings *settings)
+{
+	static const char *const naming[] = {"command", "env", "agent", NULL};
+	AUTO_JSON cJSON *parts = json_pick(settings->json, naming);
+	return json_format(parts, false);
+}
+
 /* A client can dial only a port that has a listener. The explicit proxy takes any. */
-static int open_for_unlisted(struct openings *openings, const cJSON *profile, struct error *err)
+static int open_for_unlisted(struct openings *openings, const struct profile_settings *settings,
+                             struct error *err)
 {
 	static const uint16_t defaults[] = {PORT_TLS, PORT_HTTP, 3000, 8000, 8080, 8443};
-	static const char *const naming[] = {"command", "env", "agent", NULL};
 	for (size_t i = 0; i < COUNT_OF(defaults); i++)
 		TRY(open_port(openings, defaults[i], err));
-	AUTO_JSON cJSON *parts = json_pick(profile, naming);
-	AUTO_FREE char *text = json_format(parts, false);
+	AUTO_FREE char *text = egress_task_text(settings);
 	for (const char *at = text; (at = strchr(at + 1, ':'));) {
 		unsigned long port = isalpha((unsigned char)at[-1]) && isdigit((unsigned char)at[1])
 		                             ? strtoul(at + 1, NULL, 10)
@@ -55,22 +61,24 @@ static int open_for_unlisted(struct openings *openings, const cJSON *profile, st
 	return 0;
 }
 
-static int plan_openings(struct openings *openings, const cJSON *network, struct error *err)
+static int plan_openings(struct openings *openings, const struct profile_settings *settings,
+                         struct error *err)
 {
-	if (json_length(json_get(network, "allow")) + json_length(json_get(network, "deny")) +
-	            json_length(json_get(network, "only")) >
+	const struct network_settings *network = &settings->network;
+	if (network->allow.count + json_length(network->deny) + json_length(network->only) >
 	    MAX_RULES)
 		return error_invalid(err, "there are too many rules: the limit is %d", MAX_RULES);
-	JSON_EACH (rule, json_get(network, "allow"))
-		TRY(open_for_rule(openings, json_text(rule, "host", rule->valuestring), err));
-	return json_flag(network, "allow_public") ? open_port(openings, PORT_TLS, err) : 0;
+	EACH (site, network->allow)
+		TRY(open_for_rule(openings, site->host, err));
+	EACH (api, settings->apis)
+		TRY(open_for_rule(openings, api->host, err));
+	return network->allow_public ? open_port(openings, PORT_TLS, err) : 0;
 }
 
 static int inspect(struct egress *egress, const char *text, struct error *err)
 {
 	cJSON *inspected = json_get(egress->settings, "inspected");
 	struct rule rule;
-	const char *domain = NULL;
 	TRY(rule_parse(text, &rule, err));
 	if (rule.host.is_address)
 		return error_invalid(err,
@@ -78,7 +86,7 @@ static int inspect(struct egress *egress, const char *text, struct error *err)
 		                     "gives an address one",
 		                     rule.host.text);
 	egress->verifies |= rule.scheme == SCHEME_TLS;
-	TRY(hostname_registrable(&rule.host, &domain, err));
+	const char *domain = hostname_registrable(&rule.host);
 	AUTO_LIST struct list known = json_strings(inspected, "domains");
 	if (known.count == MAX_INSPECTED)
 		return error_invalid(err,
@@ -91,17 +99,17 @@ static int inspect(struct egress *egress, const char *text, struct error *err)
 }
 
 /* An API's host needs no allow rule of its own. */
-static int plan_inspection(struct egress *egress, const cJSON *profile, const cJSON *apis,
-                           struct error *err)
+static int plan_inspection(struct egress *egress, const struct profile_settings *profile,
+                           const cJSON *apis, struct error *err)
 {
 	cJSON *settings = egress->settings, *allow = json_get(settings, "network.allow"),
 	      *only = json_get(settings, "network.only");
 	cJSON *inspected =
 		json_set(settings, "inspected",
 	                 cJSON_Parse("{\"domains\":[],\"ports\":[80,443],\"api_hosts\":[]}"));
-	JSON_EACH (rule, allow)
-		if (json_get(rule, "requests"))
-			TRY(inspect(egress, json_text(rule, "host", ""), err));
+	EACH (site, profile->network.allow)
+		if (site->requests)
+			TRY(inspect(egress, site->host, err));
 	JSON_EACH (entry, apis) {
 		TRY(inspect(egress, json_text(entry, "host", ""), err));
 		cJSON_AddItemToArray(allow, cJSON_Duplicate(json_get(entry, "host"), false));
@@ -111,7 +119,7 @@ static int plan_inspection(struct egress *egress, const cJSON *profile, const cJ
 		                     cJSON_Duplicate(json_get(entry, "name"), false));
 	}
 	json_set(settings, "apis", cJSON_Duplicate(apis, true));
-	json_set(settings, "budget", cJSON_Duplicate(json_get(profile, "budget"), true));
+	json_set(settings, "budget", cJSON_Duplicate(profile->budget.json, true));
 	egress->inspects = json_first(json_get(inspected, "domains"));
 	return 0;
 }
@@ -125,29 +133,28 @@ static void extend_file(struct root *root, const char *path, const char *more)
 	root_add(root, ROOT_FILE, path, text);
 }
 
-int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, bool learns,
-                struct root *root, struct error *err)
+int egress_plan(struct egress *egress, const struct profile_settings *settings, const cJSON *apis,
+                bool learns, struct sandbox_spec *sandbox, struct error *err)
 {
-	cJSON *network = cJSON_Duplicate(json_get(profile, "network"), true);
+	const struct network_settings *network = &settings->network;
 	egress->settings = cJSON_CreateObject();
-	json_set(egress->settings, "network", network);
-	const cJSON *published = json_get(network, "publish");
-	if (json_length(published) > MAX_PUBLISHED)
+	json_set(egress->settings, "network", cJSON_Duplicate(network->json, true));
+	if (network->publish.count > MAX_PUBLISHED)
 		return error_invalid(err, "too many ports are published: the limit is %d",
 		                     MAX_PUBLISHED);
-
-	json_set_count(egress->settings, "transfer", json_count(profile, "limits.transfer"));
-	egress->gated = json_length(network) > (published != NULL);
+	json_set_count(egress->settings, "transfer", settings->limits.transfer);
+	/* Every key of the network but "publish" gives the run a gate. */
+	egress->gated = json_length(network->json) > (network->publish.json ? 1 : 0);
 	if (!egress->gated)
 		return 0;
-	TRY(plan_inspection(egress, profile, apis, err));
-	TRY(plan_openings(&egress->openings, network, err));
+	sandbox->network = NETWORK_GATED;
+	TRY(plan_inspection(egress, settings, apis, err));
+	TRY(plan_openings(&sandbox->openings, settings, err));
 	json_set_flag(egress->settings, "learns", learns);
-	json_set_flag(egress->settings, "has_browser",
-	              json_flag(profile, "browser") || json_text(profile, "browser", NULL));
-	if (learns || json_flag(network, "ask_hosts"))
-		TRY(open_for_unlisted(&egress->openings, profile, err));
-	extend_file(root, "/etc/hosts", LAYOUT_GATE_TEXT " " LAYOUT_PROXY_NAME "\n");
-	extend_file(root, "/etc/resolv.conf", "nameserver " LAYOUT_GATE_TEXT "\n");
+	json_set_flag(egress->settings, "has_browser", settings->browser.on);
+	if (learns || network->ask_hosts)
+		TRY(open_for_unlisted(&sandbox->openings, settings, err));
+	extend_file(&sandbox->root, "/etc/hosts", LAYOUT_GATE_TEXT " " LAYOUT_PROXY_NAME "\n");
+	extend_file(&sandbox->root, "/etc/resolv.conf", "nameserver " LAYOUT_GATE_TEXT "\n");
 	return 0;
 }

@@ -1,9 +1,8 @@
 /* The part of a plan that says how the run is connected. */
 #pragma once
 
-#include "base/json.h"
-#include "netns/listeners.h"
-#include "sandbox/root.h"
+#include "sandbox/spec.h"
+#include "supervisor/profile/settings.h"
 
 struct egress {
 	/* The run has a way out, through the gate. */
@@ -12,11 +11,14 @@ struct egress {
 	bool inspects;
 	/* Some of those hosts use TLS, so the gate needs roots to check their certificates. */
 	bool verifies;
-	struct openings openings;
-	/* What the gate is told, but for its uid and the roots. */
+	/* What the gate is told, but for the roots that it trusts and what it redacts. */
 	cJSON *settings;
 };
 
-/* Also points the root's /etc at the gate. */
-int egress_plan(struct egress *egress, const cJSON *profile, const cJSON *apis, bool learns,
-                struct root *root, struct error *err);
+/* `apis` is from api_keys_describe. A gated run also gets its listeners' ports, and an /etc that
+ * points at the gate, in `sandbox`. */
+int egress_plan(struct egress *egress, const struct profile_settings *settings, const cJSON *apis,
+                bool learns, struct sandbox_spec *sandbox, struct error *err);
+
+/* The command, the variables and the agent's task as one text, which may name hosts and ports. */
+char *egress_task_text(const struct profile_settings *settings);

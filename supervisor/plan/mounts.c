@@ -3,8 +3,8 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "sandbox/container/source.h"
 #include "supervisor/plan/private.h"
+#include "supervisor/plan/source.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -78,9 +78,10 @@ static int find_hidden(struct mounts *mounts, const struct source *source, const
 	return 0;
 }
 
-int mounts_add(struct mounts *mounts, const char *path, const char *target, struct error *err)
+static int add(struct mounts *mounts, const char *path, const char *target, bool is_optional,
+               struct error *err)
 {
-	struct root *root = &mounts->plan->root;
+	struct root *root = &mounts->plan->sandbox.root;
 	AUTO_SOURCE struct source source = SOURCE_NONE;
 	TRY(open_checked(mounts, path, &source, err));
 	AUTO_FREE char *wanted = path_normalise("/", target ? target : path);
@@ -89,7 +90,15 @@ int mounts_add(struct mounts *mounts, const char *path, const char *target, stru
 	AUTO_LIST struct list hidden = {0};
 	if (S_ISDIR(source.status.st_mode))
 		TRY(find_hidden(mounts, &source, place, &hidden, err));
-	return source_add(root, &source, place, &hidden, err);
+	struct root_step *step = source_add(root, &source, place);
+	step->is_optional = is_optional;
+	list_add_all(&step->hidden, &hidden);
+	return 0;
+}
+
+int mounts_add(struct mounts *mounts, const char *path, const char *target, struct error *err)
+{
+	return add(mounts, path, target, false, err);
 }
 
 int mounts_check_tree(struct mounts *mounts, struct error *err)
@@ -125,7 +134,7 @@ int mounts_add_tree_homes(struct mounts *mounts, struct error *err)
 			         "the tree's " ROOT_HOME " gives way to the payload's own home");
 			continue;
 		}
-		int result = mounts_add(mounts, paths.items[i], target, err);
+		int result = add(mounts, paths.items[i], target, true, err);
 		if (result == -EACCES)
 			list_format(&mounts->plan->notes, "the payload cannot read all of %s: %s",
 			            target, err->text);
@@ -145,8 +154,10 @@ struct list mounts_glob(const struct root *root, const char *pattern, uint64_t r
 		AUTO_FREE char *top = mem_format("/proc/self/fd/%d", step->fd);
 		AUTO_LIST struct list found = file_glob(top, pattern);
 		for (size_t i = 0; i < found.count; i++) {
-			AUTO_CLOSE int fd = fd_open_resolving(
-				step->fd, found.items[i] + strlen(top) + 1, O_PATH, resolve);
+			/* What is mounted beneath the source does not show inside. */
+			AUTO_CLOSE int fd =
+				fd_open_resolving(step->fd, found.items[i] + strlen(top) + 1,
+			                          O_PATH, resolve | RESOLVE_NO_XDEV);
 			if (fd < 0)
 				continue;
 			list_add(sources, found.items[i]);
@@ -161,7 +172,7 @@ void mounts_finish(struct mounts *mounts)
 	AUTO_LIST struct list unseen = {0};
 	list_sort(&mounts->hidden);
 	for (size_t i = 0; i < mounts->hidden.count; i++)
-		if (!root_find(&mounts->plan->root, mounts->hidden.items[i]))
+		if (!root_find(&mounts->plan->sandbox.root, mounts->hidden.items[i]))
 			list_add(&unseen, mounts->hidden.items[i]);
 	AUTO_FREE char *names = list_join(&unseen, ", ");
 	if (unseen.count)

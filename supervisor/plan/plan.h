@@ -1,28 +1,24 @@
 /* A plan is a profile made concrete for this host: what to run, with which files, environment,
- * limits and filter. Making one checks everything that can be checked, and changes nothing. */
+ * limits and filter.
+ *
+ * It is plain data, which `paddock check --plan` prints. Making one checks all that can be checked
+ * by looking, needs no privilege, and changes nothing. The only descriptors in it are those of the
+ * files to mount, opened with O_PATH, so that what is mounted is what was checked. The files in
+ * ../workload add what a browser, a runtime or the bundled agent needs. */
 #pragma once
 
-#include "base/json.h"
-#include "sandbox/container/scratch.h"
-#include "sandbox/host/cgroup/cgroup.h"
-#include "sandbox/seccomp/filter.h"
+#include "sandbox/spec.h"
 #include "supervisor/plan/egress.h"
 #include "supervisor/plan/secret.h"
 
+/* Starts as {0}. */
 struct plan {
 	struct list command;
-	struct list environment;
-	const char *workdir;
-	struct cgroup_limits limits;
-	uint64_t time_ms;
-	uint64_t grace_ms;
+	struct sandbox_spec sandbox;
+	/* The limit of each place, or 0 if the sandbox lacks it. */
 	uint64_t scratch_sizes[SCRATCH_PLACES];
-	/* The top directory of each place, or -1 if its size is 0. */
-	int scratch[SCRATCH_PLACES];
 	/* The --root tree, or NULL. */
-	const char *tree;
-	struct root root;
-	struct filter filter;
+	char *tree;
 	struct egress egress;
 	/* The browser's path inside, or NULL. */
 	char *browser;
@@ -38,32 +34,27 @@ struct plan {
 	struct list notes;
 };
 
-#define PLAN_NONE ((struct plan){.scratch = {-1, -1, -1, -1, -1}})
+#define AUTO_PLAN AUTO(plan_free)
 
+/* What a plan depends on besides the profile. */
 struct plan_context {
 	const char *id;
 	const char *state_dir;
-	uid_t payload_id;
 	bool terminal;
 	bool debugs;
 	/* Every public host name is open. */
 	bool learns;
-	/* These may be NULL. */
+	/* May be NULL if the profile has no secrets. */
 	const struct secrets *secrets;
-	const cJSON *apis;
 };
 
-/* The plan points into `profile`. */
-int plan_make(struct plan *plan, const cJSON *profile, const struct plan_context *context,
-              struct error *err);
+int plan_make(struct plan *plan, const struct profile_settings *settings,
+              const struct plan_context *context, struct error *err);
 
 /* Sets a variable of the payload, in place of any with that name. */
 void plan_set_variable(struct plan *plan, const char *name, const char *value);
 
 /* The value of one, or NULL. */
 const char *plan_variable(const struct plan *plan, const char *name);
-
-/* Frees a scratch place once its sandbox is gone. */
-void plan_release_place(struct plan *plan, enum scratch_place place);
 
 void plan_free(struct plan *plan);

@@ -11,12 +11,10 @@
 
 enum { MAX_SECRETS = 64, MAX_PATTERNS = 64 };
 
-static int read_whole(const cJSON *source, struct buffer *text, struct error *err)
+static int read_whole(const struct source_settings *source, struct buffer *text, struct error *err)
 {
-	const char *variable = json_text(source, "env", NULL),
-		   *file = json_text(source, "file", NULL);
-	const char *credential = json_text(source, "credential", NULL),
-		   *folder = getenv("CREDENTIALS_DIRECTORY");
+	const char *variable = source->env, *file = source->file, *credential = source->credential;
+	const char *folder = getenv("CREDENTIALS_DIRECTORY");
 	if (!!variable + !!file + !!credential != 1)
 		return error_invalid(err, "give one of \"env\", \"file\" and \"credential\"");
 	if (credential && !folder)
@@ -48,7 +46,7 @@ static char *without_line_ending(const char *text)
 	return mem_strndup(text, length);
 }
 
-int secret_read(const cJSON *source, char **value, struct error *err)
+int secret_read(const struct source_settings *source, char **value, struct error *err)
 {
 	AUTO_BUFFER struct buffer text = {0};
 	TRY(read_whole(source, &text, err));
@@ -67,17 +65,42 @@ void secrets_hide(const struct secrets *secrets, const char *value)
 	add_value(secrets->redaction, "values", value);
 }
 
-cJSON *secrets_declared(const cJSON *profile)
+static void declare(struct declared_secrets *declared, const struct source_settings *source)
 {
-	static const char *const keys[] = {"secrets", "secret_env"};
-	cJSON *sources = cJSON_CreateObject();
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		JSON_EACH (source, json_get(profile, keys[i]))
-			json_set(sources, source->string, cJSON_Duplicate(source, true));
-	return sources;
+	size_t at = 0;
+	while (at < declared->count && strcmp(declared->items[at].name, source->name) != 0)
+		at++;
+	if (at == declared->count)
+		declared->items = mem_resize(declared->items, ++declared->count, sizeof *source);
+	declared->items[at] = *source;
 }
 
-static int load_one(struct secrets *secrets, const cJSON *source, struct error *err)
+struct declared_secrets secrets_declared(const struct profile_settings *settings)
+{
+	struct declared_secrets declared = {0};
+	EACH (source, settings->secrets)
+		declare(&declared, source);
+	EACH (source, settings->secret_env)
+		declare(&declared, source);
+	return declared;
+}
+
+void secrets_free_declared(struct declared_secrets *declared)
+{
+	mem_release(&declared->items);
+}
+
+struct secrets secrets_stand_in(const struct profile_settings *settings)
+{
+	struct secrets secrets = {.files = cJSON_CreateObject()};
+	AUTO_DECLARED struct declared_secrets declared = secrets_declared(settings);
+	EACH (source, declared)
+		json_set_text(secrets.files, source->name, REDACT_MARK);
+	return secrets;
+}
+
+static int load_one(struct secrets *secrets, const struct source_settings *source,
+                    struct error *err)
 {
 	AUTO_BUFFER struct buffer text = {0};
 	TRY(read_whole(source, &text, err));
@@ -90,27 +113,28 @@ static int load_one(struct secrets *secrets, const cJSON *source, struct error *
 		                     "it has fewer than %d characters, so it cannot be told from "
 		                     "other text; pass it with --env",
 		                     REDACT_SHORTEST_VALUE);
-	cJSON_AddStringToObject(secrets->files, source->string, buffer_text(&text));
+	cJSON_AddStringToObject(secrets->files, source->name, buffer_text(&text));
 	secrets_hide(secrets, bare);
 	return 0;
 }
 
-int secrets_load(struct secrets *secrets, const cJSON *profile, struct error *err)
+int secrets_load(struct secrets *secrets, const struct profile_settings *settings,
+                 struct error *err)
 {
 	*secrets = (struct secrets){cJSON_CreateObject(), cJSON_CreateObject()};
 	json_set(secrets->redaction, "values", cJSON_CreateArray());
 	json_set(secrets->redaction, "guessed_values", cJSON_CreateArray());
-	AUTO_JSON cJSON *sources = secrets_declared(profile);
-	const cJSON *patterns = json_get(profile, "redact");
-	if (json_length(sources) > MAX_SECRETS || json_length(patterns) > MAX_PATTERNS)
+	AUTO_DECLARED struct declared_secrets sources = secrets_declared(settings);
+	const cJSON *patterns = settings->redact;
+	if (sources.count > MAX_SECRETS || json_length(patterns) > MAX_PATTERNS)
 		return error_invalid(err, "a run may have %d secrets and %d patterns", MAX_SECRETS,
 		                     MAX_PATTERNS);
 	if (patterns)
 		json_set(secrets->redaction, "patterns", cJSON_Duplicate(patterns, true));
-	JSON_EACH (source, sources)
+	EACH (source, sources)
 		if (load_one(secrets, source, err) < 0)
-			return error_context(err, "the secret %s", source->string);
-	AUTO_JSON cJSON *variables = variables_of(profile);
+			return error_context(err, "the secret %s", source->name);
+	AUTO_JSON cJSON *variables = variables_of(settings);
 	JSON_EACH (variable, variables)
 		if (variable_name_suggests_secret(variable->string))
 			add_value(secrets->redaction, "guessed_values", variable->valuestring);

@@ -1,27 +1,39 @@
 /* Values that must reach no record. */
 #pragma once
 
-#include "base/json.h"
 #include "sandbox/root.h"
+#include "supervisor/profile/settings.h"
 
 #define SECRET_DIR "/run/secrets"
 
 struct secrets {
 	/* From a name to what its file holds. */
 	cJSON *files;
-	/* What base/redact takes. */
+	/* What policy/redact takes. */
 	cJSON *redaction;
 };
 
-/* Reads the value that setting_source_keys names, without a final line ending. */
-int secret_read(const cJSON *source, char **value, struct error *err);
+/* Reads the value that `source` names, without a final line ending. */
+int secret_read(const struct source_settings *source, char **value, struct error *err);
 
-/* From each name in the profile's "secrets" and "secret_env" to its source. */
-cJSON *secrets_declared(const cJSON *profile);
+struct declared_secrets {
+	struct source_settings *items;
+	size_t count;
+};
+
+#define AUTO_DECLARED AUTO(secrets_free_declared)
+
+/* The profile's "secrets" and "secret_env", with each name once. */
+struct declared_secrets secrets_declared(const struct profile_settings *settings);
+void secrets_free_declared(struct declared_secrets *declared);
+
+/* Those secrets with a mark for each value, for a plan that is only shown. Reads none. */
+struct secrets secrets_stand_in(const struct profile_settings *settings);
 
 /* Reads those secrets and the profile's "redact". The value of a variable whose name suggests a
  * secret counts as a guess. */
-int secrets_load(struct secrets *secrets, const cJSON *profile, struct error *err);
+int secrets_load(struct secrets *secrets, const struct profile_settings *settings,
+                 struct error *err);
 
 /* Has one more value redacted. */
 void secrets_hide(const struct secrets *secrets, const char *value);

@@ -3,8 +3,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "sandbox/container/mount.h"
-#include "sandbox/container/source.h"
+#include "supervisor/plan/source.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -67,8 +66,8 @@ static const struct {
          "agent:x:1000:1000:agent:" ROOT_HOME ":/bin/sh\n"
          "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"},
 	{ROOT_FILE, "/etc/group", "root:x:0:\nagent:x:1000:\nnogroup:x:65534:\n"},
-	{ROOT_FILE, "/etc/hostname", SYSTEM_HOSTNAME "\n"},
-	{ROOT_FILE, "/etc/hosts", "127.0.0.1 localhost " SYSTEM_HOSTNAME "\n::1 localhost\n"},
+	{ROOT_FILE, "/etc/hostname", ROOT_HOSTNAME "\n"},
+	{ROOT_FILE, "/etc/hosts", "127.0.0.1 localhost " ROOT_HOSTNAME "\n::1 localhost\n"},
 	{ROOT_FILE, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
 	{ROOT_FILE, "/etc/resolv.conf", ""},
 	{ROOT_LINK, "/etc/localtime", "/usr/share/zoneinfo/Etc/UTC"},
@@ -80,6 +79,7 @@ static const struct {
 	{ROOT_LINK, "/var/tmp", "/tmp"},
 	{ROOT_DIRECTORY, "/run"},
 	{ROOT_DIRECTORY, "/var/empty"},
+	{ROOT_TERMINALS, "/dev/pts"},
 	{ROOT_PROC, "/proc"},
 };
 
@@ -160,7 +160,7 @@ static int add_tree(struct root *root, const char *tree, struct error *err)
 			continue;
 		AUTO_SOURCE struct source source = SOURCE_NONE;
 		TRY(source_open(path, &source, err));
-		TRY(source_add_system(root, &source, target, err));
+		source_add_system(root, &source, target);
 	}
 	return 0;
 }
@@ -173,11 +173,6 @@ int system_add(struct root *root, const char *tree, struct error *err)
 	for (size_t i = 0; i < COUNT_OF(devices); i++)
 		root_add(root, ROOT_DEVICE, devices[i].target, NULL)->device =
 			makedev(devices[i].major, devices[i].minor);
-	int terminals = mount_create("devpts", "ptmxmode=666,mode=600,max=64",
-	                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
-	if (terminals < 0)
-		return error_system(err, "cannot make /dev/pts for the sandbox");
-	root_add(root, ROOT_WRITABLE, "/dev/pts", NULL)->fd = terminals;
 	return 0;
 }
 

@@ -3,8 +3,6 @@
 
 #include "sandbox/root.h"
 
-#define SYSTEM_HOSTNAME "paddock"
-
 /* Takes the programs from the directory `tree`, or from the host if that is NULL. */
 int system_add(struct root *root, const char *tree, struct error *err);
 

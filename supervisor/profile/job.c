@@ -106,17 +106,36 @@ static void place_task(cJSON *job, cJSON *profile, const char *task)
 	profile_override(profile, over);
 }
 
-int job_apply(const char *text, cJSON *profile, char **id, struct error *err)
+/* Takes the id and the task out of `written`, and brings the rest into the canonical form. */
+static int read_job(cJSON *written, char **id, char **task, cJSON **job, struct error *err)
 {
-	AUTO_JSON cJSON *written = NULL;
-	AUTO_JSON cJSON *job = NULL;
-	AUTO_FREE char *task = NULL;
-	TRY(json_parse(text, &written, err));
 	if (!cJSON_IsObject(written))
 		return setting_wrong_type(written, "an object", err);
 	TRY(take_text(written, "id", id, err));
-	TRY(take_text(written, "task", &task, err));
-	TRY(setting_read_object(profile_keys, written, "/", &job, err));
+	TRY(take_text(written, "task", task, err));
+	return setting_read_object(profile_keys, written, "/", job, err);
+}
+
+int job_parse(struct buffer *text, cJSON **job, struct error *err)
+{
+	AUTO_JSON cJSON *written = NULL;
+	AUTO_FREE char *id = NULL;
+	AUTO_FREE char *task = NULL;
+	TRY(text_decode(text, err));
+	TRY(json_parse(buffer_text(text), &written, err));
+	TRY(read_job(written, &id, &task, job, err));
+	if (id)
+		json_set_text(*job, "id", id);
+	if (task)
+		json_set_text(*job, "task", task);
+	return 0;
+}
+
+int job_apply(cJSON *parsed, cJSON *profile, char **id, struct error *err)
+{
+	AUTO_JSON cJSON *job = NULL;
+	AUTO_FREE char *task = NULL;
+	TRY(read_job(parsed, id, &task, &job, err));
 	TRY(check(job, profile, err));
 	place_task(job, profile, task);
 	profile_override(profile, job);

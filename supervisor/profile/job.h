@@ -1,8 +1,13 @@
 /* A job: the part of a profile that a caller who is not trusted as root may write. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/json.h"
 
-/* Lays the job in `text` over the complete `profile`, or refuses it if it would widen that. Stores
- * its id, if it has one. Opens no file. */
-int job_apply(const char *text, cJSON *profile, char **id, struct error *err);
+/* Turns a submitter's bytes into values in the canonical form. Run it without privilege. */
+int job_parse(struct buffer *text, cJSON **job, struct error *err);
+
+/* Lays such a job over the complete `profile`, or refuses it if it would widen that. It checks each
+ * value's type and range again, so the bounds hold whatever the parser has returned. Stores the
+ * job's id, if it has one. Opens no file. */
+int job_apply(cJSON *job, cJSON *profile, char **id, struct error *err);

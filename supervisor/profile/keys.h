@@ -1,11 +1,7 @@
-/* Every key of a profile. paddock-profile(5) describes them. */
+/* The tables of keys.def: profile_keys, and one for each kind of object in a profile. Each ends
+ * with an empty row. */
 #pragma once
 
-#include "supervisor/profile/setting.h"
+#include "supervisor/profile/readers.h"
 
-enum { PROFILE_VERSION = 1 };
-
-extern const struct setting profile_keys[];
-
-/* The name of the built-in profile that `text` spells, in any letter case, or NULL. */
-const char *profile_builtin_name(const char *text);
+extern const struct setting profile_keys[], source_keys[], api_keys[];

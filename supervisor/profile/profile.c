@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "supervisor/builtin/builtin.h"
-#include "supervisor/caller.h"
+#include "supervisor/caller/caller.h"
 #include "supervisor/profile/keys.h"
 
 #include <fcntl.h>
@@ -24,6 +24,15 @@ struct link {
 	bool builtin;
 	struct buffer text;
 };
+
+const char *profile_builtin_name(const char *text)
+{
+	AUTO_FREE char *name = text_trim(text);
+	for (const struct builtin_profile *profile = builtin_profiles; profile->name; profile++)
+		if (strcasecmp(profile->name, name) == 0)
+			return profile->name;
+	return NULL;
+}
 
 static void release_link(struct link *link)
 {
@@ -190,9 +199,4 @@ void profile_complete(cJSON *profile)
 		set_default(profile, "budget", "turns", DEFAULT_TURNS);
 	set_default(profile, "approval", "timeout", DEFAULT_APPROVAL_S);
 	set_default(profile, "approval", "total", DEFAULT_WAITING_S);
-}
-
-uint64_t profile_time(const cJSON *profile, const char *path)
-{
-	return (uint64_t)(json_number(profile, path) * 1000 + 0.5);
 }

@@ -1,4 +1,9 @@
-/* Loads a profile with all that it extends, as one canonical object. */
+/* Profiles. A profile is a JSON file that says what a run may do, and that may extend another.
+ *
+ * Each file is checked against the table in keys.def and brought into one canonical form (see
+ * setting.h). The files of a chain, the command line and a job are then laid over each other in
+ * that form, which is also what gets hashed and recorded. Last, settings.h reads it into structs
+ * for the code that acts on it. */
 #pragma once
 
 #include "base/json.h"
@@ -17,5 +22,5 @@ void profile_override(cJSON *profile, const cJSON *over);
 /* Fills in the defaults that depend on other keys. */
 void profile_complete(cJSON *profile);
 
-/* A time in the profile, in milliseconds. */
-uint64_t profile_time(const cJSON *profile, const char *path);
+/* The name of the built-in profile that `text` spells, in any letter case, or NULL. */
+const char *profile_builtin_name(const char *text);

@@ -14,6 +14,22 @@ enum setting_shape {
 	SETTING_MAP,
 };
 
+/* The type of a key's member in settings.h. */
+enum setting_type {
+	SETTING_FLAG,
+	SETTING_COUNT,
+	SETTING_MILLISECONDS,
+	SETTING_NUMBER,
+	/* A number for which 0 and absence differ. */
+	SETTING_OPTIONAL,
+	SETTING_TEXT,
+	SETTING_FLAG_OR_TEXT,
+	SETTING_TEXTS,
+	/* For a map of texts, or a value that the supervisor only passes on to another program. */
+	SETTING_JSON,
+	SETTING_OBJECT,
+};
+
 /* What a key's value is used for. */
 enum setting_use {
 	/* Part of what a job does: a run with another value is a different job. */
@@ -32,8 +48,8 @@ enum setting_use {
 	SETTING_USES_BY_MEMBER = 1 << 6,
 };
 
-/* There is no default: each row of the profile's table ends in SETTING_BY_MEMBER, or in
- * SETTING_USES with one word from each of these four groups. */
+/* There is no default: each row of the profile's table ends in USES_BY_MEMBER, or in
+ * USES with one word from each of these four groups. */
 #define SETTING_IDENTITY_IDENTITY SETTING_FOR_IDENTITY
 #define SETTING_IDENTITY_ONCE_DONE SETTING_FOR_IDENTITY_ONCE_DONE
 #define SETTING_IDENTITY_MAY_CHANGE 0
@@ -47,10 +63,10 @@ enum setting_use {
 #define SETTING_AGENT_AGENT SETTING_FOR_AGENT
 #define SETTING_AGENT_NO_AGENT 0
 
-#define SETTING_USES(identity, job, checks, agent) \
+#define USES(identity, job, checks, agent) \
 	.uses = (SETTING_USES_STATED | SETTING_IDENTITY_##identity | SETTING_JOB_##job | \
 	         SETTING_CHECKS_##checks | SETTING_AGENT_##agent)
-#define SETTING_BY_MEMBER .uses = SETTING_USES_BY_MEMBER
+#define USES_BY_MEMBER .uses = SETTING_USES_BY_MEMBER
 
 struct setting;
 
@@ -79,6 +95,9 @@ struct setting {
 	bool replaces;
 	/* The flags of enum setting_use. */
 	unsigned uses;
+	/* Its member in settings.h, and for objects the size of one. */
+	enum setting_type type;
+	size_t offset, object_size;
 };
 
 /* Checks the value of one key. Errors start with `path`, which may be empty. */
@@ -103,9 +122,6 @@ char *setting_first_without(const struct setting *fields, const cJSON *object,
 
 int setting_wrong_type(const cJSON *value, const char *expected, struct error *err);
 
-/* Readers. Those of numbers keep to `least` and `most`. */
+/* Readers. Those of numbers keep to `min` and `max`. */
 setting_reader setting_text, setting_word, setting_flag, setting_size, setting_time, setting_number,
 	setting_count, setting_path, setting_inner_path, setting_choice, setting_command;
-
-/* Where a secret value comes from: "env", "file", or systemd's "credential". */
-extern const struct setting setting_source_keys[];

@@ -10,7 +10,7 @@ static const struct setting *row_of(const struct setting *fields, const cJSON *v
 	return key;
 }
 
-/* `key` is SETTING_BY_MEMBER. NULL if no member has `use`. */
+/* `key` is USES_BY_MEMBER. NULL if no member has `use`. */
 static cJSON *select_members(const struct setting *key, const cJSON *value, enum setting_use use)
 {
 	bool is_list = key->shape == SETTING_LIST;

@@ -2,7 +2,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "supervisor/caller.h"
+#include "supervisor/caller/caller.h"
 #include "supervisor/profile/setting.h"
 
 #include <limits.h>
@@ -153,6 +153,3 @@ int setting_inner_path(struct setting_input input, cJSON **out, struct error *er
 	*out = cJSON_CreateString(path);
 	return 0;
 }
-
-const struct setting setting_source_keys[] = {
-	{"env", setting_word}, {"file", setting_path}, {"credential", setting_word}, {0}};

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "policy/redact/redact.h"
-#include "supervisor/profile/apis.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -62,24 +61,41 @@ void variables_mask(cJSON *variables)
 			cJSON_SetValuestring(variable, REDACT_MARK);
 }
 
-static bool gives_way(const cJSON *profile, const char *name)
+const char *variable_of_api(const struct api_settings *api)
 {
-	JSON_EACH (api, json_get(profile, "apis"))
-		if (apis_variable_of(api) && strcmp(apis_variable_of(api), name) == 0)
-			return true;
-	return cJSON_GetObjectItemCaseSensitive(json_get(profile, "secret_env"), name);
+	if (api->key.as || api->key.env)
+		return api->key.as ? api->key.as : api->key.env;
+	if (strcmp(api->kind, "openai") == 0)
+		return "OPENAI_API_KEY";
+	return strcmp(api->kind, "anthropic") == 0 ? "ANTHROPIC_API_KEY" : NULL;
 }
 
-cJSON *variables_of(const cJSON *profile)
+bool variable_holds_secret(const struct profile_settings *settings, const char *name)
+{
+	EACH (secret, settings->secret_env)
+		if (strcmp(secret->name, name) == 0)
+			return true;
+	return false;
+}
+
+static bool gives_way(const struct profile_settings *settings, const char *name)
+{
+	EACH (api, settings->apis)
+		if (variable_of_api(api) && strcmp(variable_of_api(api), name) == 0)
+			return true;
+	return variable_holds_secret(settings, name);
+}
+
+cJSON *variables_of(const struct profile_settings *settings)
 {
 	cJSON *variables = cJSON_CreateObject();
-	JSON_EACH (variable, json_get(profile, "env"))
-		if (!gives_way(profile, variable->string))
+	JSON_EACH (variable, settings->env)
+		if (!gives_way(settings, variable->string))
 			cJSON_AddStringToObject(variables, variable->string, variable->valuestring);
-	JSON_EACH (passed, json_get(profile, "pass_env")) {
-		const char *name = passed->valuestring, *value = getenv(name);
-		if (value && !gives_way(profile, name))
-			json_set(variables, name, cJSON_CreateString(value));
+	EACH (name, settings->pass_env) {
+		const char *value = getenv(*name);
+		if (value && !gives_way(settings, *name))
+			json_set(variables, *name, cJSON_CreateString(value));
 	}
 	return variables;
 }

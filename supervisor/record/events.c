@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/units.h"
+#include "supervisor/record/parser.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -88,11 +89,14 @@ int events_verify(int dir, const cJSON *result, struct error *err)
 	AUTO_CLOSE int fd = openat(dir, EVENTS_FILE, O_RDONLY | O_CLOEXEC);
 	if (fd < 0 || fd_read_all(fd, MAX_FILE_SIZE, &text) < 0)
 		return error_system(err, "cannot read " EVENTS_FILE);
+	AUTO_JSON cJSON *events = NULL;
+	TRY(parser_run(parser_lines, &text, &events, err));
+	const cJSON *event = json_first(events);
 	struct digest last = no_digest();
 	int count = 0;
 	char *line = text.data;
-	for (char *end; (end = strchr(line, '\n')); line = end + 1) {
-		AUTO_JSON cJSON *event = cJSON_ParseWithLength(line, (size_t)(end - line));
+	for (char *end; (end = strchr(line, '\n'));
+	     line = end + 1, event = event ? event->next : NULL) {
 		count++;
 		if (strcmp(json_text(event, "previous", ""), last.hex) != 0)
 			return error_set(err, EBADMSG,
@@ -114,11 +118,7 @@ int events_read(int dir, cJSON **list, struct error *err)
 	AUTO_BUFFER struct buffer text = {0};
 	if (file_read(dir, EVENTS_FILE, MAX_FILE_SIZE, &text) < 0 && errno != ENOENT)
 		return error_system(err, "cannot read " EVENTS_FILE);
-	*list = cJSON_CreateArray();
-	const char *line = buffer_text(&text);
-	for (const char *end; (end = strchr(line, '\n')); line = end + 1)
-		cJSON_AddItemToArray(*list, cJSON_ParseWithLength(line, (size_t)(end - line)));
-	return 0;
+	return parser_run(parser_lines, &text, list, err);
 }
 
 cJSON *events_read_first(int dir)

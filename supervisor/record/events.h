@@ -4,11 +4,12 @@
 
 #include "base/digest.h"
 #include "base/table.h"
+#include "protocol/helper.h"
 
 #define EVENTS_FILE "events.jsonl"
 
 /* Of each type, no more than this is kept. */
-enum { EVENTS_MAX_OF_A_TYPE = 10000, EVENTS_MAX_BYTES_OF_A_TYPE = 8 << 20 };
+enum { EVENTS_MAX_OF_A_TYPE = HELPER_MAX_EVENTS, EVENTS_MAX_BYTES_OF_A_TYPE = 8 << 20 };
 
 struct events {
 	int fd;

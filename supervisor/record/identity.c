@@ -16,19 +16,19 @@ static void normalise_path(cJSON *path)
 }
 
 /* From each mount's target to its source. Of two with one target, the later wins. */
-static cJSON *mount_sources(const cJSON *profile)
+static cJSON *mount_sources(const struct profile_settings *profile)
 {
 	cJSON *sources = cJSON_CreateObject();
-	JSON_EACH (mount, json_get(profile, "mounts")) {
-		AUTO_FREE char *from = path_normalise("/", json_text(mount, "from", ""));
-		json_set(sources, json_text(mount, "to", from), cJSON_CreateString(from));
+	EACH (mount, profile->mounts) {
+		AUTO_FREE char *from = path_normalise("/", mount->from);
+		json_set(sources, mount->to ? mount->to : from, cJSON_CreateString(from));
 	}
 	return sources;
 }
 
 /* Gives one form to the ways of saying the same thing, and takes out the values of secrets: those
  * may be renewed between attempts, and a hash would let them be guessed. */
-static void make_comparable(cJSON *keys, const cJSON *profile)
+static void make_comparable(cJSON *keys, const struct profile_settings *profile)
 {
 	cJSON_DeleteItemFromObjectCaseSensitive(keys, "pass_env");
 	variables_mask(json_set(keys, "env", variables_of(profile)));
@@ -50,7 +50,7 @@ static cJSON *hash_each(const cJSON *keys)
 	return hashes;
 }
 
-static void add_mounts(cJSON *identity, const cJSON *profile)
+static void add_mounts(cJSON *identity, const struct profile_settings *profile)
 {
 	AUTO_JSON cJSON *sources = mount_sources(profile);
 	if (!json_first(sources))
@@ -61,11 +61,11 @@ static void add_mounts(cJSON *identity, const cJSON *profile)
 	json_set_text(identity, "mount_files", digest_of_json(sources).hex);
 }
 
-cJSON *identity_of(const cJSON *profile, bool reads_mounts)
+cJSON *identity_of(const struct profile_settings *profile, bool reads_mounts)
 {
-	AUTO_JSON cJSON *always = setting_select(profile_keys, profile, SETTING_FOR_IDENTITY);
+	AUTO_JSON cJSON *always = setting_select(profile_keys, profile->json, SETTING_FOR_IDENTITY);
 	AUTO_JSON cJSON *once_done =
-		setting_select(profile_keys, profile, SETTING_FOR_IDENTITY_ONCE_DONE);
+		setting_select(profile_keys, profile->json, SETTING_FOR_IDENTITY_ONCE_DONE);
 	make_comparable(always, profile);
 	cJSON *identity = cJSON_CreateObject();
 	json_set(identity, "always", hash_each(always));

@@ -7,24 +7,17 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "protocol/recorder.h"
 
-#include <stdint.h>
-
-#define LOG_FILE "output.log"
-#define LOG_TAIL_FILE "output.tail"
-
-/* The ring has half of the limit, and at most this. */
-enum { LOG_MAX_TAIL = 1 << 20 };
-
-/* The file of the ring. It is empty until the head is full. */
-struct log_tail {
-	/* How many bytes have followed the head. Byte N is at N modulo the size of the ring. */
-	uint64_t total;
-	char ring[];
+struct log_files {
+	int head, tail;
 };
 
-/* Appends what the ring in `dir` has, after a line on what was left out, if anything was. */
-int log_read_tail(int dir, struct buffer *out, struct error *err);
+#define LOG_FILES_NONE ((struct log_files){-1, -1})
 
-/* Moves the ring to the end of output.log. */
-int log_join(int dir, struct error *err);
+/* Opens both files of the record in `dir` for writing, and makes those that are missing. */
+int log_open(int dir, const char *path, struct log_files *log, struct error *err);
+void log_close(struct log_files *log);
+
+/* Appends what the ring's file has, after a line on what was left out, if anything was. */
+int log_read_tail(int tail, struct buffer *out, struct error *err);

@@ -1,6 +1,7 @@
 #include "supervisor/record/name.h"
 
 #include "base/file.h"
+#include "supervisor/record/parser.h"
 #include "supervisor/record/result.h"
 
 #include <fcntl.h>
@@ -22,7 +23,7 @@ static int read_owner(const char *state_dir, const char *name, int64_t *owner, s
 	for (size_t i = 0; i < COUNT_OF(files) && *owner < 0; i++) {
 		AUTO_FREE char *path = mem_format("%s/runs/%s/%s", state_dir, name, files[i]);
 		AUTO_JSON cJSON *result = NULL;
-		TRY(json_recover(AT_FDCWD, path, &result, err));
+		TRY(parser_recover(AT_FDCWD, path, &result, err));
 		if (*json_text(result, "job_hash", ""))
 			*owner = (int64_t)json_count(result, RESULT_SUBMITTER);
 	}

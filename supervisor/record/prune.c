@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "supervisor/common/tally.h"
 #include "supervisor/record/receipt.h"
 #include "supervisor/record/record.h"
 #include "supervisor/record/totals.h"
@@ -16,11 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* This file grows by one byte for each unit of records since the last pruning. */
-#define TALLY "unpruned"
 #define DEFAULT_LIMIT (2 * GIB)
-
-enum { UNIT = 4 * KIB, MAX_DEPTH = 2 };
 
 struct stored {
 	const char *id;
@@ -36,22 +33,6 @@ int prune_read_limit(uint64_t *limit, struct error *err)
 		return error_invalid(
 			err, "PADDOCK_STATE_LIMIT must be a size of 1m or more, such as 10g");
 	return 0;
-}
-
-static uint64_t size_of(int dir, const char *name, unsigned depth)
-{
-	struct stat status;
-	AUTO_LIST struct list names = {0};
-	if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return 0;
-	uint64_t size = (uint64_t)status.st_size / UNIT * UNIT + UNIT;
-	if (S_ISDIR(status.st_mode) && depth <= MAX_DEPTH)
-		file_list(dir, name, &names);
-	for (size_t i = 0; i < names.count; i++) {
-		AUTO_FREE char *inner = path_join(name, names.items[i]);
-		size += size_of(dir, inner, depth + 1);
-	}
-	return size;
 }
 
 static uint64_t milliseconds(struct timespec time)
@@ -100,7 +81,7 @@ int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct
 		AUTO_FREE char *result = path_join(ids.items[i], "result.json");
 		if (fstatat(runs, result, &status, 0) < 0)
 			fstatat(runs, ids.items[i], &status, 0);
-		records[i] = (struct stored){ids.items[i], size_of(runs, ids.items[i], 0),
+		records[i] = (struct stored){ids.items[i], tally_record_size(runs, ids.items[i]),
 		                             milliseconds(status.st_mtim)};
 	}
 	qsort(records, ids.count, sizeof *records, newest_first);
@@ -123,19 +104,4 @@ int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct
 	if (removed)
 		TRY(totals_store(&totals, err));
 	return failure ? failure : removed;
-}
-
-void prune_after_run(const char *state_dir, const char *id, uint64_t limit)
-{
-	struct error ignored;
-	AUTO_FREE char *record = mem_format("%s/runs/%s", state_dir, id);
-	AUTO_FREE char *path = path_join(state_dir, TALLY);
-	AUTO_CLOSE int tally = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-	size_t units = size_of(AT_FDCWD, record, MAX_DEPTH) / UNIT;
-	AUTO_FREE char *marks = mem_alloc(units + 1);
-	if (tally < 0 || (write(tally, marks, units) >= 0 &&
-	                  (uint64_t)lseek(tally, 0, SEEK_CUR) * UNIT < limit / 10))
-		return;
-	if (flock(tally, LOCK_EX | LOCK_NB) == 0 && ftruncate(tally, 0) == 0)
-		prune_records(state_dir, UINT64_MAX, limit - limit / 10, &ignored);
 }

@@ -11,7 +11,3 @@ int prune_read_limit(uint64_t *limit, struct error *err);
 /* Removes the records that ended more than `age_ms` ago, and then the oldest until the rest fit
  * `limit`. Returns how many. */
 int prune_records(const char *state_dir, uint64_t age_ms, uint64_t limit, struct error *err);
-
-/* Notes the size of a finished record, and prunes once a tenth of the limit has been added. So most
- * runs never look at the other records. */
-void prune_after_run(const char *state_dir, const char *name, uint64_t limit);

@@ -4,8 +4,12 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
+#include "sandbox/host/host.h"
+#include "supervisor/common/delivery.h"
 #include "supervisor/record/events.h"
 #include "supervisor/record/log.h"
+#include "supervisor/record/parser.h"
 #include "supervisor/record/replay.h"
 #include "supervisor/record/result.h"
 
@@ -18,14 +22,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define APPROVALS "approvals.json"
-
 enum { MAX_ID_LENGTH = 128, LOCK_TIMEOUT_MS = 1000 };
 
 const char *record_state_dir_name(void)
 {
 	const char *chosen = getenv("PADDOCK_STATE_DIR");
-	return chosen && *chosen ? chosen : RECORD_DEFAULT_STATE_DIR;
+	return chosen && *chosen ? chosen : host_current()->state_dir;
 }
 
 int record_state_dir(bool create, char **path, struct error *err)
@@ -72,45 +74,77 @@ static cJSON *read_file(int dir, const char *path)
 {
 	struct error ignored;
 	cJSON *value = NULL;
-	json_read(dir, path, &value, &ignored);
+	parser_read(dir, path, &value, &ignored);
 	return value;
 }
 
-static int write_file(const struct record *record, const char *name, const cJSON *value,
+static int change_file(const struct record *record, enum record_file file, const char *text,
+                       struct error *err)
+{
+	struct record_change change = {.file = file, .text = text, .synced = record->synced};
+	if (record->change)
+		return record->change(record->changer, &change, err);
+	return record_files_change(record->dir, record->path, &change, err);
+}
+
+static int write_file(const struct record *record, enum record_file file, const cJSON *value,
                       struct error *err)
 {
+	AUTO_JSON cJSON *copy = NULL;
+	if (record->change && json_get(value, RESULT_SUBMITTER)) {
+		value = copy = cJSON_Duplicate(value, true);
+		cJSON_DeleteItemFromObjectCaseSensitive(copy, RESULT_SUBMITTER);
+	}
 	AUTO_FREE char *text = json_format(value, true);
-	struct file_content content = {text, 0600, OWNER_UNCHANGED, record->synced};
-	if (file_replace(record->dir, name, &content) < 0)
-		return error_system(err, "cannot write %s/%s", record->path, name);
-	return 0;
+	return change_file(record, file, text, err);
 }
 
 int record_update(struct record *record, const cJSON *result, struct error *err)
 {
 	record->synced = true;
-	return write_file(record, RECORD_RUNNING, result, err);
+	return write_file(record, RECORD_FILE_RUNNING, result, err);
 }
 
 int record_write_approvals(const struct record *record, const cJSON *list, struct error *err)
 {
 	if (json_first(list))
-		return write_file(record, APPROVALS, list, err);
-	unlinkat(record->dir, APPROVALS, 0);
-	return 0;
+		return write_file(record, RECORD_FILE_APPROVALS, list, err);
+	return change_file(record, RECORD_FILE_APPROVALS, NULL, err);
 }
 
 int record_end(const struct record *record, const cJSON *result, struct error *err)
 {
-	TRY(write_file(record, RECORD_RESULT, result, err));
-	unlinkat(record->dir, RECORD_RUNNING, 0);
+	return write_file(record, RECORD_FILE_RESULT, result, err);
+}
+
+/* The front that wrote the list had no root, so an entry counts only if it has such a folder's
+ * name. */
+static int remove_staging(const cJSON *result, struct error *err)
+{
+	AUTO_LIST struct list folders = json_strings(result, RECORD_STAGING);
+	EACH (folder, folders)
+		if (text_starts_with(path_name(*folder), DELIVERY_STAGING_PREFIX) &&
+		    file_remove_tree(AT_FDCWD, *folder) < 0)
+			return error_system(err, "cannot remove %s", *folder);
+	return 0;
+}
+
+int record_join_log(const struct record *record, const struct log_files *log, struct error *err)
+{
+	AUTO_BUFFER struct buffer tail = {0};
+	TRY(log_read_tail(log->tail, &tail, err));
+	/* Emptying it first makes room on a disk that is nearly full. */
+	TRY(change_file(record, RECORD_FILE_LOG_TAIL, NULL, err));
+	if (tail.length &&
+	    (ftruncate(log->tail, 0) < 0 || fd_write_all(log->head, tail.data, tail.length) < 0))
+		return error_system(err, "cannot write to " LOG_FILE);
 	return 0;
 }
 
 static void remove_unfinished(const struct record *record)
 {
 	file_remove_partial(record->dir, ".");
-	unlinkat(record->dir, APPROVALS, 0);
+	unlinkat(record->dir, RECORD_APPROVALS, 0);
 }
 
 /* The number of the attempt whose files are at the top of the record. */
@@ -134,6 +168,15 @@ static int replace_lost(const struct record *record, cJSON **result, struct erro
 	return 0;
 }
 
+static int join_log(const struct record *record, struct error *err)
+{
+	AUTO(log_close) struct log_files log = LOG_FILES_NONE;
+	if (!file_exists(record->dir, LOG_TAIL_FILE))
+		return 0;
+	TRY(log_open(record->dir, record->path, &log, err));
+	return record_join_log(record, &log, err);
+}
+
 /* The caller holds the lock, so a run that has not ended never will. */
 static int close_crashed(struct record *record, struct error *err)
 {
@@ -143,13 +186,13 @@ static int close_crashed(struct record *record, struct error *err)
 	                                "and lack the usage, the counts for each host and any "
 	                                "call in flight"};
 	AUTO_JSON cJSON *result = NULL;
-	if (json_recover(record->dir, RECORD_RESULT, &result, err) < 0)
+	if (parser_recover(record->dir, RECORD_RESULT, &result, err) < 0)
 		return error_context(err, "%s", record->path);
 	if (result) {
 		unlinkat(record->dir, RECORD_RUNNING, 0);
 		return 0;
 	}
-	if (json_recover(record->dir, RECORD_RUNNING, &result, err) < 0)
+	if (parser_recover(record->dir, RECORD_RUNNING, &result, err) < 0)
 		return error_context(err, "%s", record->path);
 	if (!result && !file_exists(record->dir, RECORD_RUNNING) &&
 	    !file_exists(record->dir, RECORD_RESULT))
@@ -158,11 +201,9 @@ static int close_crashed(struct record *record, struct error *err)
 		TRY(replace_lost(record, &result, err));
 		strcpy(ending.detail, "the machine stopped before the record was on disk");
 	}
-	JSON_EACH (staging, json_get(result, RECORD_STAGING))
-		if (cJSON_IsString(staging) && file_remove_tree(AT_FDCWD, staging->valuestring) < 0)
-			return error_system(err, "cannot remove %s", staging->valuestring);
+	TRY(remove_staging(result, err));
 	TRY(replay_events(record->dir, result, err));
-	TRY(log_join(record->dir, err));
+	TRY(join_log(record, err));
 	result_end(result, &ending, json_count(result, "duration_ms"));
 	remove_unfinished(record);
 	AUTO_EVENTS struct events events = EVENTS_NONE;
@@ -178,7 +219,7 @@ static int put_aside(const struct record *record, struct error *err)
 {
 	AUTO_LIST struct list names = {0};
 	AUTO_JSON cJSON *last = NULL;
-	if (json_recover(record->dir, RECORD_RESULT, &last, err) < 0)
+	if (parser_recover(record->dir, RECORD_RESULT, &last, err) < 0)
 		return error_context(err, "%s", record->path);
 	if (!last)
 		return current_attempt(record, err);
@@ -254,7 +295,7 @@ int record_read_attempts(const struct record *record, cJSON **attempts, struct e
 		                                                      numbers.items[i])
 		                                         : mem_strdup(RECORD_RESULT);
 		cJSON *result;
-		TRY(json_recover(record->dir, path, &result, err));
+		TRY(parser_recover(record->dir, path, &result, err));
 		cJSON_AddItemToArray(results, result);
 	}
 	json_sort(results, by_attempt);
@@ -277,7 +318,7 @@ int record_begin(struct record *record, cJSON *result, struct error *err)
 	int attempt = put_aside(record, err);
 	TRY(attempt);
 	json_set_count(result, "attempt", (uint64_t)attempt);
-	TRY(write_file(record, RECORD_RUNNING, result, err));
+	TRY(write_file(record, RECORD_FILE_RUNNING, result, err));
 	record->begun = true;
 	return 0;
 }
@@ -295,7 +336,7 @@ cJSON *record_read_running(const char *state_dir, const char *id)
 
 cJSON *record_read_approvals(const char *state_dir, const char *id)
 {
-	return read_of_run(state_dir, id, APPROVALS);
+	return read_of_run(state_dir, id, RECORD_APPROVALS);
 }
 
 cJSON *record_read_result(const char *state_dir, const char *id)

@@ -1,16 +1,19 @@
-/* A run's directory, STATE/runs/NAME; name.h says what the name is. Its supervisor holds a lock on
- * it. While the run lasts it has running.json, and afterwards result.json; earlier attempts are in
- * attempts/N. */
+/* Records: what Paddock keeps of each run, in the state directory.
+ *
+ * A run's folder is STATE/runs/NAME; name.h says what the name is. Only root can enter it, and the
+ * run's supervisor holds a lock on it. While the run lasts it has running.json, and afterwards
+ * result.json, beside the events (events.h) and the output (log.h). Earlier attempts are in
+ * attempts/N. A folder that has running.json and no lock belongs to a run that crashed, and whoever
+ * finds it writes the result. */
 #pragma once
 
 #include "base/json.h"
+#include "supervisor/common/record_files.h"
+#include "supervisor/record/log.h"
 
 #include <sys/types.h>
 
-#define RECORD_DEFAULT_STATE_DIR "/var/lib/paddock"
 #define RECORD_STOP_FILE "STOP"
-#define RECORD_RUNNING "running.json"
-#define RECORD_RESULT "result.json"
 /* A key of running.json: the unfinished folders that a sweep must remove. */
 #define RECORD_STAGING "staging"
 #define RECORD_PAUSED "paused"
@@ -21,6 +24,10 @@ struct record {
 	bool locked, begun;
 	/* Whether what is written from now on must outlast a power cut. */
 	bool synced;
+	/* Makes each change for a front that has no root, and adds the submitter to a result. NULL
+	 * while this process can write for itself. */
+	int (*change)(void *changer, const struct record_change *change, struct error *err);
+	void *changer;
 };
 
 #define RECORD_NONE ((struct record){.dir = -1})
@@ -50,6 +57,9 @@ int record_read_attempts(const struct record *record, cJSON **attempts, struct e
 
 /* Puts the last attempt aside, and sets the new one's number in `result`. */
 int record_begin(struct record *record, cJSON *result, struct error *err);
+
+/* Moves the log's tail to the end of output.log. */
+int record_join_log(const struct record *record, const struct log_files *log, struct error *err);
 
 /* Replaces running.json, and makes sure that it and the result would outlast a power cut. */
 int record_update(struct record *record, const cJSON *result, struct error *err);

@@ -6,6 +6,7 @@
 #include "supervisor/outputs/manifest.h"
 #include "supervisor/record/events.h"
 #include "supervisor/record/identity.h"
+#include "supervisor/record/parser.h"
 #include "supervisor/record/receipt.h"
 #include "supervisor/record/result.h"
 
@@ -22,8 +23,10 @@ static bool has_same_job_hash(const struct retry *retry, const cJSON *earlier)
 	AUTO_CLOSE int dir = record_open_attempt(retry->record, json_count(earlier, "attempt"));
 	AUTO_JSON cJSON *start = dir < 0 ? NULL : events_read_first(dir);
 	const char *hash = json_text(earlier, "job_hash", "");
-	return strcmp(hash, identity_job_hash(retry->profile, NULL).hex) == 0 ||
-	       strcmp(hash, identity_job_hash(retry->profile, json_get(start, "profile")).hex) == 0;
+	return strcmp(hash, identity_job_hash(retry->settings->json, NULL).hex) == 0 ||
+	       strcmp(hash,
+	              identity_job_hash(retry->settings->json, json_get(start, "profile")).hex) ==
+	               0;
 }
 
 static int check_same_job(const struct retry *retry, const cJSON *earlier, bool done,
@@ -63,8 +66,8 @@ static int read_manifest(const char *path, cJSON **manifest, struct error *err)
 		return error_invalid(err, "%s is not a regular file", path);
 	if (fd < 0 || fd_read_all(fd, MAX_MANIFEST_SIZE, &text) < 0)
 		return error_system(err, "cannot read %s", path);
-	return json_parse(buffer_text(&text), manifest, err) < 0 ? error_context(err, "%s", path)
-	                                                         : 0;
+	return parser_run(parser_value, &text, manifest, err) < 0 ? error_context(err, "%s", path)
+	                                                          : 0;
 }
 
 static int check_published(const struct retry *retry, cJSON *result, struct error *err)
@@ -99,7 +102,7 @@ static bool has_done_the_job(const struct retry *retry, const cJSON *attempt)
 {
 	bool discarded_files = json_first(json_get(attempt, "outputs")) &&
 	                       !*json_text(attempt, "out_dir", "") && json_get(attempt, "identity");
-	bool would_publish = retry->out && json_first(json_get(retry->profile, "outputs"));
+	bool would_publish = retry->out && retry->settings->outputs.count;
 	return json_flag(attempt, "ok") && !(discarded_files && would_publish);
 }
 

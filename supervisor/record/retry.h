@@ -1,13 +1,14 @@
 /* Whether an id may run again. */
 #pragma once
 
+#include "supervisor/profile/settings.h"
 #include "supervisor/record/record.h"
 
 struct retry {
 	const char *state_dir;
 	/* Locked, and not begun. */
 	const struct record *record;
-	const cJSON *profile;
+	const struct profile_settings *settings;
 	/* Where the run would publish, or NULL. */
 	const char *out;
 	/* --again and --repeat-approved. */

@@ -23,13 +23,6 @@ static bool is_valid(const struct traffic *traffic, const struct message *messag
 	       strcmp(escaped, message->text) == 0;
 }
 
-void traffic_expect_background(struct traffic *traffic, const cJSON *profile)
-{
-	static const char *const naming[] = {"command", "env", "agent", NULL};
-	AUTO_JSON cJSON *task = json_pick(profile, naming);
-	traffic->browser_task = json_format(task, false);
-}
-
 static bool is_background(const struct traffic *traffic, const struct message *message)
 {
 	return message->number[TRAFFIC_DENIAL] && traffic->browser_task &&

@@ -22,10 +22,7 @@ struct traffic {
 	char *browser_task;
 };
 
-/* For a run that has a browser. */
-void traffic_expect_background(struct traffic *traffic, const cJSON *profile);
-
-/* Takes a MESSAGE_TRAFFIC. False if it is malformed. */
+/* Takes a GATE_TRAFFIC. False if it is malformed. */
 bool traffic_take(struct traffic *traffic, const struct message *message);
 
 /* "allowed", "blocked" or "unreachable". */

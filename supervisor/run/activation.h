@@ -2,10 +2,11 @@
  * activate` runs. Those run once, in a sandbox of their own, before the payload starts. */
 #pragma once
 
-#include "supervisor/run/state.h"
+#include "supervisor/run/context.h"
 
-/* Fills `run->activated`, and sets those variables for the payload. */
-int activation_run(struct run *run, struct error *err);
+/* Stores NAME=VALUE for each variable that the scripts of the run's plan set. */
+int activation_run(const struct run_context *context, struct list *activated, struct error *err);
 
-/* Sets them in `plan`, but for those that `profile` sets itself. */
-void activation_apply(const struct run *run, const cJSON *profile, struct plan *plan);
+/* Sets those variables in `plan`, but for the ones that `settings` has itself. */
+void activation_apply(const struct list *activated, const struct profile_settings *settings,
+                      struct plan *plan);

@@ -1,17 +1,18 @@
-/* The run's clock. It stands still while a person is being asked or the run is paused, for up to
- * approval.total in all. */
+/* The arithmetic of a run's clock. The clock stands still while a person is being asked or the run
+ * is paused, for up to approval.total in all. Times are milliseconds on the monotonic clock. */
 #pragma once
 
-#include "supervisor/run/state.h"
+#include <stdbool.h>
+#include <stdint.h>
 
-void deadline_open(struct run *run);
-void deadline_start(struct run *run);
+struct deadline {
+	/* As of `since`: the time left, and how much longer the clock may stand still. */
+	uint64_t left, allowance, since;
+	bool is_held;
+};
 
-/* Adds to, or takes from, the number of reasons for which the clock stands still. */
-void deadline_hold(struct run *run, int change);
+/* The same deadline, brought up to `now`. */
+struct deadline deadline_at(struct deadline deadline, uint64_t now);
 
-uint64_t deadline_left_ms(const struct run *run);
-
-/* Ends the run as `timeout`. */
-void deadline_pass(struct run *run);
-void deadline_cancel(struct run *run);
+/* How long after `since` the deadline passes, if nothing changes. */
+uint64_t deadline_due_in(const struct deadline *deadline);

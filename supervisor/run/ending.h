@@ -1,15 +1,46 @@
+/* Why a run has ended, and the exit status that goes with it. Nothing else decides either.
+ *
+ * The first cause wins. If there is none, the payload's own end is the reason. */
 #pragma once
 
-#include "supervisor/run/state.h"
+#include "sandbox/resources.h"
+#include "supervisor/record/result.h"
 
-/* Removes secrets from the detail of `run->ending`. */
-void ending_redact(struct run *run);
+/* Something that ends a run before its payload has ended by itself. */
+struct cause {
+	enum reason reason;
+	/* With REASON_STOPPED: the signal that asked for it, or 0 for SIGTERM. */
+	int signal;
+	/* The payload gets no grace. */
+	bool at_once;
+	const char *detail;
+};
 
-/* Completes the result, stores it, prints the closing line, and returns Paddock's exit status. */
-int ending_report(struct run *run);
+/* What became of the payload. */
+struct outcome {
+	/* Its command was about to be executed. */
+	bool started;
+	/* The errno of an exec that failed, or 0, and the path that was at fault. */
+	int exec_errno;
+	char *exec_culprit;
+	/* Its wait status, or -1 if it did not outlast its init. */
+	int status;
+	/* It failed after a packet of its own had nowhere to go. */
+	bool found_no_route;
+	struct resource_usage usage;
+	/* On the monotonic clock: when its root was built, when it started and when it ended. */
+	int64_t built_us, started_us, ended_us;
+};
 
-/* Prints the plan's notes, before the payload starts. */
-void ending_say_notes(const struct run *run);
+/* Returns whether `cause` has become the ending. */
+bool ending_offer(struct ending *ending, const struct cause *cause);
 
-/* Ends the run as already_done. The detail says what was not compared with the earlier attempt. */
-void ending_set_done(struct run *run);
+/* The signal that the payload gets for `cause`. */
+int ending_signal(const struct cause *cause);
+
+/* Makes the payload's end the reason, unless there is one. `exec_failure` explains a failed exec.
+ */
+void ending_settle(struct ending *ending, const struct outcome *outcome, const char *exec_failure);
+
+/* A failure to store the result turns any other ending into an error. Returns whether it did. */
+bool ending_fail_late(struct ending *ending, const char *failure);

@@ -1,17 +1,10 @@
 #include "supervisor/run/limits.h"
 
 #include "base/clock.h"
-#include "base/fd.h"
 #include "base/units.h"
-#include "supervisor/control/signals.h"
-#include "supervisor/run/loop.h"
-#include "supervisor/run/watch.h"
 
 #include <fcntl.h>
 #include <float.h>
-#include <linux/magic.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -34,28 +27,44 @@ static const struct {
 	[SCRATCH_DEBUG] = {"debug", "limits.debug"},
 };
 
-static bool stop_if_oom(struct run *run)
+struct limits {
+	const struct run_context *context;
+	struct lifecycle *lifecycle;
+	const int *places;
+	int oom_events;
+	unsigned oom_looks;
+	struct timer *oom_timer, *scratch_timer;
+	bool was_full[SCRATCH_PLACES];
+	/* Only a run with output rules keeps these. `is_full` is of /downloads. */
+	cJSON *full_spans;
+	bool is_full;
+	double had_room_ms;
+};
+
+/* Whether the place has run out of bytes or of inodes. */
+static bool is_full(const struct limits *limits, enum scratch_place place)
 {
-	run->limits.usage = cgroup_read_usage(&run->slot.cgroup);
-	if (run->limits.usage.oom_kills)
-		loop_stop(run, SIGKILL, REASON_OOM, EXIT_SIGNAL_BASE + SIGKILL, "out of memory");
-	return run->limits.usage.oom_kills;
+	struct statfs status;
+	return limits->places[place] >= 0 && fstatfs(limits->places[place], &status) == 0 &&
+	       (!status.f_bavail || !status.f_ffree);
 }
 
-static void look_for_oom(struct run *run)
+static void look_for_oom(void *owner)
 {
-	if (!stop_if_oom(run) && run->limits.oom_looks-- > 0)
-		watch_arm(run->limits.oom_timer, OOM_LOOK_MS);
+	struct limits *limits = owner;
+	if (!lifecycle_look_for_oom(limits->lifecycle) && limits->oom_looks-- > 0)
+		timer_start(limits->oom_timer, OOM_LOOK_MS);
 }
 
 /* The event comes before the kill, and also when a cgroup above ours is the one that is full. */
-static void on_oom_event(struct run *run)
+static void on_oom_event(void *owner, int fd)
 {
+	struct limits *limits = owner;
 	uint64_t count;
-	if (read(run->limits.oom, &count, sizeof count) < 0)
+	if (read(fd, &count, sizeof count) < 0)
 		return;
-	run->limits.oom_looks = OOM_LOOKS;
-	look_for_oom(run);
+	limits->oom_looks = OOM_LOOKS;
+	look_for_oom(limits);
 }
 
 /* On the clock that stamps files, which advances in ticks of a few milliseconds. */
@@ -68,28 +77,29 @@ static double file_clock_ms(void)
 
 /* Holds the payload until the next tick, so that a file which it writes after making room has a
  * later time than one that was cut. Returns a time that lies between the two. */
-static double await_next_tick(struct run *run, double seen_full_ms)
+static double await_next_tick(const struct limits *limits, double seen_full_ms)
 {
-	struct error ignored;
-	if (run->paused || !run->init.pid || cgroup_freeze(&run->slot.cgroup, true, &ignored) < 0)
+	struct error err;
+	struct sandbox *sandbox = lifecycle_sandbox(limits->lifecycle);
+	if (!sandbox || lifecycle_is_paused(limits->lifecycle) ||
+	    sandbox->ops->freeze(sandbox, true, &err) < 0)
 		return seen_full_ms;
-	if (scratch_is_full(run->plan.scratch[SCRATCH_DOWNLOADS])) {
+	if (is_full(limits, SCRATCH_DOWNLOADS)) {
 		for (double frozen_ms = file_clock_ms(); file_clock_ms() == frozen_ms;)
 			clock_sleep_ms(1);
 		seen_full_ms = file_clock_ms();
 	}
-	if (cgroup_freeze(&run->slot.cgroup, false, &ignored) < 0)
-		loop_fail(run, ignored.text);
+	if (sandbox->ops->freeze(sandbox, false, &err) < 0)
+		sink_fail(limits->context->sink, err.text);
 	return seen_full_ms;
 }
 
 /* Keeps the spans of time in which a file may have been cut. */
-static void note_downloads(struct run *run)
+static void note_downloads(struct limits *limits)
 {
-	struct limits *limits = &run->limits;
 	double now = file_clock_ms();
 	bool was_full = limits->is_full;
-	limits->is_full = scratch_is_full(run->plan.scratch[SCRATCH_DOWNLOADS]);
+	limits->is_full = is_full(limits, SCRATCH_DOWNLOADS);
 	if (!limits->is_full) {
 		limits->had_room_ms = now;
 		return;
@@ -99,169 +109,153 @@ static void note_downloads(struct run *run)
 		cJSON *span = cJSON_CreateObject();
 		json_set(span, "from", cJSON_CreateNumber(limits->had_room_ms));
 		cJSON_AddItemToArray(limits->full_spans, span);
-		now = await_next_tick(run, now);
+		now = await_next_tick(limits, now);
 	}
 	cJSON *last =
 		cJSON_GetArrayItem(limits->full_spans, (int)json_length(limits->full_spans) - 1);
-	json_set(last, "until", cJSON_CreateNumber(run->init.pid ? now : DBL_MAX / 2));
+	json_set(last, "until",
+	         cJSON_CreateNumber(lifecycle_sandbox(limits->lifecycle) ? now : DBL_MAX / 2));
 }
 
-static bool tracks_downloads(const struct run *run)
+static void note_full_places(struct limits *limits)
 {
-	return run->limits.full_spans != NULL;
-}
-
-static void note_full_places(struct run *run)
-{
-	if (tracks_downloads(run))
-		note_downloads(run);
+	if (limits->full_spans)
+		note_downloads(limits);
 	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
-		run->limits.was_full[place] |= scratch_is_full(run->plan.scratch[place]);
+		limits->was_full[place] |= is_full(limits, place);
 }
 
 /* A program that gets ENOSPC often deletes its file, so a look at the end would miss it. Each
  * request gives one signal, and the timer limits their rate. */
-static void await_writes(struct run *run)
+static void await_writes(void *owner)
 {
+	struct limits *limits = owner;
 	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
-		if (!run->limits.was_full[place] ||
-		    (place == SCRATCH_DOWNLOADS && tracks_downloads(run)))
-			fcntl(run->plan.scratch[place], F_NOTIFY, DN_MODIFY | DN_CREATE);
-	note_full_places(run);
+		if (!limits->was_full[place] || (place == SCRATCH_DOWNLOADS && limits->full_spans))
+			fcntl(limits->places[place], F_NOTIFY, DN_MODIFY | DN_CREATE);
+	note_full_places(limits);
 	/* A write that fails gives no signal. */
-	if (run->limits.is_full && run->init.pid)
-		watch_arm(run->limits.scratch_timer, FULL_LOOK_MS);
+	if (limits->is_full)
+		timer_start(limits->scratch_timer, FULL_LOOK_MS);
 }
 
-void limits_look_at_scratch(struct run *run)
+struct limits *limits_new(const struct run_context *context, struct lifecycle *lifecycle,
+                          const int places[SCRATCH_PLACES])
 {
-	if (!run->init.pid)
-		return;
-	note_full_places(run);
-	watch_arm(run->limits.scratch_timer, SCRATCH_LOOK_MS);
+	struct limits *limits = mem_alloc(sizeof *limits);
+	*limits = (struct limits){
+		.context = context,
+		.lifecycle = lifecycle,
+		.places = places,
+		.oom_events = -1,
+		.oom_timer = timer_new(context->loop, look_for_oom, limits),
+		.scratch_timer = timer_new(context->loop, await_writes, limits),
+		.full_spans = context->settings->outputs.count ? cJSON_CreateArray() : NULL};
+	return limits;
 }
 
-int limits_watch(struct run *run, struct error *err)
+void limits_free(struct limits **limits)
 {
-	run->limits.oom_timer = watch_timer(run, look_for_oom);
-	run->limits.scratch_timer = watch_timer(run, await_writes);
+	if (*limits)
+		json_release(&(*limits)->full_spans);
+	mem_release(limits);
+}
+
+int limits_watch(struct limits *limits, int oom_events, struct error *err)
+{
 	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
-		if (run->plan.scratch[place] >= 0 &&
-		    fcntl(run->plan.scratch[place], F_SETSIG, SIGNAL_SCRATCH) < 0)
+		if (limits->places[place] >= 0 &&
+		    fcntl(limits->places[place], F_SETSIG, SIGNAL_SCRATCH) < 0)
 			return error_system(err, "cannot watch %s", scratch_path(place));
-	if (json_first(json_get(run->options->profile, "outputs")))
-		run->limits.full_spans = cJSON_CreateArray();
-	await_writes(run);
-	TRY(cgroup_watch_oom(&run->slot.cgroup, &run->limits.oom, err));
-	return run->limits.oom < 0 ? 0 : watch_fd(run, run->limits.oom, on_oom_event, err);
+	await_writes(limits);
+	limits->oom_events = oom_events;
+	return oom_events < 0
+	               ? 0
+	               : loop_watch(limits->context->loop, oom_events, on_oom_event, limits, err);
 }
 
-void limits_measure(struct run *run)
+void limits_look_at_scratch(struct limits *limits)
 {
-	note_full_places(run);
-	stop_if_oom(run);
+	if (!lifecycle_sandbox(limits->lifecycle))
+		return;
+	note_full_places(limits);
+	timer_start(limits->scratch_timer, SCRATCH_LOOK_MS);
 }
 
-int limits_allow_for(struct run *run, int fd, struct error *err)
+void limits_finish(struct limits *limits)
 {
-	struct limits *limits = &run->limits;
-	struct statfs filesystem;
-	struct stat status;
-	if (fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
-	    fstatfs(fd, &filesystem) < 0 ||
-	    (filesystem.f_type != TMPFS_MAGIC && filesystem.f_type != RAMFS_MAGIC))
-		return 0;
-	AUTO_FREE char *device = mem_format("%lu", status.st_dev);
-	if (list_has(&limits->in_memory, device))
-		return 0;
-	list_add(&limits->in_memory, device);
-	/* One with no size of its own can take all the memory that there is. */
-	uint64_t blocks =
-		filesystem.f_blocks ? filesystem.f_blocks : (uint64_t)sysconf(_SC_PHYS_PAGES);
-	limits->in_memory_size += blocks * (uint64_t)filesystem.f_bsize;
-	return cgroup_limit_helpers(&run->slot.cgroup, limits->in_memory_size, err);
+	note_full_places(limits);
+	timer_stop(limits->oom_timer);
+	timer_stop(limits->scratch_timer);
+	loop_forget(limits->context->loop, limits->oom_events);
 }
 
-int limits_allow_for_destinations(struct run *run, struct error *err)
+cJSON *limits_full_spans(const struct limits *limits)
 {
-	TRY(limits_allow_for(run, STDOUT_FILENO, err));
-	TRY(limits_allow_for(run, STDERR_FILENO, err));
-	return limits_allow_for(run, run->record.dir, err);
+	return limits->full_spans;
 }
 
-void limits_free(struct limits *limits)
+PRINTF_LIKE(3, 4)
+static void name_limit(struct sink *sink, const char *name, const char *format, ...)
 {
-	fd_close(&limits->oom);
-	json_release(&limits->full_spans);
-	list_free(&limits->in_memory);
-}
-
-void limits_stop_watching(struct run *run)
-{
-	uv_timer_stop(run->limits.oom_timer);
-	watch_forget(run, run->limits.oom);
-}
-
-/* Takes over `remark`. */
-static void name_limit(struct run *run, const char *name, char *remark)
-{
-	AUTO_FREE char *owned = remark;
-	AUTO_LIST struct list names = json_strings(run->result, "limits_hit");
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *remark = mem_vformat(format, args);
+	va_end(args);
+	AUTO_LIST struct list names = json_strings(sink_result(sink), "limits_hit");
 	if (!list_has(&names, name))
-		cJSON_AddItemToArray(json_get(run->result, "limits_hit"), cJSON_CreateString(name));
-	list_add(&run->remarks, remark);
-	struct error ignored;
+		cJSON_AddItemToArray(json_get(sink_result(sink), "limits_hit"),
+		                     cJSON_CreateString(name));
+	sink_remark(sink, "%s", remark);
 	cJSON *fields = cJSON_CreateObject();
 	json_set_text(fields, "limit", name);
 	json_set_text(fields, "detail", remark);
-	events_add(&run->events, "limit", fields, &ignored);
+	sink_event(sink, "limit", fields);
 }
 
-static void name_size_limit(struct run *run, const char *name, const char *option)
+static void name_size_limit(struct sink *sink, const char *name, uint64_t size, const char *option)
 {
-	uint64_t size = json_count(json_get(run->options->profile, "limits"), name);
-	name_limit(run, name,
-	           mem_format("hit the %s limit of %s (%s)", name, units_size_text(size).text,
-	                      option));
+	name_limit(sink, name, "hit the %s limit of %s (%s)", name, units_size_text(size).text,
+	           option);
 }
 
-void limits_report(struct run *run)
+void limits_report(struct limits *limits)
 {
-	const struct cgroup_usage *usage = &run->limits.usage;
-	const struct plan *plan = &run->plan;
-	const bool *in_gate = run->network.limits_hit;
-	cJSON *figures = json_get(run->result, "usage");
+	struct sink *sink = limits->context->sink;
+	const struct resource_usage *usage = &lifecycle_outcome(limits->lifecycle)->usage;
+	const struct limits_settings *set = &limits->context->settings->limits;
+	const bool *hit = sink_reported(sink)->limits_hit;
+	cJSON *figures = json_get(sink_result(sink), "usage");
 	json_set_count(figures, "cpu_ms", usage->cpu_ms);
 	json_set_count(figures, "memory_peak", usage->memory_peak);
 	json_set_count(figures, "pids_peak", usage->pids_peak);
 
-	if (run->ending.reason == REASON_TIMEOUT)
-		name_limit(run, "time", mem_strdup("hit the time limit (--timeout)"));
+	if (sink_reported(sink)->ending.reason == REASON_TIMEOUT)
+		name_limit(sink, "time", "hit the time limit (--timeout)");
 	if (usage->oom_kills)
-		name_size_limit(run, "memory", "--memory");
+		name_size_limit(sink, "memory", set->memory, "--memory");
 	if (usage->refused_forks)
-		name_limit(
-			run, "pids",
-			mem_format("hit the pids limit of %lu (--pids-limit)", plan->limits.pids));
+		name_limit(sink, "pids", "hit the pids limit of %lu (--pids-limit)", set->pids);
 	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
-		if (run->limits.was_full[place])
-			name_limit(run, scratch_limits[place].name,
-			           mem_format("%s was full: hit the %s limit of %s (%s)",
-			                      scratch_path(place), scratch_limits[place].name,
-			                      units_size_text(plan->scratch_sizes[place]).text,
-			                      scratch_limits[place].option));
-	if (in_gate[GATE_LIMIT_TRANSFER])
-		name_size_limit(run, "transfer", "--max-transfer");
-	if (in_gate[GATE_LIMIT_CONNECTIONS])
-		name_limit(run, "connections", mem_strdup("hit the limit on open connections"));
-	if (in_gate[GATE_LIMIT_NAMES])
-		name_limit(run, "names", mem_strdup("hit the limit on names"));
-	if (run->limits.too_many_questions)
-		name_limit(run, "questions", mem_strdup("hit the limit on questions"));
-	if (run->limits.log_was_full)
+		if (limits->was_full[place])
+			name_limit(
+				sink, scratch_limits[place].name,
+				"%s was full: hit the %s limit of %s (%s)", scratch_path(place),
+				scratch_limits[place].name,
+				units_size_text(limits->context->plan->scratch_sizes[place]).text,
+				scratch_limits[place].option);
+	if (hit[LIMIT_TRANSFER])
+		name_size_limit(sink, "transfer", set->transfer, "--max-transfer");
+	if (hit[LIMIT_CONNECTIONS])
+		name_limit(sink, "connections", "hit the limit on open connections");
+	if (hit[LIMIT_NAMES])
+		name_limit(sink, "names", "hit the limit on names");
+	if (hit[LIMIT_QUESTIONS])
+		name_limit(sink, "questions", "hit the limit on questions");
+	if (hit[LIMIT_LOG])
 		name_size_limit(
-			run, "log",
+			sink, "log", set->log,
 			"limits.log; output.log lacks its middle, and the streams are whole");
-	if (json_first(run->events.dropped))
-		name_limit(run, "events", mem_strdup("hit the limit on events of one kind"));
+	if (json_first(sink_dropped(sink)))
+		name_limit(sink, "events", "hit the limit on events of one kind");
 }

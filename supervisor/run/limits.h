@@ -1,23 +1,32 @@
 /* Notices which limits a run hits. The kernel enforces them. */
 #pragma once
 
-#include "supervisor/run/state.h"
+#include "supervisor/run/context.h"
+#include "supervisor/run/lifecycle.h"
 
-int limits_watch(struct run *run, struct error *err);
-void limits_look_at_scratch(struct run *run);
+#include <signal.h>
 
-/* Takes the final figures once the sandbox is gone, and ends the run as `oom` if it was that. */
-void limits_measure(struct run *run);
+/* The kernel sends this when the payload writes to one of its places. */
+#define SIGNAL_SCRATCH SIGURG
 
-void limits_stop_watching(struct run *run);
-void limits_free(struct limits *limits);
+struct limits;
 
-/* What a helper writes to a tmpfs is charged to the helpers' cgroup and cannot be reclaimed. If
- * `fd` is on one, this raises their memory limit by its size. */
-int limits_allow_for(struct run *run, int fd, struct error *err);
+/* `places` has the top directory of each scratch place, or -1, and must outlast the part. */
+struct limits *limits_new(const struct run_context *context, struct lifecycle *lifecycle,
+                          const int places[SCRATCH_PLACES]);
+void limits_free(struct limits **limits);
 
-/* The same for the caller's standard output and error, and the record. */
-int limits_allow_for_destinations(struct run *run, struct error *err);
+/* `oom_events` is what client_make_cgroups has given. */
+int limits_watch(struct limits *limits, int oom_events, struct error *err);
+
+/* For SIGNAL_SCRATCH. */
+void limits_look_at_scratch(struct limits *limits);
+
+/* The sandbox is gone: takes a last look, and stops watching. */
+void limits_finish(struct limits *limits);
+
+/* When /downloads may have been full; see "full_spans" in protocol/collector.h. */
+cJSON *limits_full_spans(const struct limits *limits);
 
 /* Puts usage and limits_hit into the result, and adds an event and a remark for each limit. */
-void limits_report(struct run *run);
+void limits_report(struct limits *limits);

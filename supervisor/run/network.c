@@ -2,291 +2,399 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "supervisor/approvals/approvals.h"
-#include "supervisor/run/loop.h"
-#include "supervisor/run/nssdb.h"
 #include "supervisor/run/spending.h"
-#include "supervisor/run/watch.h"
 #include "supervisor/workload/trust.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
 
 /* A gate that has not gone by then is killed. */
 enum { CUT_TIMEOUT_MS = 500, FLUSH_TIMEOUT_MS = 3000, START_TIMEOUT_MS = 60000 };
 
-int network_publish(struct run *run, struct error *err)
+struct network {
+	const struct run_context *context;
+	struct lifecycle *lifecycle;
+	struct recorder *recorder;
+	struct approvals *approvals;
+	struct spending *spending;
+	/* Until the gate has them. */
+	struct listeners listeners;
+	struct child gate;
+	struct channel channel;
+	/* Where the gate asks for sockets inside. */
+	int sockets;
+	char *authorities[GATE_AUTHORITIES];
+	struct traffic traffic;
+	bool is_held;
+	/* The gate has been told to end; to do so at once; and has been killed for not doing so. */
+	bool is_ending, is_cut, is_overdue;
+};
+
+static void tell_gate(const struct network *network, const struct message *message)
 {
-	JSON_EACH (ports, json_get(run->options->profile, "network.publish")) {
-		uint16_t inner = (uint16_t)json_count(ports, "port");
-		uint16_t wanted = json_get(ports, "host_port")
-		                          ? (uint16_t)json_count(ports, "host_port")
-		                          : inner;
-		uint16_t outer = wanted;
-		TRY(netns_add_listener(&run->network.listeners,
-		                       listeners_open_published(&outer, err), LISTENER_PUBLISHED,
-		                       inner));
-		cJSON *entry = cJSON_CreateObject();
-		json_set_count(entry, "host_port", outer);
-		json_set_count(entry, "port", inner);
-		cJSON_AddItemToArray(json_get(run->result, "network.published"), entry);
-		if (!wanted)
-			list_format(&run->plan.notes, "port %u is published at 127.0.0.1:%u", inner,
-			            outer);
-	}
-	return 0;
+	helper_tell(network->context->monitor, &network->gate, message, -1);
 }
 
-int network_connect(struct run *run, struct error *err)
+/* The recorder prints it, so that a caller who is not reading cannot hold up the front. */
+static void announce(const struct network *network, const struct traffic_line *line)
 {
-	const struct egress *egress = &run->plan.egress;
-	struct netns_spec spec = {run->init.pidfd, egress->gated ? &egress->openings : NULL,
-	                          run->plan.browser};
-	int result = netns_set_up(&spec, &run->network.listeners, err);
-	/* If PID 1 has failed already, its own message has the cause, and the loop will read it. */
-	return result == -ESRCH && fd_wait(run->init.channel, POLLIN, 0) == 0 ? 0 : result;
-}
-
-static void drop_listeners(struct run *run)
-{
-	for (size_t i = 0; i < run->network.listeners.count; i++)
-		watch_forget(run, run->network.listeners.items[i].fd);
-	netns_close_listeners(&run->network.listeners);
-}
-
-/* The recorder prints it, so that a caller who is not reading cannot hold up the supervisor. */
-static void announce(struct run *run, const struct traffic_line *line)
-{
-	loop_record(run, traffic_kind(line), traffic_identify(line));
-	if (!run->options->explain || !line->denial || line->is_background || run->prompt.fd >= 0)
+	sink_event(network->context->sink, traffic_kind(line), traffic_identify(line));
+	if (!network->context->options->explain || !line->denial || line->is_background)
 		return;
 	AUTO_FREE char *remedy = denial_remedy(line->denial, line->host, line->port, line->scheme);
 	AUTO_FREE char *text =
 		mem_format("paddock: %s is %s (%s)\n", line->host, traffic_kind(line), remedy);
-	if (fd_wait(run->recorder.channel, POLLOUT, 0) == 0)
-		message_post(run->recorder.channel, MESSAGE_NOTICE, 0, text);
+	recorder_show(network->recorder, text);
 }
 
-static bool take_traffic(struct run *run, const struct message *message)
+static bool take_authority(void *owner, const struct message *message)
 {
-	struct traffic *traffic = &run->network.traffic;
-	size_t known = traffic->count;
-	if (!traffic_take(traffic, message))
+	struct network *network = owner;
+	uint64_t which = (uint64_t)message->number[0];
+	if (which >= GATE_AUTHORITIES || network->authorities[which])
 		return false;
-	if (traffic->count > known)
-		announce(run, &traffic->lines[known]);
+	network->authorities[which] = mem_strdup(message->text);
 	return true;
 }
 
-static bool take_limit(struct run *run, const struct message *message)
+static bool take_traffic(void *owner, const struct message *message)
 {
-	return (uint64_t)message->number[0] < GATE_LIMITS &&
-	       (run->network.limits_hit[message->number[0]] = true);
-}
-
-static bool take_unreported(struct run *run, const struct message *message)
-{
-	events_count_dropped(&run->events, "api_call", (uint32_t)message->number[0]);
+	struct network *network = owner;
+	size_t known = network->traffic.count;
+	if (!traffic_take(&network->traffic, message))
+		return false;
+	if (network->traffic.count > known)
+		announce(network, &network->traffic.lines[known]);
 	return true;
 }
 
-/* What the gate may send once it is serving. */
-static const struct {
-	enum message_type type;
-	bool (*take)(struct run *run, const struct message *message);
-} takers[] = {
-	{MESSAGE_TRAFFIC, take_traffic},       {MESSAGE_LIMIT, take_limit},
-	{MESSAGE_CALL, spending_take},         {MESSAGE_SPENT, spending_take},
-	{MESSAGE_QUESTION, approvals_take},    {MESSAGE_WITHDRAW, approvals_take},
-	{MESSAGE_UNREPORTED, take_unreported},
+static bool take_limit(void *owner, const struct message *message)
+{
+	static const enum soft_limit limits[GATE_LIMITS] = {[GATE_LIMIT_CONNECTIONS] =
+	                                                            LIMIT_CONNECTIONS,
+	                                                    [GATE_LIMIT_NAMES] = LIMIT_NAMES,
+	                                                    [GATE_LIMIT_TRANSFER] = LIMIT_TRANSFER};
+	const struct network *network = owner;
+	if ((uint64_t)message->number[0] >= GATE_LIMITS)
+		return false;
+	sink_hit_limit(network->context->sink, limits[message->number[0]]);
+	return true;
+}
+
+static bool take_call(void *owner, const struct message *message)
+{
+	return spending_take_call(((struct network *)owner)->spending, message);
+}
+
+static bool take_spent(void *owner, const struct message *message)
+{
+	return spending_take_spent(((struct network *)owner)->spending, message);
+}
+
+static bool take_unreported(void *owner, const struct message *message)
+{
+	const struct network *network = owner;
+	sink_count_dropped(network->context->sink, "api_call", (uint32_t)message->number[0]);
+	return true;
+}
+
+static bool take_question(void *owner, const struct message *message)
+{
+	const struct network *network = owner;
+	if ((uint64_t)message->number[1] >= QUESTION_KINDS)
+		return false;
+	approvals_ask(network->approvals, message->number[0],
+	              (enum question_kind)message->number[1], message->text);
+	return true;
+}
+
+static bool take_withdrawal(void *owner, const struct message *message)
+{
+	approvals_withdraw(((struct network *)owner)->approvals, message->number[0]);
+	return true;
+}
+
+static const struct channel_rule gate_rules[] = {
+	{GATE_AUTHORITY, take_authority, PHASE_PREPARING, .times = GATE_AUTHORITIES},
+	{GATE_TRAFFIC, take_traffic, PHASES_SUPERVISED, .times = CHANNEL_ANY_NUMBER},
+	{GATE_LIMIT, take_limit, PHASES_SUPERVISED, .times = GATE_LIMITS},
+	{GATE_CALL, take_call, PHASES_SUPERVISED, .times = CHANNEL_ANY_NUMBER},
+	{GATE_SPENT, take_spent, PHASES_SUPERVISED, .times = CHANNEL_ANY_NUMBER},
+	{GATE_UNREPORTED, take_unreported, PHASES_SUPERVISED, .times = 1},
+	{GATE_QUESTION, take_question, PHASES_SUPERVISED, .times = CHANNEL_ANY_NUMBER},
+	{GATE_WITHDRAW, take_withdrawal, PHASES_SUPERVISED, .times = CHANNEL_ANY_NUMBER},
+	{0},
 };
 
-void network_take_from_gate(struct run *run, const struct message *message)
+static void on_gate_message(void *owner, int fd)
 {
-	size_t i = 0;
-	while (i < COUNT_OF(takers) && takers[i].type != message->type)
-		i++;
-	if (i == COUNT_OF(takers) || !takers[i].take(run, message))
-		loop_fail(run, "the gate sent a malformed message");
+	struct network *network = owner;
+	if (!channel_serve(&network->channel, fd, CHANNEL_MESSAGES_PER_TURN))
+		loop_forget(network->context->loop, fd);
 }
 
-static void on_gate_message(struct run *run)
+static void on_socket_wanted(void *owner, int sockets)
 {
-	const struct child *gate = &run->network.gate;
+	const struct network *network = owner;
+	struct sandbox *sandbox = lifecycle_sandbox(network->lifecycle);
 	struct message message;
-	for (int taken = 0; (taken < LOOP_MESSAGES_PER_TURN || !gate->pid) &&
-	                    loop_next_message(run, gate, &message, NULL);
-	     taken++)
-		network_take_from_gate(run, &message);
-}
-
-static void on_socket_wanted(struct run *run)
-{
-	struct message message;
-	struct error ignored;
-	int got = message_receive(run->network.sockets, &message, NULL, MSG_DONTWAIT);
-	if (got <= 0) {
-		if (got != -EAGAIN)
-			watch_forget(run, run->network.sockets);
+	int got = message_receive(sockets, &message, NULL, MSG_DONTWAIT);
+	if (got <= 0 && got != -EAGAIN)
+		loop_forget(network->context->loop, sockets);
+	if (got <= 0)
 		return;
-	}
+	AUTO_CLOSE int fd = -1;
 	int family = message.number[0] == AF_INET6 ? AF_INET6 : AF_INET;
-	AUTO_CLOSE int fd = json_first(json_get(run->result, "network.published"))
-	                            ? netns_inner_socket(run->init.pidfd, family, &ignored)
-	                            : -1;
-	message_send(run->network.sockets, &(struct message){MESSAGE_SOCKET}, fd);
+	if (sandbox && network->context->settings->network.publish.count)
+		fd = sandbox->ops->connect(sandbox, family, &(struct error){0});
+	message_send(sockets, &(struct message){GATE_SOCKET}, fd);
 }
 
-static void on_gate_end(struct run *run)
+static struct child_end reap_gate(struct network *network)
 {
-	struct network *network = &run->network;
-	watch_forget(run, network->gate.pidfd);
-	int status = helper_reap(&network->gate);
-	on_gate_message(run);
-	if (!network->ending || (status && !network->overdue))
-		loop_fail_by_death(run, "the gate", status);
-	loop_advance(run);
+	loop_forget(network->context->loop, network->gate.pidfd);
+	loop_forget(network->context->loop, network->gate.channel);
+	return helper_reap(network->context->monitor, &network->gate);
 }
 
-static int spawn_gate(struct run *run, struct error *err)
+static void on_gate_end(void *owner, int pidfd)
 {
-	struct network *network = &run->network;
+	(void)pidfd;
+	struct network *network = owner;
+	struct child_end end = reap_gate(network);
+	channel_serve(&network->channel, network->gate.channel, SIZE_MAX);
+	if (!network->is_ending || (end.status && !network->is_overdue))
+		sink_fail_by_death(network->context->sink, "the gate", end);
+}
+
+static int spawn_gate(struct network *network, int vault, struct error *err)
+{
+	const struct run_context *context = network->context;
+	AUTO_JSON cJSON *settings = cJSON_Duplicate(context->plan->egress.settings, true);
+	AUTO_FREE char *roots = NULL;
+	if (context->plan->egress.inspects) {
+		TRY(trust_gate_roots(context->plan, &roots, err));
+		json_set_text(json_get(settings, "inspected"), "roots", roots);
+	}
+	cJSON_AddItemReferenceToObject(settings, "redact", context->redaction);
+	json_set_flag(settings, "has_vault", vault >= 0);
 	int pair[2];
 	TRY(message_pair(pair, err));
 	network->sockets = pair[0];
 	AUTO_CLOSE int theirs = pair[1];
-	cJSON *settings = run->plan.egress.settings;
-	json_set_count(settings, "uid", slot_id(&run->slot, LEASE_GATE));
-	cJSON_AddItemReferenceToObject(settings, "redact", run->secrets.redaction);
-	AUTO_CLOSE int vault = fd_take(&network->vault);
-	json_set_flag(settings, "has_vault", vault >= 0);
 	const int fds[] = {theirs, vault};
-	struct helper_spec spec = {.name = "paddock-gate",
-	                           .cgroup = &run->slot.cgroup.helpers,
+	struct helper_spec spec = {.start = MONITOR_START_GATE,
 	                           .settings = settings,
 	                           .fds = fds,
 	                           .fd_count = COUNT_OF(fds)};
-	return helper_start(&spec, &network->gate, err);
+	return helper_start(context->monitor, &spec, &network->gate, err);
 }
 
-static int read_authority(struct run *run, enum gate_authority which, char **pem, struct error *err)
+static int await_authority(struct network *network, struct error *err)
 {
-	struct message message = {0};
-	TRY(loop_await(run, run->network.gate.channel, clock_monotonic_ms() + START_TIMEOUT_MS,
-	               err));
-	int got = message_receive(run->network.gate.channel, &message, NULL, 0);
-	if (!got) {
-		AUTO_FREE char *death = helper_describe_death(&run->slot.cgroup, "the gate",
-		                                              helper_reap(&run->network.gate));
-		return error_set(err, EIO, "%s", death);
-	}
-	if (got < 0 || message.type != MESSAGE_AUTHORITY || message.number[0] != which)
-		return error_set(err, EIO, "the gate could not start: %s",
-		                 message.type == MESSAGE_FAILED ? message.text
-		                                                : "its message is malformed");
-	*pem = mem_strdup(message.text);
+	const struct run_context *context = network->context;
+	int channel = network->gate.channel;
+	TRY(sink_await(context->sink, context->loop, channel,
+	               clock_monotonic_ms() + START_TIMEOUT_MS, err));
+	int got = channel_receive(&network->channel, channel, err);
+	if (got)
+		return got < 0 && got != -EAGAIN ? error_context(err, "the gate could not start")
+		                                 : 0;
+	AUTO_FREE char *death = child_describe_end("the gate", reap_gate(network));
+	return error_set(err, EIO, "%s", death);
+}
+
+int network_start_early(struct network *network, int vault, struct error *err)
+{
+	bool inspects = network->context->plan->egress.inspects;
+	if (inspects || vault >= 0)
+		TRY(spawn_gate(network, vault, err));
+	while (inspects &&
+	       !(network->authorities[GATE_FOR_SITES] && network->authorities[GATE_FOR_APIS]))
+		TRY(await_authority(network, err));
 	return 0;
 }
 
-int network_establish_trust(struct run *run, struct error *err)
+const char *network_authority(const struct network *network, enum gate_authority which)
 {
-	struct plan *plan = &run->plan;
-	AUTO_FREE char *for_sites = NULL;
-	AUTO_FREE char *for_apis = NULL;
-	if (plan->egress.inspects) {
-		AUTO_FREE char *roots = NULL;
-		TRY(trust_gate_roots(plan, &roots, err));
-		json_set_text(json_get(plan->egress.settings, "inspected"), "roots", roots);
-		TRY(spawn_gate(run, err));
-		TRY(read_authority(run, GATE_FOR_SITES, &for_sites, err));
-		TRY(read_authority(run, GATE_FOR_APIS, &for_apis, err));
-	}
-	AUTO_FREE char *for_all =
-		mem_format("%s%s", plan->certificates, for_sites ? for_sites : "");
-	TRY(trust_add(plan, for_all, for_apis ? for_apis : "", err));
-	return nssdb_provide(run, for_all, err);
+	return network->authorities[which] ? network->authorities[which] : "";
 }
 
-static int hand_over_listeners(struct run *run, struct error *err)
+static void drop_listeners(struct network *network)
 {
-	struct network *network = &run->network;
+	EACH (listener, network->listeners)
+		loop_forget(network->context->loop, listener->fd);
+	listeners_close(&network->listeners);
+}
+
+static int hand_over_listeners(struct network *network, struct error *err)
+{
+	struct loop *loop = network->context->loop;
 	if (!network->gate.pid)
-		TRY(spawn_gate(run, err));
-	for (const struct listener *listener = network->listeners.items;
-	     listener < network->listeners.items + network->listeners.count; listener++)
-		if (message_send(
-			    network->gate.channel,
-			    &(struct message){MESSAGE_LISTENER, {listener->kind, listener->port}},
-			    listener->fd) < 0)
+		TRY(spawn_gate(network, -1, err));
+	EACH (listener, network->listeners) {
+		struct message message = {GATE_LISTENER, {listener->kind, listener->port}};
+		if (message_send(network->gate.channel, &message, listener->fd) < 0)
 			return error_system(err, "cannot pass a listener to the gate");
-	if (run->taken_over)
-		helper_tell(&network->gate, &(struct message){MESSAGE_HOLD, {true}}, -1);
-	TRY(watch_fd(run, network->gate.pidfd, on_gate_end, err));
-	TRY(watch_fd(run, network->gate.channel, on_gate_message, err));
-	return watch_fd(run, network->sockets, on_socket_wanted, err);
+	}
+	if (network->is_held)
+		tell_gate(network, &(struct message){GATE_HOLD, {true}});
+	TRY(loop_watch(loop, network->gate.pidfd, on_gate_end, network, err));
+	TRY(loop_watch(loop, network->gate.channel, on_gate_message, network, err));
+	return loop_watch(loop, network->sockets, on_socket_wanted, network, err);
 }
 
-static void start_gate(struct run *run)
+static void start_serving(struct network *network)
 {
 	struct error err;
-	int result = hand_over_listeners(run, &err);
-	drop_listeners(run);
+	int result = hand_over_listeners(network, &err);
+	drop_listeners(network);
 	if (result < 0) {
-		watch_forget(run, run->network.gate.pidfd);
-		helper_signal(&run->network.gate, SIGKILL);
-		helper_reap(&run->network.gate);
-		loop_fail(run, err.text);
+		reap_gate(network);
+		sink_fail(network->context->sink, err.text);
 	}
 }
 
-int network_watch(struct run *run, struct error *err)
+static void on_first_connection(void *owner, int listener)
 {
-	if (run->network.gate.pid)
-		start_gate(run);
-	for (size_t i = 0; i < run->network.listeners.count; i++)
-		TRY(watch_fd(run, run->network.listeners.items[i].fd, start_gate, err));
+	(void)listener;
+	start_serving(owner);
+}
+
+int network_watch(struct network *network, struct error *err)
+{
+	if (network->gate.pid)
+		start_serving(network);
+	EACH (listener, network->listeners)
+		TRY(loop_watch(network->context->loop, listener->fd, on_first_connection, network,
+		               err));
 	return 0;
 }
 
-static void on_overdue(struct run *run)
+static void on_overdue(void *owner)
 {
-	if (run->network.gate.pid && !run->network.overdue)
-		list_add(&run->remarks,
-		         "the gate did not finish in time, so the last traffic may be "
-		         "undelivered and uncounted");
-	run->network.overdue = true;
-	helper_signal(&run->network.gate, SIGKILL);
+	struct network *network = owner;
+	if (network->gate.pid && !network->is_overdue)
+		sink_remark(network->context->sink,
+		            "the gate did not finish in time, so the last traffic may be "
+		            "undelivered and uncounted");
+	network->is_overdue = true;
+	helper_signal(network->context->monitor, &network->gate, SIGKILL);
 }
 
-static bool something_waits(const struct netns_listeners *listeners)
+static bool something_waits(const struct listeners *listeners)
 {
-	for (size_t i = 0; i < listeners->count; i++)
-		if (fd_wait(listeners->items[i].fd, POLLIN, 0) == 0)
+	EACH (listener, *listeners)
+		if (fd_wait(listener->fd, POLLIN, 0) == 0)
 			return true;
 	return false;
 }
 
-void network_end(struct run *run, bool at_once)
+void network_end(struct network *network, bool at_once)
 {
-	struct network *network = &run->network;
-	if (network->cut || (network->ending && !at_once))
+	if (network->is_cut || (network->is_ending && !at_once))
 		return;
-	network->ending = true;
-	network->cut = at_once;
-	approvals_close(run);
+	network->is_ending = true;
+	network->is_cut = at_once;
+	approvals_close(network->approvals);
 	if (!at_once && something_waits(&network->listeners))
-		start_gate(run);
-	drop_listeners(run);
+		start_serving(network);
+	drop_listeners(network);
 	if (!network->gate.pid)
 		return;
-	message_post(network->gate.channel, at_once ? MESSAGE_CUT : MESSAGE_FINISH, 0, "");
-	watch_arm(watch_timer(run, on_overdue), at_once ? CUT_TIMEOUT_MS : FLUSH_TIMEOUT_MS);
+	message_post(network->gate.channel, at_once ? GATE_CUT : GATE_FINISH, 0, "");
+	timer_start(timer_new(network->context->loop, on_overdue, network),
+	            at_once ? CUT_TIMEOUT_MS : FLUSH_TIMEOUT_MS);
 }
 
-void network_close(struct network *network)
+int network_publish(struct network *network, struct error *err)
 {
-	helper_dismiss(&network->gate);
-	netns_close_listeners(&network->listeners);
+	struct sink *sink = network->context->sink;
+	EACH (ports, network->context->settings->network.publish) {
+		uint16_t inner = (uint16_t)ports->port;
+		uint16_t wanted = ports->host_port.given ? (uint16_t)ports->host_port.value : inner;
+		uint16_t outer = wanted;
+		TRY(listeners_add(&network->listeners, listeners_open_published(&outer, err),
+		                  LISTENER_PUBLISHED, inner));
+		cJSON *entry = cJSON_CreateObject();
+		json_set_count(entry, "host_port", outer);
+		json_set_count(entry, "port", inner);
+		cJSON_AddItemToArray(json_get(sink_result(sink), "network.published"), entry);
+		if (!wanted)
+			sink_note(sink, "port %u is published at 127.0.0.1:%u", inner, outer);
+	}
+	return 0;
+}
+
+void network_hold(struct network *network, bool held)
+{
+	network->is_held = held;
+	tell_gate(network, &(struct message){GATE_HOLD, {held}});
+}
+
+static void pass_answer(void *owner, int64_t number, bool approved)
+{
+	tell_gate(owner, &(struct message){GATE_ANSWER, {number, approved}});
+}
+
+struct network *network_new(const struct run_context *context, struct lifecycle *lifecycle,
+                            struct recorder *recorder)
+{
+	struct network *network = mem_alloc(sizeof *network);
+	*network = (struct network){
+		.context = context,
+		.lifecycle = lifecycle,
+		.recorder = recorder,
+		.approvals = approvals_new(context, recorder, pass_answer, network),
+		.spending = spending_new(context),
+		.gate = CHILD_NONE,
+		.channel = channel_make("the gate", gate_rules, network, context->sink),
+		.sockets = -1};
+	if (context->plan->browser)
+		network->traffic.browser_task = egress_task_text(context->settings);
+	return network;
+}
+
+void network_free(struct network **freed)
+{
+	struct network *network = *freed;
+	if (!network)
+		return;
+	approvals_free(&network->approvals);
+	reap_gate(network);
+	child_close(&network->gate);
+	drop_listeners(network);
+	loop_forget(network->context->loop, network->sockets);
 	fd_close(&network->sockets);
-	fd_close(&network->vault);
+	for (size_t i = 0; i < COUNT_OF(network->authorities); i++)
+		mem_release(&network->authorities[i]);
+	traffic_free(&network->traffic);
+	mem_release(&network->spending);
+	mem_release(freed);
+}
+
+bool network_has_gate(const struct network *network)
+{
+	return network->gate.pid;
+}
+
+struct listeners *network_listeners(struct network *network)
+{
+	return &network->listeners;
+}
+
+struct approvals *network_approvals(const struct network *network)
+{
+	return network->approvals;
+}
+
+const struct traffic *network_traffic(const struct network *network)
+{
+	return &network->traffic;
+}
+
+struct channel *network_channel(struct network *network)
+{
+	return &network->channel;
 }

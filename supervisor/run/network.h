@@ -1,24 +1,42 @@
-/* The run's network and its gate. The gate starts when a listener first has something for it; until
- * then a connection waits in the backlog. */
+/* The front's side of the gate, the run's egress proxy. It starts the gate, gives it the listeners,
+ * and records what the gate reports. A gate that holds a secret or ends TLS starts before the
+ * payload. Any other starts when a listener first has something for it; until then a connection
+ * waits in the backlog. */
 #pragma once
 
-#include "supervisor/run/state.h"
+#include "supervisor/approvals/approvals.h"
+#include "supervisor/record/traffic.h"
+#include "supervisor/run/lifecycle.h"
+
+struct network;
+
+/* `recorder` is the payload's. */
+struct network *network_new(const struct run_context *context, struct lifecycle *lifecycle,
+                            struct recorder *recorder);
+
+/* Ends the gate if need be. */
+void network_free(struct network **network);
 
 /* Listens on the published ports, and notes them in the result. */
-int network_publish(struct run *run, struct error *err);
+int network_publish(struct network *network, struct error *err);
 
-/* Gives the payload its roots of trust. A gate that ends TLS starts here, and makes its own. */
-int network_establish_trust(struct run *run, struct error *err);
+/* Starts the gate if it is needed before the payload. `vault` is as vault.h has it, or -1. */
+int network_start_early(struct network *network, int vault, struct error *err);
 
-/* Needs the sandbox's PID 1. */
-int network_connect(struct run *run, struct error *err);
+/* The PEM of an authority that the gate has made then, or an empty text. */
+const char *network_authority(const struct network *network, enum gate_authority which);
 
-int network_watch(struct run *run, struct error *err);
+/* Where the sandbox is to add its listeners. Call network_watch once it has. */
+struct listeners *network_listeners(struct network *network);
+int network_watch(struct network *network, struct error *err);
 
-void network_take_from_gate(struct run *run, const struct message *message);
+/* While a person has taken the run over, calls to APIs wait. */
+void network_hold(struct network *network, bool held);
 
-/* Ends the network: at once, or after what the payload has sent has passed. loop_advance is called
- * when the gate is gone. */
-void network_end(struct run *run, bool at_once);
+/* Ends the network: at once, or after what the payload has sent has passed. */
+void network_end(struct network *network, bool at_once);
+bool network_has_gate(const struct network *network);
 
-void network_close(struct network *network);
+struct approvals *network_approvals(const struct network *network);
+const struct traffic *network_traffic(const struct network *network);
+struct channel *network_channel(struct network *network);

@@ -1,7 +1,10 @@
+/* Chromium's headless shell reads no policies, and takes certificate authorities from ~/.pki/nssdb
+ * alone. */
 #pragma once
 
-#include "supervisor/run/state.h"
+#include "supervisor/run/context.h"
 
-/* Chromium's headless shell reads no policies, and takes authorities from ~/.pki/nssdb alone. If
- * the run has such a browser, this has certutil make that database, in a sandbox. */
-int nssdb_provide(struct run *run, const char *certificates, struct error *err);
+/* If the run has such a browser, has certutil make that database, in a sandbox, and copies it to
+ * the payload's `places`. Needs root. */
+int nssdb_provide(const struct run_context *context, const char *certificates,
+                  const int places[SCRATCH_PLACES], struct error *err);

@@ -1,282 +1,564 @@
-/* The life of a run. Everything that can be refused is checked before the record is begun; all
- * that is made on the host is written down before it is made. */
 #include "supervisor/run/run.h"
 
 #include "base/clock.h"
+#include "base/credentials.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "supervisor/caller.h"
+#include "supervisor/advice/missing.h"
+#include "supervisor/caller/caller.h"
+#include "supervisor/caller/detach.h"
+#include "supervisor/caller/notify.h"
+#include "supervisor/caller/say.h"
+#include "supervisor/caller/user_command.h"
+#include "supervisor/client/remote.h"
+#include "supervisor/control/server.h"
 #include "supervisor/control/signals.h"
-#include "supervisor/control/stop_triggers.h"
+#include "supervisor/control/slot.h"
 #include "supervisor/outputs/checks.h"
 #include "supervisor/outputs/outputs.h"
-#include "supervisor/plan/api_keys.h"
-#include "supervisor/plan/sizing.h"
-#include "supervisor/profile/variables.h"
+#include "supervisor/record/description.h"
 #include "supervisor/record/identity.h"
-#include "supervisor/record/log.h"
 #include "supervisor/record/name.h"
+#include "supervisor/record/parser.h"
 #include "supervisor/record/prune.h"
 #include "supervisor/record/retry.h"
 #include "supervisor/record/totals.h"
 #include "supervisor/run/activation.h"
-#include "supervisor/run/detach.h"
-#include "supervisor/run/ending.h"
-#include "supervisor/run/launch.h"
-#include "supervisor/run/limits.h"
-#include "supervisor/run/loop.h"
-#include "supervisor/run/network.h"
+#include "supervisor/run/nssdb.h"
+#include "supervisor/run/report.h"
+#include "supervisor/run/timings.h"
 #include "supervisor/run/vault.h"
-#include "supervisor/run/watch.h"
-#include "supervisor/say.h"
+#include "supervisor/workload/trust.h"
 
-#include <stdio.h>
 #include <string.h>
 
-static struct run new_run(const struct run_options *options)
+struct run {
+	struct run_context context;
+	char *id;
+	uint64_t started_ms;
+	struct timings timings;
+
+	/* What is to be run. `shown_profile` is the profile without its secrets. */
+	struct profile_settings settings;
+	struct secrets secrets;
+	struct redactor redactor;
+	cJSON *shown_profile;
+	struct plan plan;
+	char *command_on_host;
+
+	/* What the run holds on the host. The monitor gets `spec` at the seal. */
+	struct slot slot;
+	struct run_spec spec;
+	struct sandbox *sandbox;
+	int places[SCRATCH_PLACES];
+	int oom_events, service_manager;
+
+	cJSON *result;
+	struct record record;
+	struct events events;
+	struct log_files log;
+
+	/* Its parts. All but the signals exist once the loop does. */
+	struct signals *signals;
+	struct lifecycle *lifecycle;
+	struct console *console;
+	struct limits *limits;
+	struct network *network;
+	struct server *server;
+	struct stop_triggers *triggers;
+};
+
+static void on_started(void *owner, int listener)
 {
-	struct run run = {
-		.options = options,
-		.id = options->id ? mem_strdup(options->id) : record_new_id(),
-		.started_ms = clock_monotonic_ms(),
-		.timings = timings_begin(),
-		.standby.listener = -1,
-		.slot.lease = LEASE_NONE,
-		.plan = PLAN_NONE,
-		.record = RECORD_NONE,
-		.events = EVENTS_NONE,
-		.streams = STREAMS_NONE,
-		.init = CHILD_NONE,
-		.recorder = CHILD_NONE,
-		.network = {.gate = CHILD_NONE, .sockets = -1, .vault = -1},
-		.outputs = OUTPUTS_NONE,
-		.signals.fd = -1,
-		.user_namespace = -1,
-		.prompt.fd = -1,
-		.stop_triggers = STOP_TRIGGERS_NONE,
-		.limits.oom = -1,
-		.payload_status = -1,
-	};
-	run.result = result_new(run.id, options->profile_name);
-	if (options->submitter)
-		json_set_count(run.result, RESULT_SUBMITTER, options->submitter->uid);
-	return run;
+	struct run *run = owner;
+	notify_ready(run->service_manager, run->id);
+	console_started(run->console, listener, run->places[SCRATCH_TMP]);
 }
 
-/* Root redacts only what the caller wrote. The helpers redact what comes from the payload. */
+static void on_ended(void *owner)
+{
+	struct run *run = owner;
+	limits_finish(run->limits);
+	recorder_tell(console_recorder(run->console), RECORDER_FINISH, -1);
+}
+
+static void end_network(void *owner, bool at_once)
+{
+	network_end(((struct run *)owner)->network, at_once);
+}
+
+static bool has_network(void *owner)
+{
+	return network_has_gate(((struct run *)owner)->network);
+}
+
+static bool has_output(void *owner)
+{
+	return recorder_is_alive(console_recorder(((struct run *)owner)->console));
+}
+
+static void drop_output(void *owner)
+{
+	console_drop_output(((struct run *)owner)->console);
+}
+
+static const struct lifecycle_hooks hooks = {.started = on_started,
+                                             .ended = on_ended,
+                                             .end_network = end_network,
+                                             .has_network = has_network,
+                                             .has_output = has_output,
+                                             .drop_output = drop_output};
+
+static void on_monitor_end(void *owner, int pidfd)
+{
+	const struct run_context *context = owner;
+	struct error err;
+	loop_forget(context->loop, pidfd);
+	client_explain_end(context->monitor, &err);
+	sink_fail(context->sink, err.text);
+}
+
+/* The front redacts only what the caller wrote. The helpers redact what comes from the payload. */
 static int describe_job(struct run *run, struct error *err)
 {
-	static const char *const shown[] = {"command", "labels"};
-	const cJSON *profile = run->options->profile;
 	redactor_free(&run->redactor);
 	json_release(&run->shown_profile);
 	if (redactor_load(&run->redactor, run->secrets.redaction, err) < 0)
 		return error_context(err, "redact");
-	run->shown_profile = cJSON_Duplicate(profile, true);
-	variables_mask(json_get(run->shown_profile, "env"));
-	for (size_t i = 0; i < COUNT_OF(shown); i++)
-		if (json_get(profile, shown[i]))
-			redact_json(&run->redactor,
-			            json_set(run->result, shown[i],
-			                     cJSON_Duplicate(json_get(profile, shown[i]), true)));
-	/* These have numbers that are limits, and names of secrets where a value would stand. */
-	AUTO_LIST struct list unredacted = list_split("limits budget secrets secret_env", " ");
-	JSON_EACH (part, run->shown_profile)
-		if (!list_has(&unredacted, part->string))
-			redact_json(&run->redactor, part);
-	json_set_text(run->result, "profile_hash", digest_of_json(run->shown_profile).hex);
+	run->shown_profile = description_make(run->settings.json, &run->redactor, run->result);
 	return 0;
 }
 
-static int check_request(struct run *run, struct error *err)
+static int read_options(struct run *run, struct error *err)
 {
+	const struct run_options *options = run->context.options;
 	TRY(record_check_id(run->id, err));
-	if (run->options->result_file)
-		TRY(caller_check_file(run->options->result_file, err));
-	TRY(prune_read_limit(&run->state_limit, err));
-	const cJSON *profile = run->options->profile;
-	TRY(secrets_load(&run->secrets, profile, err));
-	TRY(api_keys_describe(profile, &run->apis, err));
+	if (options->result_file)
+		TRY(caller_check_file(options->result_file, err));
+	TRY(prune_read_limit(&run->spec.state_limit, err));
+	TRY(signals_block(&run->signals, err));
+	/* The monitor loads while the front goes on. */
+	TRY(client_start(&run->context.monitor, err));
+	run->settings = settings_read(options->profile);
+	TRY(secrets_load(&run->secrets, &run->settings, err));
+	run->context.redaction = run->secrets.redaction;
 	TRY(describe_job(run, err));
-	json_set_text(run->result, "job_hash", identity_job_hash(profile, NULL).hex);
-	json_set(run->result, "identity", identity_of(profile, run->options->id != NULL));
-	TRY(signals_block(run, err));
-	return record_state_dir(true, &run->state_dir, err);
+	json_set_text(run->result, "job_hash", identity_job_hash(options->profile, NULL).hex);
+	json_set(run->result, "identity", identity_of(&run->settings, options->id != NULL));
+	TRY(record_state_dir(true, &run->spec.state_dir, err));
+	run->context.state_dir = run->spec.state_dir;
+	return 0;
 }
 
 /* Returns 1 if the job is done already. */
 static int claim_id(struct run *run, struct error *err)
 {
-	const struct run_options *options = run->options;
-	TRY(outputs_prepare(run, err));
-	struct retry retry = {.state_dir = run->state_dir,
+	const struct run_context *context = &run->context;
+	const struct run_options *options = context->options;
+	TRY(outputs_prepare(context, run->spec.deliveries, err));
+	struct retry retry = {.state_dir = context->state_dir,
 	                      .record = &run->record,
-	                      .profile = options->profile,
-	                      .out = run->outputs.deliveries[DESTINATION_OUT].parent,
+	                      .settings = &run->settings,
+	                      .out = run->spec.deliveries[DESTINATION_OUT].parent,
 	                      .again = options->again,
 	                      .repeats_approved = options->repeats_approved};
-	int done = name_claim(&run->record, run->state_dir, run->id,
-	                      options->submitter ? options->submitter->uid : 0, err);
+	int done = name_claim(&run->record, context->state_dir, run->id, run->spec.submitter, err);
 	if (done == 0 && options->id)
 		done = retry_check(&retry, run->result, err);
-	if (done > 0 || done == -EEXIST || done == -EBUSY)
-		totals_count_retry(run->state_dir, done > 0         ? RETRY_DONE
-		                                   : done == -EBUSY ? RETRY_RUNNING
-		                                                    : RETRY_CONFLICT);
-	if (done > 0)
-		ending_set_done(run);
+	if (done == -EEXIST || done == -EBUSY)
+		totals_count_retry(context->state_dir,
+		                   done == -EBUSY ? RETRY_RUNNING : RETRY_CONFLICT);
+	if (done <= 0)
+		return done;
+	totals_count_retry(context->state_dir, RETRY_DONE);
+	AUTO_FREE char *detail = report_describe_done(context);
+	sink_decide(context->sink,
+	            &(struct cause){.reason = REASON_ALREADY_DONE, .detail = detail});
 	return done;
 }
 
-static int prepare(struct run *run, struct error *err)
+static int make_plan(struct run *run, struct error *err)
 {
-	const struct run_options *options = run->options;
-	TRY(slot_take(&run->slot, err));
-	struct plan_context context = {.id = run->id,
-	                               .state_dir = run->state_dir,
-	                               .payload_id = slot_id(&run->slot, LEASE_PAYLOAD),
-	                               .terminal = options->terminal,
-	                               .debugs = options->debug_dir,
-	                               .learns = options->learns,
-	                               .secrets = &run->secrets,
-	                               .apis = run->apis};
-	TRY(plan_make(&run->plan, options->profile, &context, err));
-	if (run->plan.browser)
-		traffic_expect_background(&run->network.traffic, options->profile);
-	struct slot_holder holder = {.state_dir = run->state_dir,
+	const struct run_options *options = run->context.options;
+	const struct list *command = &run->settings.command;
+	if (!command->count || !*command->items[0])
+		return error_invalid(err, "there is no command to run; give one after --, or set "
+		                          "\"command\" in the profile");
+	struct plan_context given = {.id = run->id,
+	                             .state_dir = run->context.state_dir,
+	                             .terminal = options->terminal,
+	                             .debugs = options->debug_dir,
+	                             .learns = options->learns,
+	                             .secrets = &run->secrets};
+	TRY(plan_make(&run->plan, &run->settings, &given, err));
+	EACH (note, run->plan.notes)
+		sink_note(run->context.sink, "%s", *note);
+	run->command_on_host = missing_find_on_host(command->items[0]);
+	return 0;
+}
+
+static int make_parts(struct run *run, struct error *err)
+{
+	struct run_context *context = &run->context;
+	TRY(loop_open(&context->loop, err));
+	run->lifecycle =
+		lifecycle_new(&(struct lifecycle_spec){.loop = context->loop,
+	                                               .sink = context->sink,
+	                                               .time_ms = run->settings.limits.time,
+	                                               .grace_ms = run->settings.limits.grace,
+	                                               .allowance_ms = run->settings.approval.total,
+	                                               .hooks = &hooks,
+	                                               .owner = run});
+	run->console = console_new(context, run->lifecycle);
+	run->limits = limits_new(context, run->lifecycle, run->places);
+	run->network = network_new(context, run->lifecycle, console_recorder(run->console));
+	run->server = server_new(context, run->lifecycle, run->network);
+	run->triggers = stop_triggers_new(context);
+	struct signal_targets targets = {.sink = context->sink,
+	                                 .lifecycle = run->lifecycle,
+	                                 .console = run->console,
+	                                 .limits = run->limits,
+	                                 .triggers = run->triggers};
+	TRY(signals_watch(run->signals, context->loop, &targets, err));
+	return loop_watch(context->loop, client_pidfd(context->monitor), on_monitor_end, context,
+	                  err);
+}
+
+static int reserve(struct run *run, struct error *err)
+{
+	const struct run_context *context = &run->context;
+	struct slot_holder holder = {.state_dir = context->state_dir,
 	                             .name = path_name(run->record.path),
-	                             .cgroup_parent = options->cgroup_parent,
+	                             .cgroup_parent = context->options->cgroup_parent,
 	                             .result = run->result};
+	TRY(slot_take(&run->slot, err));
+	/* No other record is read from here on. */
+	parser_stop();
 	/* The run listens before it is listed, so whoever finds it can stop it. */
-	TRY(stop_triggers_listen(run, err));
-	TRY(slot_assign(&run->slot, &holder, err));
-	TRY(stop_triggers_open(run, err));
-	TRY(network_publish(run, err));
-	timings_mark(&run->timings, PHASE_PLAN);
-	TRY(cgroup_create(&run->slot.cgroup, &run->plan.limits, err));
-	sizing_add(&run->plan, &run->slot.cgroup);
-	timings_mark(&run->timings, PHASE_CGROUPS);
-	TRY(loop_open(run, err));
-	int payload_has_key = vault_fill(run, err);
+	TRY(server_listen(run->server, run->slot.lease.slot, err));
+	TRY(slot_assign(&run->slot, context->monitor, &holder, err));
+	TRY(stop_triggers_watch(run->triggers, run->spec.stop_files, err));
+	TRY(network_publish(run->network, err));
+	timings_mark(&run->timings, TIMING_PLAN);
+	TRY(client_make_cgroups(context->monitor, run->plan.sandbox.limits, &run->oom_events, err));
+	timings_mark(&run->timings, TIMING_CGROUPS);
+	return 0;
+}
+
+/* Completes the plan with what only a command or another process can tell: the keys, the runtimes'
+ * variables and the gate's authorities. Stores the certificates that browsers are to trust. */
+static int complete_plan(struct run *run, char **for_browsers, struct error *err)
+{
+	const struct run_context *context = &run->context;
+	const struct approval_settings *approval = &run->settings.approval;
+	AUTO_CLOSE int vault = -1;
+	AUTO_LIST struct list activated = {0};
+	int payload_has_key = vault_fill(context, &run->secrets, &vault, err);
 	TRY(payload_has_key);
 	if (payload_has_key)
 		TRY(describe_job(run, err));
-	TRY(activation_run(run, err));
-	TRY(check_prepare_schemas(run, err));
-	return network_establish_trust(run, err);
+	if (approval->command.count &&
+	    user_command_prepare(&approval->command, approval->user, &run->spec.hook, err) < 0)
+		return error_context(err, "approval.command");
+	TRY(activation_run(context, &activated, err));
+	activation_apply(&activated, &run->settings, &run->plan);
+	TRY(checks_prepare(context, &activated, err));
+	TRY(network_start_early(run->network, vault, err));
+	*for_browsers = mem_format("%s%s", run->plan.certificates,
+	                           network_authority(run->network, GATE_FOR_SITES));
+	return trust_add(&run->plan, *for_browsers, network_authority(run->network, GATE_FOR_APIS),
+	                 err);
+}
+
+static int create_sandbox(struct run *run, struct error *err)
+{
+	const struct run_context *context = &run->context;
+	AUTO_FREE char *for_browsers = NULL;
+	AUTO_LIST struct list notes = {0};
+	TRY(complete_plan(run, &for_browsers, err));
+	TRY(remote_define(context->monitor, ROLE_PAYLOAD, &run->plan.sandbox, err));
+	/* The monitor has the mounts' sources now. */
+	root_free(&run->plan.sandbox.root);
+	TRY(remote_create(context->monitor, ROLE_PAYLOAD, &run->sandbox, &notes, err));
+	EACH (note, notes)
+		sink_note(context->sink, "%s", *note);
+	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
+		if (run->plan.scratch_sizes[place])
+			TRY(run->places[place] =
+			            run->sandbox->ops->open_place(run->sandbox, place, err));
+	return nssdb_provide(context, for_browsers, run->places, err);
 }
 
 static int begin_record(struct run *run, struct error *err)
 {
 	static const char *const copied[] = {"attempt", "profile_hash", "job_hash", NULL};
 	TRY(record_begin(&run->record, run->result, err));
+	parser_stop();
 	TRY(events_open(&run->events, run->record.dir, run->id, err));
-	if (file_create(run->record.dir, LOG_FILE, 0600, "", 0) < 0 && errno != EEXIST)
-		return error_system(err, "cannot make %s/" LOG_FILE, run->record.path);
+	TRY(log_open(run->record.dir, run->record.path, &run->log, err));
 	cJSON *start = json_pick(run->result, copied);
 	json_set(start, "profile", mem_take(&run->shown_profile));
 	TRY(events_add(&run->events, "start", start, err));
-	ending_say_notes(run);
+	report_notes(&run->context);
 	return 0;
+}
+
+static int change_through_monitor(void *monitor, const struct record_change *change,
+                                  struct error *err)
+{
+	struct monitor_request request = {
+		.subject = change->file, .value = change->synced, .text = (char *)change->text};
+	return client_ask(monitor, MONITOR_CHANGE_RECORD, request, NULL, err);
+}
+
+/* Hands the run's places on the host to the monitor, and then becomes the lease's own uid. */
+static int give_up_root(struct run *run, struct error *err)
+{
+	const struct run_context *context = &run->context;
+	struct run_spec *spec = &run->spec;
+	if (context->options->result_file)
+		TRY(caller_open_file(context->options->result_file, &spec->result, err));
+	run->service_manager = notify_connect();
+	spec->lease_path = lease_path(run->slot.lease.slot, "");
+	spec->socket_path = lease_path(run->slot.lease.slot, SLOT_SOCKET_SUFFIX);
+	spec->record_path = mem_strdup(run->record.path);
+	struct run_spec sent = *spec;
+	sent.lease = run->slot.lease.fd;
+	sent.record = run->record.dir;
+	TRY(client_seal(context->monitor, &sent, err));
+	lease_close(&run->slot.lease);
+	fd_close(&spec->result.stream);
+	run->record.change = change_through_monitor;
+	run->record.changer = context->monitor;
+	return credentials_drop(slot_id(&run->slot, LEASE_FRONT), err);
+}
+
+static int supervise(struct run *run, struct error *err)
+{
+	struct sandbox_command command = {.words = &run->plan.command,
+	                                  .reports_programs = true,
+	                                  .reports_denials = run->context.options->explain};
+	/* The recorder loads while the kernel makes the namespaces. */
+	TRY(console_open(run->console, run->sandbox, &run->log, err));
+	TRY(lifecycle_start(run->lifecycle, run->sandbox, &command, network_listeners(run->network),
+	                    err));
+	timings_mark(&run->timings, TIMING_NAMESPACES);
+	TRY(limits_watch(run->limits, run->oom_events, err));
+	TRY(network_watch(run->network, err));
+	/* A stop that came during set-up keeps the payload from starting. */
+	signals_take(run->signals);
+	lifecycle_supervise(run->lifecycle);
+	server_end_sessions(run->server);
+	/* A scheduler that signals a whole job may reach the payload a moment before us. */
+	signals_take(run->signals);
+	const struct outcome *outcome = lifecycle_outcome(run->lifecycle);
+	run->timings.ends_us[TIMING_ROOT] = outcome->built_us;
+	run->timings.ends_us[TIMING_CONFINE] = outcome->started_us;
+	run->timings.ends_us[TIMING_PAYLOAD] = outcome->ended_us;
+	timings_mark(&run->timings, TIMING_EXIT);
+	return 0;
+}
+
+static void collect(struct run *run)
+{
+	bool succeeded = !sink_has_ending(run->context.sink) &&
+	                 lifecycle_outcome(run->lifecycle)->status == 0;
+	traffic_store(network_traffic(run->network), json_get(run->result, "network"));
+	/* Free /tmp, the home and /dev/shm first: their pages are charged to the cgroup in which
+	 * the checks run. */
+	for (enum scratch_place place = SCRATCH_HOME; place <= SCRATCH_SHM; place++)
+		fd_close(&run->places[place]);
+	outputs_collect(&run->context, succeeded, run->places, limits_full_spans(run->limits));
+	timings_mark(&run->timings, TIMING_COLLECT);
 }
 
 static int carry_out(struct run *run, struct error *err)
 {
-	TRY(check_request(run, err));
+	TRY(read_options(run, err));
 	int done = claim_id(run, err);
 	if (done)
 		return done;
-	TRY(prepare(run, err));
+	TRY(make_plan(run, err));
+	TRY(make_parts(run, err));
+	TRY(reserve(run, err));
+	TRY(create_sandbox(run, err));
 	TRY(begin_record(run, err));
-	timings_mark(&run->timings, PHASE_RECORD);
-	TRY(limits_allow_for_destinations(run, err));
-	TRY(launch_payload(run, err));
-	timings_mark(&run->timings, PHASE_NAMESPACES);
-	TRY(network_connect(run, err));
-	TRY(loop_supervise(run, err));
-	timings_mark(&run->timings, PHASE_EXIT);
-	traffic_store(&run->network.traffic, json_get(run->result, "network"));
-	outputs_collect(run);
-	timings_mark(&run->timings, PHASE_COLLECT);
+	TRY(give_up_root(run, err));
+	timings_mark(&run->timings, TIMING_RECORD);
+	TRY(supervise(run, err));
+	collect(run);
 	return 0;
 }
 
 static void note_failure(struct run *run, const struct error *err)
 {
-	if (run->ending.reason != REASON_NONE)
-		return;
-	run->ending = (struct ending){REASON_ERROR, EXIT_REFUSED};
-	snprintf(run->ending.detail, sizeof run->ending.detail, "%s", err->text);
+	ending_offer(sink_ending(run->context.sink),
+	             &(struct cause){.reason = REASON_ERROR, .detail = err->text});
 }
 
-static void tear_down(struct run *run)
+/* Completes the result from the parts, and ends them. */
+static struct closing end_parts(struct run *run)
 {
-	struct error err;
-	watch_close_all(run);
-	network_close(&run->network);
-	helper_dismiss(&run->init);
-	helper_dismiss(&run->recorder);
-	if (run->record.begun && log_join(run->record.dir, &err) < 0)
-		note_failure(run, &err);
-	streams_close(&run->streams);
-	stop_triggers_close(&run->stop_triggers);
-	outputs_close(&run->outputs);
-	fd_close(&run->standby.listener);
-	fd_close(&run->user_namespace);
-	fd_close(&run->signals.fd);
-	if (slot_release(&run->slot, &err) < 0)
-		say("%s; `paddock gc` will try again", err.text);
-}
-
-static void free_run(struct run *run)
-{
-	events_close(&run->events);
-	record_close(&run->record);
-	plan_free(&run->plan);
-	traffic_free(&run->network.traffic);
-	redactor_free(&run->redactor);
-	secrets_free(&run->secrets);
-	json_release(&run->apis);
-	list_free(&run->activated);
-	list_free(&run->remarks);
+	const struct run_context *context = &run->context;
+	const struct outcome *outcome = run->lifecycle ? lifecycle_outcome(run->lifecycle)
+	                                               : &(struct outcome){.status = -1};
+	struct closing closing = {.has_begun = run->record.begun,
+	                          .exec_has_failed = outcome->exec_culprit};
+	server_free(&run->server);
+	report_ending(context, outcome, run->command_on_host);
+	if (run->record.begun) {
+		closing.stdout_is_data = console_is_data(run->console);
+		console_count_redactions(run->console);
+		limits_report(run->limits);
+		report_remarks(context, outcome, network_traffic(run->network),
+		               closing.stdout_is_data);
+	}
+	if (context->options->report && run->network) {
+		AUTO_LIST struct list rules = traffic_rules(network_traffic(run->network));
+		json_set(context->options->report, "rules", json_new_strings(&rules));
+	}
+	stop_triggers_free(&run->triggers);
+	network_free(&run->network);
 	limits_free(&run->limits);
-	json_release(&run->shown_profile);
-	json_release(&run->result);
-	mem_release(&run->exec_failure);
-	mem_release(&run->state_dir);
-	mem_release(&run->id);
+	console_free(&run->console);
+	lifecycle_free(&run->lifecycle);
+	loop_close(&run->context.loop);
+	return closing;
 }
 
 /* The lease ends before the result is written, so a caller who sees the result sees a clean host.
  * If the supervisor dies in between, `paddock gc` finds the record without the lease. */
+static void release_host(struct run *run)
+{
+	struct error err;
+	struct client *monitor = run->context.monitor;
+	sandbox_release(&run->sandbox);
+	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
+		fd_close(&run->places[place]);
+	int result = monitor ? client_ask(monitor, MONITOR_RELEASE, (struct monitor_request){0},
+	                                  NULL, &err)
+	                     : 0;
+	if (!client_is_sealed(monitor)) {
+		client_stop(&run->context.monitor);
+		result = slot_release(&run->slot, &err);
+	}
+	if (result < 0)
+		say("%s; `paddock gc` will try again", err.text);
+}
+
+static int write_result_file(const struct run *run, struct error *err)
+{
+	const char *path = run->context.options->result_file;
+	AUTO_FREE char *text = path ? json_format(run->result, true) : NULL;
+	if (!path)
+		return 0;
+	if (!client_is_sealed(run->context.monitor))
+		return caller_write_file(path, text, err);
+	return client_ask(run->context.monitor, MONITOR_WRITE_RESULT,
+	                  (struct monitor_request){.text = text}, NULL, err);
+}
+
+static void fail_late(struct run *run, const struct error *err, uint64_t duration_ms)
+{
+	struct ending *ending = sink_ending(run->context.sink);
+	if (ending_fail_late(ending, err->text))
+		result_end(run->result, ending, duration_ms);
+	else if (strcmp(ending->detail, err->text) != 0)
+		say_error(err);
+}
+
+static void store_result(struct run *run, uint64_t duration_ms)
+{
+	struct error err;
+	result_end(run->result, sink_ending(run->context.sink), duration_ms);
+	if (run->log.tail >= 0 && record_join_log(&run->record, &run->log, &err) < 0)
+		fail_late(run, &err, duration_ms);
+	if (run->events.fd >= 0 && events_end(&run->events, run->result, &err) < 0)
+		fail_late(run, &err, duration_ms);
+	if (run->record.begun && record_end(&run->record, run->result, &err) < 0)
+		fail_late(run, &err, duration_ms);
+	if (write_result_file(run, &err) < 0)
+		fail_late(run, &err, duration_ms);
+}
+
+static void open_run(struct run *run, const struct run_options *options)
+{
+	*run = (struct run){
+		.id = options->id ? mem_strdup(options->id) : record_new_id(),
+		.started_ms = clock_monotonic_ms(),
+		.timings = timings_begin(),
+		.slot.lease = LEASE_NONE,
+		.spec = RUN_SPEC_NONE,
+		.places = {-1, -1, -1, -1, -1},
+		.oom_events = -1,
+		.service_manager = -1,
+		.record = RECORD_NONE,
+		.events = EVENTS_NONE,
+		.log = LOG_FILES_NONE,
+	};
+	run->result = result_new(run->id, options->profile_name);
+	if (options->submitter) {
+		run->spec.submitter = options->submitter->uid;
+		json_set_count(run->result, RESULT_SUBMITTER, options->submitter->uid);
+	}
+	run->context = (struct run_context){
+		.id = run->id,
+		.options = options,
+		.settings = &run->settings,
+		.plan = &run->plan,
+		.sink = sink_new(run->result, &run->record, &run->events, &run->redactor)};
+}
+
+static void close_run(struct run *run)
+{
+	client_stop(&run->context.monitor);
+	sink_free(&run->context.sink);
+	signals_free(&run->signals);
+	log_close(&run->log);
+	events_close(&run->events);
+	record_close(&run->record);
+	json_release(&run->result);
+	fd_close(&run->oom_events);
+	fd_close(&run->service_manager);
+	run_spec_free(&run->spec);
+	mem_release(&run->command_on_host);
+	plan_free(&run->plan);
+	json_release(&run->shown_profile);
+	redactor_free(&run->redactor);
+	secrets_free(&run->secrets);
+	settings_free(&run->settings);
+	mem_release(&run->id);
+}
+
 static int finish(struct run *run)
 {
-	tear_down(run);
-	timings_mark(&run->timings, PHASE_CLEAN);
-	int status = ending_report(run);
-	if (run->options->report) {
-		AUTO_LIST struct list rules = traffic_rules(&run->network.traffic);
-		json_set(run->options->report, "rules", json_new_strings(&rules));
-		json_set(run->options->report, "result", mem_take(&run->result));
-	}
-	if (run->record.begun)
-		prune_after_run(run->state_dir, path_name(run->record.path), run->state_limit);
-	timings_mark(&run->timings, PHASE_RESULT);
-	if (run->options->timings)
+	const struct run_context *context = &run->context;
+	struct closing closing = end_parts(run);
+	sink_enter(context->sink, PHASE_DONE);
+	release_host(run);
+	timings_mark(&run->timings, TIMING_CLEAN);
+	closing.duration_ms = clock_monotonic_ms() - run->started_ms;
+	store_result(run, closing.duration_ms);
+	report_closing_line(context, &closing);
+	if (context->options->report)
+		json_set(context->options->report, "result", mem_take(&run->result));
+	if (client_is_sealed(context->monitor))
+		client_ask(context->monitor, MONITOR_PRUNE, (struct monitor_request){0}, NULL,
+		           &(struct error){0});
+	timings_mark(&run->timings, TIMING_RESULT);
+	if (context->options->timings)
 		timings_say(&run->timings);
-	free_run(run);
-	return status;
+	return sink_reported(context->sink)->ending.exit_code;
 }
 
 int run_perform(const struct run_options *options)
 {
 	struct error err;
-	struct run run = new_run(options);
+	AUTO(close_run) struct run run;
+	open_run(&run, options);
 	int status = options->detached ? detach_fork(run.id) : -1;
-	if (status >= 0) {
-		free_run(&run);
+	if (status >= 0)
 		return status;
-	}
 	if (carry_out(&run, &err) < 0)
 		note_failure(&run, &err);
 	return finish(&run);
@@ -284,7 +566,8 @@ int run_perform(const struct run_options *options)
 
 int run_refuse(const struct run_options *options, const struct error *err)
 {
-	struct run run = new_run(options);
+	AUTO(close_run) struct run run;
+	open_run(&run, options);
 	note_failure(&run, err);
 	return finish(&run);
 }

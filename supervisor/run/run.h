@@ -1,47 +1,19 @@
-/* One run, from request to result. */
+/* One run, from its options to its result.
+ *
+ * A run passes through the phases of sink.h. While it is PREPARING, the front is root: it makes the
+ * plan, claims the id, takes a lease, and tells the monitor what the run consists of. Everything
+ * that can be refused is checked before the record is begun, and all that is made on the host is
+ * written down before it is made. Then the front seals the monitor and gives up root. lifecycle.h
+ * takes the payload from its start to its end, the outputs are collected, and the result is
+ * written.
+ *
+ * run.c only puts the parts of a run together. Each part keeps its own state, and reports upward
+ * through the sink. */
 #pragma once
 
-#include "base/json.h"
-#include "supervisor/control/stop_mark.h"
+#include "supervisor/run/options.h"
 
-/* The texts may be NULL, but for `profile_name`. */
-struct run_options {
-	const char *profile_name;
-	/* Canonical, with the command line laid over it. */
-	cJSON *profile;
-	/* For a job, the profile before the job was laid over it; else NULL. */
-	cJSON *base;
-	const char *id;
-	const char *result_file;
-	const char *stop_file;
-	const char *cgroup_parent;
-	const char *out_dir;
-	const char *debug_dir;
-	/* The unprivileged user who has submitted it as a job; or NULL. */
-	const struct owner *submitter;
-	/* It stops when the process that started it ends. */
-	bool tied;
-	/* The payload's standard output goes to standard error, and leaves room for the caller's
-	 * own. */
-	bool spares_output;
-	/* Every public host name is open. */
-	bool learns;
-	/* Gets the "result", and the "rules" for what was reached; or NULL. */
-	cJSON *report;
-	/* What stop_mark_read gave when the command began. */
-	struct stop_mark stop_mark;
-	/* Rewrites advice that names options of `run`, for a command that lacks them; or NULL. */
-	char *(*reword_advice)(const char *text);
-	bool again;
-	bool repeats_approved;
-	bool detached;
-	bool raw;
-	bool terminal;
-	bool explain;
-	bool timings;
-	bool quiet;
-};
-
-/* Both report the ending and return Paddock's exit status. */
+/* Both report the ending and return Paddock's exit status. The process may have no root afterwards.
+ */
 int run_perform(const struct run_options *options);
 int run_refuse(const struct run_options *options, const struct error *err);

@@ -1,8 +1,14 @@
-/* The supervisor's side of the APIs: the totals, and the end of the budget. */
+/* The front's side of the APIs: the totals of their calls, and the end of the budget. The gate does
+ * the arithmetic and refuses a call; this part records that, and stops the run. */
 #pragma once
 
-#include "base/message.h"
-#include "supervisor/run/state.h"
+#include "supervisor/run/context.h"
 
-/* Takes a MESSAGE_CALL or MESSAGE_SPENT. False if it is malformed. */
-bool spending_take(struct run *run, const struct message *message);
+struct spending;
+
+/* The caller frees it with free(). */
+struct spending *spending_new(const struct run_context *context);
+
+/* These take a GATE_CALL and a GATE_SPENT. False if the message is malformed. */
+bool spending_take_call(struct spending *spending, const struct message *message);
+bool spending_take_spent(struct spending *spending, const struct message *message);

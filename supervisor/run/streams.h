@@ -1,41 +1,35 @@
-/* The payload's standard streams: pipes, or a pty of the sandbox's own, and never the caller's
- * descriptors. The recorder carries bytes between the two. */
+/* Connects a command's standard streams to a caller's. The sandbox makes the streams, and a
+ * recorder carries the bytes; what is left for the front is the caller's terminal. */
 #pragma once
 
-#include "sandbox/root.h"
+#include "sandbox/sandbox.h"
 
-#include <stdbool.h>
 #include <termios.h>
 
 struct streams {
-	int payload[3];
-	/* The other ends. The last is -1 if standard error shares the second. */
-	int recorder[3];
-	/* The pty's master, or -1. */
+	int caller[3];
+	/* The outer ends of the command's streams, until a recorder has them. The last is -1 if
+	 * standard error shares the second. */
+	int ends[3];
+	/* The master of the command's pty, or -1. */
 	int terminal;
 	/* The caller's terminal is in raw mode, and `modes` has what it was before. */
-	bool raw;
+	bool is_raw;
 	struct termios modes;
-	int caller[3];
 };
 
-#define STREAMS_NONE ((struct streams){{-1, -1, -1}, {-1, -1, -1}, -1, .caller = {0, 1, 2}})
+#define STREAMS_NONE \
+	((struct streams){.caller = {-1, -1, -1}, .ends = {-1, -1, -1}, .terminal = -1})
 
-int streams_open(struct streams *streams, const struct root *root, bool terminal,
+/* Makes the streams of the sandbox's next command, to suit `caller`. */
+int streams_open(struct streams *streams, struct sandbox *sandbox, bool terminal,
                  struct error *err);
 
-/* Closes the payload's ends. Its input ends too, if the caller's is /dev/null. */
-void streams_hand_to_payload(struct streams *streams);
-
-/* Whether the caller has input for the payload, and whether the payload has written anything. */
-bool streams_have_input(const struct streams *streams);
-bool streams_have_output(const struct streams *streams);
-
-/* Closes the ends that the children have taken over. */
+/* Closes the ends that a recorder has taken over. */
 void streams_hand_over(struct streams *streams);
 
 /* Gives the pty the size of the caller's terminal. */
 void streams_resize(const struct streams *streams);
 
-/* Also restores the caller's terminal. */
+/* Also restores the caller's terminal. The caller's descriptors stay open. */
 void streams_close(struct streams *streams);

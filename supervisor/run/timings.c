@@ -1,45 +1,45 @@
 #include "supervisor/run/timings.h"
 
 #include "base/clock.h"
-#include "supervisor/say.h"
+#include "supervisor/caller/say.h"
 
 #include <time.h>
 
-static const char *const names[PHASES] = {
-	[PHASE_LOAD] = "load the program and profile",
-	[PHASE_PLAN] = "lease and plan",
-	[PHASE_CGROUPS] = "cgroups",
-	[PHASE_RECORD] = "begin the record",
-	[PHASE_NAMESPACES] = "namespaces",
-	[PHASE_ROOT] = "root and user namespace",
-	[PHASE_CONFINE] = "credentials, Landlock, seccomp",
-	[PHASE_PAYLOAD] = "payload",
-	[PHASE_EXIT] = "end the namespaces and helpers",
-	[PHASE_COLLECT] = "outputs",
-	[PHASE_CLEAN] = "remove the cgroups and lease",
-	[PHASE_RESULT] = "result",
+static const char *const names[TIMING_STEPS] = {
+	[TIMING_LOAD] = "load the program and profile",
+	[TIMING_PLAN] = "lease and plan",
+	[TIMING_CGROUPS] = "cgroups",
+	[TIMING_RECORD] = "begin the record",
+	[TIMING_NAMESPACES] = "namespaces",
+	[TIMING_ROOT] = "root and user namespace",
+	[TIMING_CONFINE] = "credentials, Landlock, seccomp",
+	[TIMING_PAYLOAD] = "payload",
+	[TIMING_EXIT] = "end the namespaces and helpers",
+	[TIMING_COLLECT] = "outputs",
+	[TIMING_CLEAN] = "remove the cgroups and lease",
+	[TIMING_RESULT] = "result",
 };
 
 struct timings timings_begin(void)
 {
 	int64_t now = clock_monotonic_us();
-	return (struct timings){now - clock() * 1000000 / CLOCKS_PER_SEC, {[PHASE_LOAD] = now}};
+	return (struct timings){now - clock() * 1000000 / CLOCKS_PER_SEC, {[TIMING_LOAD] = now}};
 }
 
-void timings_mark(struct timings *timings, enum phase phase)
+void timings_mark(struct timings *timings, enum timing_step step)
 {
-	timings->ends_us[phase] = clock_monotonic_us();
+	timings->ends_us[step] = clock_monotonic_us();
 }
 
-/* A phase that overlapped a longer one before it has cost nothing. */
+/* A step that overlapped a longer one before it has cost nothing. */
 void timings_say(const struct timings *timings)
 {
 	int64_t reached = timings->start_us;
-	for (enum phase phase = 0; phase < PHASES; phase++) {
+	for (enum timing_step step = 0; step < TIMING_STEPS; step++) {
 		int64_t spent =
-			timings->ends_us[phase] > reached ? timings->ends_us[phase] - reached : 0;
-		if (timings->ends_us[phase])
-			say("%9.2f ms  %s", (double)spent / 1000, names[phase]);
+			timings->ends_us[step] > reached ? timings->ends_us[step] - reached : 0;
+		if (timings->ends_us[step])
+			say("%9.2f ms  %s", (double)spent / 1000, names[step]);
 		reached += spent;
 	}
 	say("%9.2f ms  in all", (double)(reached - timings->start_us) / 1000);

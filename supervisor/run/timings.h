@@ -4,27 +4,27 @@
 #include <stdint.h>
 
 /* In the order in which they end. */
-enum phase {
-	PHASE_LOAD,
-	PHASE_PLAN,
-	PHASE_CGROUPS,
-	PHASE_RECORD,
-	PHASE_NAMESPACES,
-	PHASE_ROOT,
-	PHASE_CONFINE,
-	PHASE_PAYLOAD,
-	PHASE_EXIT,
-	PHASE_COLLECT,
-	PHASE_CLEAN,
-	PHASE_RESULT,
-	PHASES
+enum timing_step {
+	TIMING_LOAD,
+	TIMING_PLAN,
+	TIMING_CGROUPS,
+	TIMING_RECORD,
+	TIMING_NAMESPACES,
+	TIMING_ROOT,
+	TIMING_CONFINE,
+	TIMING_PAYLOAD,
+	TIMING_EXIT,
+	TIMING_COLLECT,
+	TIMING_CLEAN,
+	TIMING_RESULT,
+	TIMING_STEPS
 };
 
 struct timings {
-	int64_t start_us, ends_us[PHASES];
+	int64_t start_us, ends_us[TIMING_STEPS];
 };
 
-/* Ends PHASE_LOAD, which is taken to be the CPU time so far. */
+/* Ends TIMING_LOAD, which is taken to be the CPU time so far. */
 struct timings timings_begin(void);
-void timings_mark(struct timings *timings, enum phase phase);
+void timings_mark(struct timings *timings, enum timing_step step);
 void timings_say(const struct timings *timings);

@@ -3,11 +3,12 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "supervisor/host_command.h"
+#include "protocol/gate.h"
+#include "supervisor/caller/user_command.h"
 #include "supervisor/profile/variables.h"
-#include "supervisor/run/loop.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -21,10 +22,20 @@ enum {
 	MIN_DISTINCT_LENGTH = 12,
 };
 
+enum { VAULT_STORED = MESSAGE_FAILED + 1 };
+
+struct vault {
+	const struct run_context *context;
+	const struct secrets *secrets;
+	int file;
+	/* The payload's command or variables hold one of the values. */
+	bool payload_has_one;
+};
+
 struct item {
 	/* Its name in the vault: an API's place in the list, or GATE_VAULT_PROXY. */
 	const char *name;
-	const cJSON *source;
+	struct source_settings source;
 	/* What the source's command has printed, or -1 if it has no command. */
 	int printed;
 };
@@ -51,7 +62,7 @@ static int read_value(const struct item *item, char **value, struct error *err)
 {
 	AUTO_FREE char *text = item->printed < 0 ? NULL : read_printed(item->printed);
 	if (!text)
-		TRY(secret_read(item->source, &text, err));
+		TRY(secret_read(&item->source, &text, err));
 	if (strcmp(item->name, GATE_VAULT_PROXY) == 0) {
 		*value = mem_take(&text);
 		return strchr(*value, ':') ? 0
@@ -71,14 +82,14 @@ static bool payload_is_given(const struct plan *plan, const char *value)
 	for (size_t i = 0; i < plan->command.count; i++)
 		if (holds_copy(plan->command.items[i], value))
 			return true;
-	for (size_t i = 0; i < plan->environment.count; i++)
-		if (holds_copy(strchr(plan->environment.items[i], '=') + 1, value))
+	for (size_t i = 0; i < plan->sandbox.environment.count; i++)
+		if (holds_copy(strchr(plan->sandbox.environment.items[i], '=') + 1, value))
 			return true;
 	return false;
 }
 
-/* The child. Its MESSAGE_FINISH has a file with the value if the payload is given that anyway. */
-static _Noreturn void store_value(const struct run *run, const struct item *item, int channel)
+/* The child. Its VAULT_STORED carries a file with the value if the payload is given that anyway. */
+static _Noreturn void store_value(const struct vault *vault, const struct item *item, int channel)
 {
 	struct error err;
 	char *value = NULL;
@@ -88,28 +99,35 @@ static _Noreturn void store_value(const struct run *run, const struct item *item
 	cJSON *entry = cJSON_CreateObject();
 	json_set_text(entry, item->name, value);
 	char *line = json_format(entry, false);
-	bool given = payload_is_given(&run->plan, value);
+	bool given = payload_is_given(vault->context->plan, value);
 	int copy = given ? fd_from_memory(value, strlen(value)) : -1;
-	if ((given && copy < 0) || fd_write_all(run->network.vault, line, strlen(line)) < 0) {
+	if ((given && copy < 0) || fd_write_all(vault->file, line, strlen(line)) < 0) {
 		error_fill(&err, 0, "cannot keep it for the gate");
 		message_fail(channel, &err);
 	}
-	message_send(channel, &(struct message){MESSAGE_FINISH}, copy);
+	message_send(channel, &(struct message){VAULT_STORED}, copy);
 	_exit(0);
 }
 
+static int await(const struct vault *vault, int fd, struct error *err)
+{
+	const struct run_context *context = vault->context;
+	return sink_await(context->sink, context->loop, fd, clock_monotonic_ms() + READ_TIMEOUT_MS,
+	                  err);
+}
+
 /* Returns 1 if the payload is given the value. */
-static int store_in_child(struct run *run, const struct item *item, struct error *err)
+static int store_in_child(struct vault *vault, const struct item *item, struct error *err)
 {
 	int pair[2];
 	TRY(message_pair(pair, err));
-	AUTO(helper_dismiss) struct child child = {.pidfd = -1, .channel = pair[0]};
+	AUTO(child_dismiss) struct child child = {.pidfd = -1, .channel = pair[0]};
 	if ((child.pid = fork()) == 0)
-		store_value(run, item, pair[1]);
+		store_value(vault, item, pair[1]);
 	fd_close(&pair[1]);
 	if (child.pid < 0)
 		return error_system(err, "cannot start a process to read it");
-	TRY(loop_await(run, child.channel, clock_monotonic_ms() + READ_TIMEOUT_MS, err));
+	TRY(await(vault, child.channel, err));
 	struct message message;
 	AUTO_CLOSE int copy = -1;
 	AUTO_BUFFER struct buffer value = {0};
@@ -121,20 +139,24 @@ static int store_in_child(struct run *run, const struct item *item, struct error
 		return 0;
 	if (fd_read_all(copy, SIZE_MAX - 1, &value) < 0)
 		return error_system(err, "cannot read it");
-	secrets_hide(&run->secrets, buffer_text(&value));
+	secrets_hide(vault->secrets, buffer_text(&value));
+	vault->payload_has_one = true;
 	return 1;
 }
 
 /* Returns the command's standard output. A key fits the pipe, so the command can exit first. */
-static int run_key_command(struct run *run, const cJSON *source, struct error *err)
+static int run_key_command(const struct vault *vault, const struct key_source_settings *source,
+                           struct error *err)
 {
+	AUTO_HOST_COMMAND struct host_command command = {0};
 	struct child child = CHILD_NONE;
-	if (json_get(source, "env") || json_get(source, "file") || json_get(source, "credential"))
+	if (source->env || source->file || source->credential)
 		return error_invalid(
 			err, "give only one of \"env\", \"file\", \"credential\" and \"command\"");
-	TRY(host_command_check(source, err));
-	TRY(host_command_start(source, "", &child, err));
-	int waited = loop_await(run, child.pidfd, clock_monotonic_ms() + READ_TIMEOUT_MS, err);
+	TRY(user_command_prepare(&source->command, source->user, &command, err));
+	AUTO_CLOSE int no_input = fd_from_memory("", 0);
+	TRY(host_command_start(&command, no_input, STDERR_FILENO, &child, err));
+	int waited = await(vault, child.pidfd, err);
 	AUTO_CLOSE int printed = fd_take(&child.channel);
 	int status = host_command_finish(&child);
 	if (waited == -ETIMEDOUT)
@@ -143,34 +165,33 @@ static int run_key_command(struct run *run, const cJSON *source, struct error *e
 	return status ? error_set(err, EIO, "its command failed") : fd_take(&printed);
 }
 
-static int store_key(struct run *run, const cJSON *api, size_t index, struct error *err)
+static int store_api_key(struct vault *vault, const struct api_settings *api, struct error *err)
 {
-	const cJSON *source = json_get(api, "key");
-	AUTO_FREE char *name = mem_format("%zu", index);
+	const struct key_source_settings *key = &api->key;
+	AUTO_FREE char *name = mem_format("%td", api - vault->context->settings->apis.items);
 	AUTO_CLOSE int printed = -1;
-	if (json_get(source, "command"))
-		TRY(printed = run_key_command(run, source, err));
-	return store_in_child(run, &(struct item){name, source, printed}, err);
+	if (key->command.count)
+		TRY(printed = run_key_command(vault, key, err));
+	struct item item = {
+		.name = name,
+		.source = {.env = key->env, .file = key->file, .credential = key->credential},
+		.printed = printed};
+	return store_in_child(vault, &item, err);
 }
 
-/* Stores the keys that come from commands, or the others. Counts those that the payload is given.
- */
-static int store_keys(struct run *run, bool from_commands, int *given, struct error *err)
+/* Stores the keys that come from commands, or the others. */
+static int store_api_keys(struct vault *vault, bool from_commands, struct error *err)
 {
-	size_t index = 0;
-	for (const cJSON *api = json_first(run->apis); api; api = api->next, index++) {
-		if (from_commands != (json_get(api, "key.command") != NULL))
+	EACH (api, vault->context->settings->apis) {
+		if (from_commands != (api->key.command.count > 0))
 			continue;
-		const char *host = json_text(api, "host", "");
-		int result = store_key(run, api, index, err);
-		if (result < 0)
-			return error_context(err, "the key for %s", host);
-		if (result)
-			list_format(
-				&run->plan.notes,
-				"warning: the payload's command or variables hold the key for %s",
-				host);
-		*given += result;
+		int given = store_api_key(vault, api, err);
+		if (given < 0)
+			return error_context(err, "the key for %s", api->host);
+		if (given)
+			sink_note(vault->context->sink,
+			          "warning: the payload's command or variables hold the key for %s",
+			          api->host);
 	}
 	return 0;
 }
@@ -197,35 +218,36 @@ static void erase_variable(const char *name, bool copies)
 	}
 }
 
-static void erase_declared_secrets(const cJSON *profile)
+static void erase_declared_secrets(const struct profile_settings *settings)
 {
-	AUTO_JSON cJSON *secrets = secrets_declared(profile);
-	JSON_EACH (source, secrets)
-		erase_variable(json_text(source, "env", NULL), true);
-	JSON_EACH (api, json_get(profile, "apis"))
-		erase_variable(json_text(api, "key.env", NULL), true);
-	erase_variable(json_text(profile, "network.upstream_proxy.auth.env", NULL), true);
+	AUTO_DECLARED struct declared_secrets declared = secrets_declared(settings);
+	EACH (source, declared)
+		erase_variable(source->env, true);
+	EACH (api, settings->apis)
+		erase_variable(api->key.env, true);
+	erase_variable(settings->network.upstream_proxy.auth.env, true);
 }
 
-int vault_fill(struct run *run, struct error *err)
+int vault_fill(const struct run_context *context, const struct secrets *secrets, int *file,
+               struct error *err)
 {
-	const cJSON *profile = run->options->profile;
-	const cJSON *proxy = json_get(profile, "network.upstream_proxy.auth");
-	if ((proxy || json_first(run->apis)) &&
-	    (run->network.vault = memfd_create("paddock", MFD_CLOEXEC)) < 0)
+	const struct profile_settings *settings = context->settings;
+	const struct source_settings *proxy = &settings->network.upstream_proxy.auth;
+	if ((proxy->json || settings->apis.count) &&
+	    (*file = memfd_create("paddock", MFD_CLOEXEC)) < 0)
 		return error_system(err, "cannot make a file in memory for the keys");
-	int given =
-		proxy ? store_in_child(run, &(struct item){GATE_VAULT_PROXY, proxy, -1}, err) : 0;
-	if (given < 0)
+	struct vault vault = {.context = context, .secrets = secrets, .file = *file};
+	if (proxy->json &&
+	    store_in_child(&vault, &(struct item){GATE_VAULT_PROXY, *proxy, -1}, err) < 0)
 		return error_context(err, "network.upstream_proxy.auth");
-	TRY(store_keys(run, false, &given, err));
-	erase_declared_secrets(profile);
-	TRY(store_keys(run, true, &given, err));
+	TRY(store_api_keys(&vault, false, err));
+	erase_declared_secrets(settings);
+	TRY(store_api_keys(&vault, true, err));
 	/* A key command may need one of these to get its key. An approval command does not. */
-	JSON_EACH (name, json_get(profile, "pass_env"))
-		if (variable_name_suggests_secret(name->valuestring))
-			erase_variable(name->valuestring, false);
-	if (run->network.vault >= 0 && lseek(run->network.vault, 0, SEEK_SET) < 0)
+	EACH (name, settings->pass_env)
+		if (variable_name_suggests_secret(*name))
+			erase_variable(*name, false);
+	if (*file >= 0 && lseek(*file, 0, SEEK_SET) < 0)
 		return error_system(err, "cannot keep the keys for the gate");
-	return given > 0;
+	return vault.payload_has_one;
 }

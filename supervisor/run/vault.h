@@ -1,15 +1,16 @@
 /* The secrets that only the gate needs: API keys, and the password of an upstream proxy.
  *
  * A short-lived child reads each one and writes it to the vault, a file in memory that the gate
- * gets when it starts. So the supervisor's memory never holds them, and nor does that of any
+ * gets when it starts. So the front's memory never holds them, and nor does that of any
  * process which it starts later. */
 #pragma once
 
-#include "supervisor/run/state.h"
+#include "supervisor/run/context.h"
 
-/* Fills `run->network.vault`, if the profile has such secrets, and runs its key commands. It also
- * erases every secret from the supervisor's environment, which the profile's commands inherit.
+/* Stores the vault in `file`, if the profile has such secrets, and runs its key commands. It also
+ * erases every secret from the front's environment, which the profile's commands inherit.
  * Needs the plan and the loop, so that the run can be stopped while a command takes its time.
  *
- * Returns 1 if the payload is given a key anyway. That key is then among `run->secrets`. */
-int vault_fill(struct run *run, struct error *err);
+ * Returns 1 if the payload is given a key anyway. That key is then among `secrets`. */
+int vault_fill(const struct run_context *context, const struct secrets *secrets, int *file,
+               struct error *err);

@@ -4,4 +4,7 @@
 #include "supervisor/plan/mounts.h"
 
 /* Refuses a task that lacks something, or whose start the rules do not allow. */
-int agent_add(struct mounts *mounts, const cJSON *profile, struct error *err);
+int agent_add(struct mounts *mounts, const struct profile_settings *profile, struct error *err);
+
+/* The names of the keys that a task needs and `agent` lacks. */
+struct list agent_missing_keys(const struct agent_settings *agent);

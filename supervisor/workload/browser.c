@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "supervisor/caller.h"
+#include "supervisor/caller/caller.h"
 #include "supervisor/plan/system.h"
 #include "supervisor/workload/playwright.h"
 
@@ -60,7 +60,7 @@ static int add_chosen(struct mounts *mounts, const char *chosen, struct error *e
 		return error_invalid(err, "%s is not a program; name the browser's executable",
 		                     chosen);
 	AUTO_FREE char *folder = path_parent(real);
-	if (!system_shows(&mounts->plan->root, real))
+	if (!system_shows(&mounts->plan->sandbox.root, real))
 		TRY(mounts_add(mounts, folder, NULL, err));
 	mounts->plan->browser = mem_take(&real);
 	return 0;
@@ -133,6 +133,6 @@ int browser_add(struct mounts *mounts, const char *chosen, struct error *err)
 		TRY(mounts_add(mounts, CHROME_DIR, NULL, err));
 	TRY(chosen ? add_chosen(mounts, chosen, err) : find(mounts, cache, err));
 	playwright_link_browser(mounts, cache);
-	link_downloads(&mounts->plan->root);
+	link_downloads(&mounts->plan->sandbox.root);
 	return 0;
 }

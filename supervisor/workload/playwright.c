@@ -44,7 +44,7 @@ static void link_build(struct plan *plan, const char *cache, const cJSON *entry)
 		for (size_t at = 0; at < COUNT_OF(builds[i].programs); at++) {
 			AUTO_FREE char *path = mem_format(PLAYWRIGHT_INSIDE "/%s/%s", folder,
 			                                  builds[i].programs[at]);
-			root_add(&plan->root, ROOT_LINK, path, plan->browser);
+			root_add(&plan->sandbox.root, ROOT_LINK, path, plan->browser);
 		}
 		plan_set_variable(plan, "PLAYWRIGHT_BROWSERS_PATH", PLAYWRIGHT_INSIDE);
 	}
@@ -68,7 +68,7 @@ void playwright_link_browser(struct mounts *mounts, const char *cache)
 	AUTO_LIST struct list lists =
 		file_glob(mounts->tree ? mounts->tree : "", "usr{,/local}/" LISTS);
 	AUTO_LIST struct list inside =
-		mounts_glob(&mounts->plan->root, LISTS, RESOLVE_BENEATH, &lists);
+		mounts_glob(&mounts->plan->sandbox.root, LISTS, RESOLVE_BENEATH, &lists);
 	for (size_t i = 0; i < lists.count; i++)
 		link_listed(mounts->plan, cache, lists.items[i]);
 }

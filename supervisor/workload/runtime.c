@@ -45,7 +45,7 @@ static char *follow(const char *from, const char *path, struct list *links)
  * `levels` above its real self. */
 static int bring(struct mounts *mounts, const char *path, unsigned levels, struct error *err)
 {
-	struct root *root = &mounts->plan->root;
+	struct root *root = &mounts->plan->sandbox.root;
 	AUTO_LIST struct list links = {0};
 	AUTO_FREE char *real = follow("/", path, &links);
 	if (!file_exists(AT_FDCWD, real))

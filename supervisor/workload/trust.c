@@ -146,11 +146,11 @@ static void replace_bundle(struct plan *plan, const char *bundle)
 		AUTO_FREE char *real = resolve(plan->tree, bundles[i]);
 		if (!real)
 			continue;
-		root_add(&plan->root, ROOT_FILE, plan->tree ? real : bundles[i], bundle);
+		root_add(&plan->sandbox.root, ROOT_FILE, plan->tree ? real : bundles[i], bundle);
 		first = first ? first : bundles[i];
 	}
 	if (!first)
-		root_add(&plan->root, ROOT_FILE, first = BUNDLE, bundle);
+		root_add(&plan->sandbox.root, ROOT_FILE, first = BUNDLE, bundle);
 	for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
 		if (!plan_variable(plan, bundle_variables[i]))
 			plan_set_variable(plan, bundle_variables[i], first);
@@ -165,7 +165,7 @@ static void replace_keystore(struct plan *plan, const char *path, struct buffer 
 	if (!extends)
 		buffer_free(store);
 	keystore_add(store, &certificates);
-	root_add_data(&plan->root, path, store->data, store->length);
+	root_add_data(&plan->sandbox.root, path, store->data, store->length);
 }
 
 static int add_to_system_java(struct plan *plan, const char *added, const char *bundle,
@@ -197,8 +197,9 @@ static int add_to_system_java(struct plan *plan, const char *added, const char *
 static void add_to_mounted_java(struct plan *plan, const char *added, const char *bundle)
 {
 	AUTO_LIST struct list sources = {0};
-	AUTO_LIST struct list inside = mounts_glob(
-		&plan->root, "{,jre/,lib/jvm/}lib/security/cacerts", RESOLVE_NO_SYMLINKS, &sources);
+	AUTO_LIST struct list inside =
+		mounts_glob(&plan->sandbox.root, "{,jre/,lib/jvm/}lib/security/cacerts",
+	                    RESOLVE_NO_SYMLINKS, &sources);
 	for (size_t i = 0; i < inside.count; i++) {
 		AUTO_BUFFER struct buffer store = {0};
 		if (read_store(NULL, sources.items[i], &store, &(struct error){0}) == 0)
@@ -213,7 +214,7 @@ static void add_to_chromium(struct plan *plan, const char *added)
 	json_set(policy, "CACertificates", json_new_strings(&bodies));
 	AUTO_FREE char *text = json_format(policy, false);
 	for (size_t i = 0; i < COUNT_OF(browser_policies); i++)
-		root_add(&plan->root, ROOT_FILE, browser_policies[i], text);
+		root_add(&plan->sandbox.root, ROOT_FILE, browser_policies[i], text);
 }
 
 /* Firefox takes one certificate from each file. */
@@ -224,12 +225,12 @@ static void add_to_firefox(struct plan *plan, const char *added)
 	for (size_t i = 0; i < bodies.count; i++) {
 		AUTO_FREE char *pem = mem_format(BEGIN "\n%s\n" END "\n", bodies.items[i]);
 		list_format(&files, "/etc/paddock/ca-%zu.pem", i);
-		root_add(&plan->root, ROOT_FILE, files.items[i], pem);
+		root_add(&plan->sandbox.root, ROOT_FILE, files.items[i], pem);
 	}
 	AUTO_JSON cJSON *policy = cJSON_Parse("{\"policies\":{\"Certificates\":{}}}");
 	json_set(json_get(policy, "policies.Certificates"), "Install", json_new_strings(&files));
 	AUTO_FREE char *text = json_format(policy, false);
-	root_add(&plan->root, ROOT_FILE, FIREFOX_POLICY, text);
+	root_add(&plan->sandbox.root, ROOT_FILE, FIREFOX_POLICY, text);
 	if (plan->has_playwright_cache)
 		plan_set_variable(plan, "PLAYWRIGHT_FIREFOX_POLICIES_JSON", FIREFOX_POLICY);
 }
@@ -240,7 +241,7 @@ static void add_anchors(struct plan *plan, const char *added)
 		AUTO_FREE char *folder = resolve(plan->tree, anchor_folders[i]);
 		AUTO_FREE char *path = folder ? path_join(folder, "paddock.pem") : NULL;
 		if (path)
-			root_add(&plan->root, ROOT_FILE, path, added);
+			root_add(&plan->sandbox.root, ROOT_FILE, path, added);
 	}
 }
 
@@ -255,7 +256,7 @@ int trust_add(struct plan *plan, const char *for_all, const char *not_for_browse
 	TRY(found == 0 && plan->tree ? read_bundle(NULL, &bundle, err) : found);
 	buffer_format(&bundle, "\n%s", added);
 	replace_bundle(plan, bundle.data);
-	root_add(&plan->root, ROOT_FILE, ADDED, added);
+	root_add(&plan->sandbox.root, ROOT_FILE, ADDED, added);
 	plan_set_variable(plan, "NODE_EXTRA_CA_CERTS", ADDED);
 	TRY(add_to_system_java(plan, added, bundle.data, err));
 	add_to_mounted_java(plan, added, bundle.data);

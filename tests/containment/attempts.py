@@ -14,7 +14,7 @@ import struct
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import BUILD, REPO, SLOTS, living_processes, read_quietly, wait_until
+from harness import BUILD, REPO, SLOTS, children_of, read_quietly, wait_until
 from terminal import Terminal
 
 INTRUDER = ("--mount", f"{BUILD}/intruder:/intruder", "-w", "/")
@@ -43,16 +43,12 @@ def calls(number, *arguments, refusal=errno.EPERM):
     return lambda paddock: intrude(paddock, "calls", words, *policy(paddock))
 
 
-def child_of(pid, name):
-    return living_processes(lambda status: (status["PPid"], status["Name"]) == (str(pid), name))
-
-
 @contextmanager
 def another_run(paddock, *flags, **options):
     """Gives the run, and the folders in /proc of its init and its payload."""
     running = paddock.start(*INTRUDER, *flags, "/intruder", "offers", "@offer", **options).ready()
-    [init] = child_of(running.process.pid, "paddock-init")
-    [payload] = child_of(init, "intruder")
+    init = running.part("init")
+    [payload] = children_of(init, "intruder")
     yield running, Path(f"/proc/{init}"), Path(f"/proc/{payload}")
     running.finish("\n")
 
@@ -110,7 +106,7 @@ def swap_a_mount_after_its_check(paddock):
     wait_until(lambda: "stopped by" in read_quietly(paddock.home / "trace"))
     app.rename(paddock.home / "checked")
     app.symlink_to(keys)
-    os.kill(*child_of(running.process.pid, "paddock"), signal.SIGCONT)
+    os.kill(*children_of(running.process.pid, "paddock"), signal.SIGCONT)
     outcome = running.finish()
     assert outcome.code == 0, outcome
     return outcome.out == "escaped\n"
@@ -243,7 +239,7 @@ def dial_past_the_gate(paddock):
 def find_the_hosts_files_in_the_gate(paddock):
     script = "getent hosts a.test >/dev/null; echo ready; read line"
     running = paddock.start("--allow=a.test", "sh", "-c", script).ready()
-    [gate] = child_of(running.process.pid, "paddock-gate")
+    gate = running.part("gate")
     files = os.listdir(f"/proc/{gate}/root")
     running.finish("\n")
     return bool(files)

@@ -45,9 +45,7 @@ REMOVALS = {
     "leased-uid": [HOST_ROOT],
     "undumpable": [(INIT, "PR_SET_DUMPABLE, 0,", "PR_SET_DUMPABLE, 1,")],
     "init-environment": [(SANDBOX, "(char *[]){NULL}", "environ")],
-    "mount-by-fd": [
-        ("sandbox/container/source.c", 'source->fd, "", 0', "AT_FDCWD, source->path, 0")
-    ],
+    "mount-by-fd": [("supervisor/plan/source.c", 'source->fd, "", 0', "AT_FDCWD, source->path, 0")],
     "overlay": [("sandbox/container/enter.c", "step->kind == ROOT_OVERLAY || ", "")],
     "emptying": [
         (INIT, "-1);\n\t_exit(0);", "-1); sleep(2); _exit(0);"),
@@ -77,7 +75,7 @@ REMOVALS = {
         (LAUNCH, ".init_door = &helpers_door", ".init_door = &payload_door"),
         (CREDENTIALS, "PR_SET_PDEATHSIG, SIGKILL", "PR_SET_PDEATHSIG, 0"),
     ],
-    "escaping": [("supervisor/say.c", "text_escape(text)", "mem_strdup(text)")],
+    "escaping": [("supervisor/caller/say.c", "text_escape(text)", "mem_strdup(text)")],
     "allowlist": [
         (PAYLOAD, "filter_load(payload->filter, payload->listens ? &listener : NULL, &err)", "0"),
         (LAUNCH, "= standby_is_possible(run)", "= false"),

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from harness import PYTHON, living_processes, with_mounts
+from harness import PYTHON, with_mounts
 from internet import OK, SILENT
 
 
@@ -78,7 +78,7 @@ wait; cat /tmp/idle"""
     assert found == {("silent.test", "no_connection"), ("ok.test", "no_connection")}
 
 
-@pytest.mark.parametrize("name", ["paddock-gate", "paddock-recorde", "paddock-init"])
+@pytest.mark.parametrize("name", ["gate", "recorder", "init"])
 def test_the_deadline_holds_while_a_helper_is_stopped(paddock, name):
     script = (
         "getent hosts a.test >/dev/null; echo ready; read line; getent hosts b.a.test; sleep 99"
@@ -86,9 +86,6 @@ def test_the_deadline_holds_while_a_helper_is_stopped(paddock, name):
     running = paddock.start(
         "--allow=.a.test", "--timeout=2", "--grace=0.2", "sh", "-c", script
     ).ready()
-    [helper] = living_processes(
-        lambda s: (s["PPid"], s["Name"]) == (str(running.process.pid), name)
-    )
-    os.kill(helper, signal.SIGSTOP)
+    os.kill(running.part(name), signal.SIGSTOP)
     outcome = running.finish("\n", 30)
     assert (outcome.code, outcome.result["reason"]) == (124, "timeout")

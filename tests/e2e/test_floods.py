@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from faults.controls import cgroup_limits
-from harness import PAYLOADS, PYTHON, living_processes, wait_until
+from harness import PAYLOADS, PYTHON, living_processes, parts_of, wait_until
 
 # How often to do it, and the limit that it meets.
 FLOODS = {
@@ -36,8 +36,8 @@ def flood(paddock, kind, count, **options):
 
 
 def peak_mb(supervisor):
-    parts = []
-    living_processes(lambda s: str(supervisor) in (s["Pid"], s["PPid"]) and parts.append(s))
+    parts, pids = [], parts_of(supervisor)
+    living_processes(lambda status: int(status["Pid"]) in pids and parts.append(status))
     return sum(int(status["VmHWM"].split()[0]) for status in parts) / 1024
 
 
@@ -92,9 +92,7 @@ def test_a_signal_works_while_neither_stream_is_read(paddock, number):
 
 def test_the_helpers_have_limits_of_their_own(paddock):
     running = paddock.start("sh", "-c", "echo ready; read line").ready()
-    [recorder] = living_processes(
-        lambda s: (s["PPid"], s["Name"]) == (str(running.process.pid), "paddock-recorde")
-    )
+    recorder = running.part("recorder")
     limits = {value.split()[0] for _, value in cgroup_limits(Path(f"/proc/{recorder}"))}
     assert {str(512 << 20), "256", "100000"} <= limits
     assert running.finish("\n").code == 0

@@ -30,14 +30,6 @@ def ending(outcome):
     return outcome.result["reason"], outcome.code
 
 
-def child_named(running, name):
-    parent = str(running.process.pid)
-    return living_processes(
-        lambda status: status["PPid"] == parent
-        and (len(status["NSpid"].split()) > 1) == (name == "init")
-    )[0]
-
-
 def test_the_result_describes_the_run(paddock):
     outcome = paddock.sh("echo out; echo err >&2; exit 3", "--id", "job-1")
     result = outcome.result
@@ -164,7 +156,7 @@ def test_a_suspended_supervisor_does_not_keep_its_run_alive(paddock):
 @pytest.mark.parametrize("name", ["init", "recorder"])
 def test_the_run_ends_if_a_part_of_paddock_dies(paddock, name):
     running = paddock.start(*LINGER).ready()
-    os.kill(child_named(running, name), signal.SIGKILL)
+    os.kill(running.part(name), signal.SIGKILL)
     outcome = running.finish()
     assert ending(outcome) == ("error", 125) and name in outcome.err
 

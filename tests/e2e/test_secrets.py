@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from harness import living_processes
+from harness import living_processes, monitor_of
 from test_apis import KEY, OPENAI
 
 ASK = """curl -s -d '{"question": "ok?"}' $PADDOCK_ASK_URL"""
@@ -37,11 +37,12 @@ def test_of_all_processes_only_the_gate_has_a_key(paddock, net, tmp_path):
     running = paddock.start(*flags, "sh", "-c", "echo ready; read x", env={"OPENAI_API_KEY": KEY})
     running.ready()
     names = {}
-    family = str(running.process.pid)
+    family = str(monitor_of(running.process.pid))
     living_processes(
         lambda s: family in (s["Pid"], s["PPid"]) and names.update({s["Pid"]: s["Name"]})
     )
     assert len(names) == 4
+    names[running.process.pid] = "paddock"
     for key in [KEY, "key-from-a-file", "key-from-a-command"]:
         assert [name for pid, name in names.items() if memory_has(pid, key)] == ["paddock-gate"]
     running.finish("\n")

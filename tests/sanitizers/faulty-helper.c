@@ -7,10 +7,9 @@
 
 int main(int argc, char **argv)
 {
-	(void)argv;
 	struct error err;
 	AUTO_JSON cJSON *settings = NULL;
-	if (confine_read_settings(&settings, &err) < 0 || confine_self(settings, NULL, 0, &err) < 0)
+	if (confine_self(argv, NULL, 0, &settings, &err) < 0)
 		return 1;
 #ifdef OVERFLOW
 	volatile int largest = INT_MAX;

@@ -18,10 +18,10 @@ from harness import (
     BROWSER,
     PROBE,
     SLOTS,
+    children_of,
     conforming,
     living_processes,
     paddock_cgroups,
-    read_quietly,
 )
 
 SCALE = float(os.environ.get("SOAK_SCALE", 1))
@@ -63,10 +63,11 @@ def counts(mocks):
 
 def kill_a_part(process, chance):
     time.sleep(chance.uniform(0, 0.3))
-    children = read_quietly(f"/proc/{process.pid}/task/{process.pid}/children").split()
+    children = children_of(process.pid)
+    children += [part for child in children for part in children_of(child)]
     if children and chance.random() < 0.3:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(int(chance.choice(children)), signal.SIGKILL)
+            os.kill(chance.choice(children), signal.SIGKILL)
     else:
         process.send_signal(chance.choice([signal.SIGKILL] * 2 + [signal.SIGTERM, signal.SIGQUIT]))
 

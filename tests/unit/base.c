@@ -71,7 +71,7 @@ TEST(a_message_is_whole_or_refused)
 	assert_int_equal(message_pair(pair, &err), 0);
 	AUTO_CLOSE int ours = pair[0];
 	AUTO_CLOSE int theirs = pair[1];
-	assert_int_equal(message_post(theirs, MESSAGE_EXITED, 7, "text"), 0);
+	assert_int_equal(message_post(theirs, MESSAGE_FAILED, 7, "text"), 0);
 	assert_int_equal(message_receive(ours, &message, NULL, 0), 1);
 	assert_int_equal(message.number[0], 7);
 	assert_string_equal(message.text, "text");

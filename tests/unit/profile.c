@@ -31,7 +31,7 @@ static void assert_uses_are_stated(const struct setting *fields)
 		if (key->uses & SETTING_USES_BY_MEMBER)
 			assert_uses_are_stated(key->fields);
 		else if (!(key->uses & SETTING_USES_STATED))
-			fail_msg("the row of %s needs KEY_USES", key->name);
+			fail_msg("the row of %s needs USES", key->name);
 	}
 }
 

@@ -4,12 +4,13 @@
 #include "sandbox/host/cgroup/version.h"
 
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { REMOVAL_TIMEOUT_MS = 5000, FREEZING_TIMEOUT_MS = 200 };
 
 /* What a payload can make the helpers use. Their own bounds on memory come first. */
-static const struct cgroup_limits helper_limits = {.memory = 512 * MIB, .pids = 256, .cpus = 1};
+static const struct resource_limits helper_limits = {.memory = 512 * MIB, .pids = 256, .cpus = 1};
 
 int cgroup_choose(struct cgroup *cgroup, const char *parent, const char *name, struct error *err)
 {
@@ -39,7 +40,7 @@ static int make_directories(const struct list *directories, struct error *err)
 	return 0;
 }
 
-static int limit_group(int version, const struct cgroup_group *group, struct cgroup_limits limits,
+static int limit_group(int version, const struct cgroup_group *group, struct resource_limits limits,
                        struct error *err)
 {
 	/* The kernel rounds down as well, and the value must read back the same. */
@@ -48,7 +49,7 @@ static int limit_group(int version, const struct cgroup_group *group, struct cgr
 	return version == 1 ? v1_limit(group, &limits, err) : v2_limit(group, &limits, err);
 }
 
-int cgroup_create(struct cgroup *cgroup, const struct cgroup_limits *limits, struct error *err)
+int cgroup_create(struct cgroup *cgroup, const struct resource_limits *limits, struct error *err)
 {
 	int result = make_directories(&cgroup->directories, err);
 	/* Left by a run whose lease was deleted by hand. A group in use cannot be removed. */
@@ -63,7 +64,7 @@ int cgroup_create(struct cgroup *cgroup, const struct cgroup_limits *limits, str
 	return cgroup_limit_helpers(cgroup, 0, err);
 }
 
-int cgroup_limit_payload(const struct cgroup *cgroup, const struct cgroup_limits *limits,
+int cgroup_limit_payload(const struct cgroup *cgroup, const struct resource_limits *limits,
                          struct error *err)
 {
 	return limit_group(cgroup->version, &cgroup->payload, *limits, err);
@@ -71,7 +72,7 @@ int cgroup_limit_payload(const struct cgroup *cgroup, const struct cgroup_limits
 
 int cgroup_limit_helpers(const struct cgroup *cgroup, uint64_t extra, struct error *err)
 {
-	struct cgroup_limits limits = helper_limits;
+	struct resource_limits limits = helper_limits;
 	limits.memory += extra;
 	return limit_group(cgroup->version, &cgroup->helpers, limits, err);
 }
@@ -83,19 +84,22 @@ static uint64_t count_oom_kills(const struct cgroup *cgroup, const struct cgroup
 	                      "oom_kill");
 }
 
-bool cgroup_helpers_ran_out_of_memory(const struct cgroup *cgroup)
+struct child_end cgroup_explain_end(const struct cgroup *cgroup, int status)
 {
-	return count_oom_kills(cgroup, &cgroup->helpers) > 0;
+	bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+	return (struct child_end){status, was_killed && count_oom_kills(cgroup, &cgroup->helpers)};
 }
 
-struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup)
+struct resource_usage cgroup_read_usage(const struct cgroup *cgroup)
 {
 	const char *const *path = cgroup->payload.path;
 	bool v1 = cgroup->version == 1;
-	struct cgroup_usage usage = {
+	struct resource_usage usage = {
 		.memory_peak =
 			control_number(path[CGROUP_MEMORY],
 	                               v1 ? "memory.max_usage_in_bytes" : "memory.peak", NULL),
+		.memory_now = control_number(path[CGROUP_MEMORY],
+	                                     v1 ? "memory.usage_in_bytes" : "memory.current", NULL),
 		.oom_kills = count_oom_kills(cgroup, &cgroup->payload),
 		.pids_peak = control_number(path[CGROUP_PIDS], "pids.peak", NULL),
 		.refused_forks = control_number(path[CGROUP_PIDS], "pids.events", "max"),
@@ -107,13 +111,6 @@ struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup)
 		usage.cpu_ms =
 			control_number(path[CGROUP_CPUACCT], "cpuacct.usage", NULL) / 1000000;
 	return usage;
-}
-
-uint64_t cgroup_memory_now(const struct cgroup *cgroup)
-{
-	return control_number(cgroup->payload.path[CGROUP_MEMORY],
-	                      cgroup->version == 1 ? "memory.usage_in_bytes" : "memory.current",
-	                      NULL);
 }
 
 int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
@@ -151,11 +148,4 @@ int cgroup_remove(const struct list *directories, const char *borrowed, struct e
 		}
 	}
 	return 0;
-}
-
-void cgroup_free(struct cgroup *cgroup)
-{
-	list_free(&cgroup->directories);
-	mem_release(&cgroup->borrowed);
-	*cgroup = (struct cgroup){0};
 }

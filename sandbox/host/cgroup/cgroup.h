@@ -3,8 +3,10 @@
  * that a sweep can find whatever a crash leaves. */
 #pragma once
 
+#include "base/child.h"
 #include "base/error.h"
 #include "base/list.h"
+#include "sandbox/resources.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -22,20 +24,6 @@ enum cgroup_tree {
 	CGROUP_TREES
 };
 
-struct cgroup_limits {
-	uint64_t memory;
-	uint64_t pids;
-	double cpus;
-};
-
-struct cgroup_usage {
-	uint64_t cpu_ms;
-	uint64_t memory_peak;
-	uint64_t pids_peak;
-	uint64_t oom_kills;
-	uint64_t refused_forks;
-};
-
 /* A group's directory in each tree, or NULL where it has none. */
 struct cgroup_group {
 	const char *path[CGROUP_TREES];
@@ -47,7 +35,8 @@ struct cgroup {
 	struct list directories;
 	struct cgroup_group payload;
 	struct cgroup_group helpers;
-	/* v2: the caller's cgroup, if the supervisor must step out of it to nest the run there. */
+	/* v2: the caller's cgroup, if the front and the monitor must step out of it to nest the run
+	 * there. */
 	char *borrowed;
 };
 
@@ -63,19 +52,18 @@ struct cgroup_fds {
 int cgroup_choose(struct cgroup *cgroup, const char *parent, const char *name, struct error *err);
 
 /* Makes both groups, sets their limits and reads them back. */
-int cgroup_create(struct cgroup *cgroup, const struct cgroup_limits *limits, struct error *err);
+int cgroup_create(struct cgroup *cgroup, const struct resource_limits *limits, struct error *err);
 
-int cgroup_limit_payload(const struct cgroup *cgroup, const struct cgroup_limits *limits,
+int cgroup_limit_payload(const struct cgroup *cgroup, const struct resource_limits *limits,
                          struct error *err);
 
 /* Gives the helpers `extra` bytes of memory beyond what they need for themselves. */
 int cgroup_limit_helpers(const struct cgroup *cgroup, uint64_t extra, struct error *err);
 
-struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup);
+struct resource_usage cgroup_read_usage(const struct cgroup *cgroup);
 
-bool cgroup_helpers_ran_out_of_memory(const struct cgroup *cgroup);
-
-uint64_t cgroup_memory_now(const struct cgroup *cgroup);
+/* Adds to the wait status of a helper whether the helpers' memory limit has killed it. */
+struct child_end cgroup_explain_end(const struct cgroup *cgroup, int status);
 
 /* Only through the unified tree: under the v1 freezer, a process would outlive SIGKILL. */
 int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err);
@@ -88,13 +76,11 @@ int cgroup_watch_oom(const struct cgroup *cgroup, int *fd, struct error *err);
  * `borrowed` (which may be NULL) back as it was. */
 int cgroup_remove(const struct list *directories, const char *borrowed, struct error *err);
 
-void cgroup_free(struct cgroup *cgroup);
-
 int cgroup_open_fds(const struct cgroup_group *group, struct cgroup_fds *cgroup_fds,
                     struct error *err);
 void cgroup_close_fds(struct cgroup_fds *cgroup_fds);
 
-/* Like fork, with the CLONE_ `flags`; `door` and `pidfd` may be NULL. With a door, the child calls
- * cgroup_enter before anything else. */
+/* Like fork, with the CLONE_ `flags`; `cgroup_fds` and `pidfd` may be NULL. With `cgroup_fds`, the
+ * child calls cgroup_enter before anything else. */
 pid_t cgroup_fork(const struct cgroup_fds *cgroup_fds, uint64_t flags, int *pidfd);
 int cgroup_enter(const struct cgroup_fds *cgroup_fds, struct error *err);

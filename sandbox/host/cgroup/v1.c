@@ -122,7 +122,7 @@ static int limit_cpu(const char *directory, double cpus, struct error *err)
 	return result;
 }
 
-int v1_limit(const struct cgroup_group *group, const struct cgroup_limits *limits,
+int v1_limit(const struct cgroup_group *group, const struct resource_limits *limits,
              struct error *err)
 {
 	TRY(limit_memory(group->path[CGROUP_MEMORY], limits->memory, err));

@@ -30,9 +30,27 @@ static void free_candidate(struct candidate *candidate)
 	mem_release(&candidate->path);
 }
 
+/* This process is the monitor, and its parent is the front. */
 static bool is_only_us(const struct list *members)
 {
-	return members->count == 1 && strtol(members->items[0], NULL, 10) == getpid();
+	EACH (member, *members) {
+		long pid = strtol(*member, NULL, 10);
+		if (pid != getpid() && pid != getppid())
+			return false;
+	}
+	return members->count > 0;
+}
+
+/* Moves the front and the monitor, if they are alone in `from`. */
+static int move_us(const char *from, const char *to)
+{
+	AUTO_LIST struct list members = {0};
+	TRY(control_read(from, "cgroup.procs", &members, &(struct error){0}));
+	if (!is_only_us(&members))
+		return -(errno = EBUSY);
+	EACH (member, members)
+		TRY(control_write(to, "cgroup.procs", *member));
+	return 0;
 }
 
 static int examine(const char *path, struct candidate *candidate, struct error *err)
@@ -141,8 +159,7 @@ int v2_enable(const struct cgroup *cgroup, struct error *err)
 {
 	const char *top = cgroup->directories.items[0];
 	AUTO_FREE char *parent = path_parent(top);
-	if (cgroup->borrowed &&
-	    control_write(cgroup->directories.items[1], "cgroup.procs", "0") < 0)
+	if (cgroup->borrowed && move_us(cgroup->borrowed, cgroup->directories.items[1]) < 0)
 		return error_system(err, "cannot move into %s", cgroup->directories.items[1]);
 	/* systemd may turn one off again between the two writes. */
 	for (int tries = 0; control_write(top, "cgroup.subtree_control", ALL_ON) < 0; tries++)
@@ -162,7 +179,7 @@ static bool host_may_swap(void)
 	return strstr(buffer_text(&areas), "\n/");
 }
 
-int v2_limit(const struct cgroup_group *group, const struct cgroup_limits *limits,
+int v2_limit(const struct cgroup_group *group, const struct resource_limits *limits,
              struct error *err)
 {
 	const char *directory = group->path[CGROUP_UNIFIED];
@@ -181,7 +198,5 @@ void v2_give_back(const char *borrowed, const char *top)
 	if (control_write(top, "cgroup.subtree_control", ALL_OFF) < 0)
 		return;
 	control_write(borrowed, "cgroup.subtree_control", ALL_OFF);
-	AUTO_LIST struct list members = control_words(leaf, "cgroup.procs");
-	if (is_only_us(&members))
-		control_write(borrowed, "cgroup.procs", "0");
+	move_us(leaf, borrowed);
 }

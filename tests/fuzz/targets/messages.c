@@ -1,95 +1,109 @@
-/* Covers: base/message.c supervisor/record/traffic.c supervisor/run/spending.c */
+/* Covers: base/message.c supervisor/record/traffic.c supervisor/run/spending.c
+ * supervisor/run/channel.c */
 #include "base/fd.h"
-#include "supervisor/approvals/approvals.h"
-#include "supervisor/run/deadline.h"
-#include "supervisor/run/loop.h"
 #include "supervisor/run/network.h"
-#include "supervisor/run/watch.h"
 #include "tests/fuzz/fuzz.h"
+
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* A line is a type, eight numbers of a byte each, and a text. Some bytes stand for extremes. */
+/* The gate's messages have capital letters and the recorder's small ones. Any other letter stands
+ * for its own code. The kept corpus thus outlasts a new numbering. */
+static const int types[256] = {
+	['A'] = GATE_AUTHORITY,      ['T'] = GATE_TRAFFIC,      ['L'] = GATE_LIMIT,
+	['C'] = GATE_CALL,           ['U'] = GATE_UNREPORTED,   ['S'] = GATE_SPENT,
+	['Q'] = GATE_QUESTION,       ['W'] = GATE_WITHDRAW,     ['F'] = MESSAGE_FAILED,
+	['p'] = RECORDER_PROGRAM,    ['b'] = RECORDER_BROWSER,  ['l'] = RECORDER_LOG_FULL,
+	['n'] = RECORDER_UNREAD,     ['s'] = RECORDER_STAYS,    ['f'] = MESSAGE_FAILED,
+	['u'] = RECORDER_UNREPORTED, ['r'] = RECORDER_REDACTED,
+};
+
+/* A line is a letter, eight numbers of a byte each, and a text. Some bytes stand for extremes. */
 static void send_line(int socket, const char *line)
 {
-	struct message message = {0};
-	int64_t *field = &message.type;
-	for (size_t i = 0; i <= COUNT_OF(message.number) && *line; i++, line++) {
-		*field = *line == '<' ? INT64_MIN : *line == '>' ? INT64_MAX : *line - '0';
-		field = message.number + i;
-	}
+	uint8_t letter = (uint8_t)*line++;
+	struct message message = {types[letter] ? types[letter] : letter};
+	for (size_t i = 0; i < COUNT_OF(message.number) && *line; i++, line++)
+		message.number[i] = *line == '<'   ? INT64_MIN
+		                    : *line == '>' ? INT64_MAX
+		                                   : *line - '0';
 	snprintf(message.text, sizeof message.text, "%s", line);
-	if (message.type == '~' - '0')
+	if (letter == '~')
 		send(socket, line, strlen(line) + 1, 0);
-	else if (message.type == '!' - '0')
-		message_post(socket, MESSAGE_LIMIT, message.number[0], line);
 	else
 		message_send(socket, &message, message.number[7] == 1 ? socket : -1);
 }
 
-static void take(struct run *run, int socket)
+static void ignore(void *owner)
 {
-	struct message message;
-	AUTO_CLOSE int fd = -1;
-	if (message_receive(socket, &message, run->approvals.asked % 2 ? NULL : &fd,
-	                    MSG_DONTWAIT) <= 0)
-		return;
-	if (message.type >= MESSAGE_PROGRAM)
-		loop_take_from_recorder(run, &message);
-	else
-		network_take_from_gate(run, &message);
+	(void)owner;
 }
 
-static void report(struct run *run)
+static void report(struct sink *sink, const struct traffic *traffic)
 {
-	AUTO_LIST struct list rules = traffic_rules(&run->network.traffic);
+	cJSON *result = sink_result(sink);
+	AUTO_LIST struct list rules = traffic_rules(traffic);
+	AUTO_LIST struct list remarks = {0};
 	AUTO_JSON cJSON *again = NULL;
-	traffic_store(&run->network.traffic, json_get(run->result, "network"));
-	traffic_describe(&run->network.traffic, &run->remarks);
-	result_end(run->result, &run->ending, 0);
-	AUTO_FREE char *text = json_format(run->result, false);
+	traffic_store(traffic, json_get(result, "network"));
+	traffic_describe(traffic, &remarks);
+	result_end(result, sink_ending(sink), 0);
+	AUTO_FREE char *text = json_format(result, false);
 	REQUIRE(json_parse(text, &again, IGNORED) == 0 &&
 	        cJSON_IsNumber(json_get(again, "api.usd")));
 }
 
-/* Whatever a helper that has been taken over sends, the supervisor lives and its result is JSON. */
-FUZZ(input)
+static void note_failure(void *sink, const char *why)
 {
+	sink_fail(sink, why);
+}
+
+static void play(const struct run_context *context, const struct list *lines)
+{
+	static const struct recorder_hooks hooks = {.unread = ignore, .failed = note_failure};
 	int pair[2];
-	char folder[] = "/dev/shm/paddock-fuzz-XXXXXX";
-	AUTO_JSON cJSON *profile = cJSON_Parse("{\"budget\":{\"turns\":1}}");
-	struct run run = {
-		.options = &(struct run_options){.profile = profile, .submitter = &OWNER_UNCHANGED},
-		.id = "id",
-		.result = result_new("id", "code"),
-		.record = RECORD_NONE,
-		.events = EVENTS_NONE,
-		.init = CHILD_NONE,
-		.recorder = CHILD_NONE,
-		.network.gate = CHILD_NONE,
-		.prompt.fd = -1};
-	REQUIRE(mkdtemp(folder) && message_pair(pair, IGNORED) == 0 &&
-	        watch_open(&run, IGNORED) == 0);
-	run.record.dir = open(folder, O_RDONLY | O_DIRECTORY);
-	REQUIRE(events_open(&run.events, run.record.dir, run.id, IGNORED) == 0 &&
-	        approvals_open(&run, IGNORED) == 0);
-	deadline_open(&run);
-	run.drain_timer = run.grace_timer = run.deadline.timer;
-	AUTO_LIST struct list lines = list_split(buffer_text(input), "\n");
-	for (size_t i = 0; i < lines.count; i++) {
-		send_line(pair[0], lines.items[i]);
-		take(&run, pair[1]);
+	REQUIRE(message_pair(pair, IGNORED) == 0);
+	struct recorder *recorder = recorder_new(context, &hooks, context->sink);
+	struct network *network = network_new(context, NULL, recorder);
+	sink_enter(context->sink, PHASE_RUNNING);
+	EACH (line, *lines) {
+		if (!**line)
+			continue;
+		send_line(pair[0], *line);
+		channel_serve(**line >= 'a' ? recorder_channel(recorder) : network_channel(network),
+		              pair[1], 1);
 	}
-	approvals_close(&run);
-	report(&run);
-	watch_close_all(&run);
-	events_close(&run.events);
-	record_close(&run.record);
-	traffic_free(&run.network.traffic);
-	list_free(&run.remarks);
-	json_release(&run.result);
+	approvals_close(network_approvals(network));
+	report(context->sink, network_traffic(network));
+	network_free(&network);
+	recorder_free(&recorder);
 	close(pair[0]);
 	close(pair[1]);
+}
+
+/* Whatever a helper that has been taken over sends, the front lives and its result is JSON. */
+FUZZ(input)
+{
+	char folder[] = "/dev/shm/paddock-fuzz-XXXXXX";
+	AUTO_JSON cJSON *profile = cJSON_Parse("{\"budget\":{\"turns\":1}}");
+	AUTO_SETTINGS struct profile_settings settings = settings_read(profile);
+	AUTO_JSON cJSON *result = result_new("id", "code");
+	AUTO_RECORD struct record record = RECORD_NONE;
+	AUTO_EVENTS struct events events = EVENTS_NONE;
+	struct redactor redactor = {0};
+	struct run_context context = {.id = "id",
+	                              .options =
+	                                      &(struct run_options){.submitter = &OWNER_UNCHANGED},
+	                              .settings = &settings,
+	                              .plan = &(struct plan){.browser = NULL},
+	                              .sink = sink_new(result, &record, &events, &redactor)};
+	REQUIRE(mkdtemp(folder) && loop_open(&context.loop, IGNORED) == 0);
+	record.dir = open(folder, O_RDONLY | O_DIRECTORY);
+	REQUIRE(events_open(&events, record.dir, context.id, IGNORED) == 0);
+	AUTO_LIST struct list lines = list_split(buffer_text(input), "\n");
+	play(&context, &lines);
+	loop_close(&context.loop);
+	sink_free(&context.sink);
 	file_remove_tree(AT_FDCWD, folder);
 }

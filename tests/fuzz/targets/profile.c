@@ -1,10 +1,11 @@
-/* Covers: supervisor/profile/setting.c supervisor/profile/keys.c supervisor/profile/values.c
- * supervisor/profile/network.c supervisor/profile/apis.c supervisor/profile/outputs.c
- * supervisor/profile/job.c */
+/* Covers: supervisor/profile/setting.c supervisor/profile/keys.c supervisor/profile/api_readers.c
+ * supervisor/profile/network_readers.c supervisor/profile/output_readers.c supervisor/profile/job.c
+ */
 #include "supervisor/profile/profile.h"
 #include "base/text.h"
 #include "supervisor/profile/job.h"
 #include "supervisor/profile/keys.h"
+#include "supervisor/profile/settings.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char base[] =
@@ -23,11 +24,12 @@ static void as_profile(const char *text)
 	REQUIRE(cJSON_Compare(canonical, again, true));
 	profile_override(again, canonical);
 	profile_complete(again);
-	REQUIRE(setting_find(profile_keys, "limits.memory"));
+	AUTO_SETTINGS struct profile_settings settings = settings_read(again);
+	REQUIRE(settings.json == again);
 }
 
 /* Whatever a job says, the keys that give access stay as the base has them. */
-static void as_job(const char *text)
+static void as_job(struct buffer *text)
 {
 	static const char *const fixed[] = {"mounts",
 	                                    "runtimes",
@@ -47,7 +49,14 @@ static void as_job(const char *text)
 	AUTO_JSON cJSON *before = cJSON_Parse(base);
 	AUTO_JSON cJSON *after = cJSON_Parse(base);
 	AUTO_FREE char *id = NULL;
-	if (job_apply(text, after, &id, IGNORED) < 0)
+	AUTO_JSON cJSON *job = NULL;
+	/* What the parser refuses is tried as well, since a subverted parser can return anything.
+	 */
+	if (job_parse(text, &job, IGNORED) < 0) {
+		json_release(&job);
+		json_parse(buffer_text(text), &job, IGNORED);
+	}
+	if (!job || job_apply(job, after, &id, IGNORED) < 0)
 		return;
 	for (size_t i = 0; i < COUNT_OF(fixed); i++)
 		REQUIRE(!json_get(after, fixed[i]) ||
@@ -61,5 +70,5 @@ FUZZ(input)
 	if (text_decode(input, IGNORED) < 0)
 		return;
 	as_profile(buffer_text(input));
-	as_job(buffer_text(input));
+	as_job(input);
 }

@@ -8,7 +8,6 @@
 static void as_rule(const char *text)
 {
 	struct rule rule, again;
-	const char *domain;
 	if (rule_parse(text, &rule, IGNORED) < 0)
 		return;
 	AUTO_FREE char *canonical = rule_format(&rule);
@@ -17,8 +16,7 @@ static void as_rule(const char *text)
 	REQUIRE(rule.scope == again.scope && rule.scheme == again.scheme &&
 	        rule_port(&rule) == rule_port(&again));
 	rule_check_allow(&rule, IGNORED);
-	REQUIRE(hostname_registrable(&rule.host, &domain, IGNORED) == 0 &&
-	        hostname_is_within(rule.host.text, domain));
+	REQUIRE(hostname_is_within(rule.host.text, hostname_registrable(&rule.host)));
 }
 
 static void as_range(const char *text)

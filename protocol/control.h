@@ -1,0 +1,39 @@
+/* A run's control socket, on which other Paddock commands talk to its supervisor. Only root can
+ * reach it. A connection carries one request. The reply has the same type, or is MESSAGE_FAILED.
+ * Unless its comment says otherwise, a request's text says who asks. */
+#pragma once
+
+enum control_message {
+	/* "QUESTION WHO" is the text, and CONTROL_FLAG says whether it is approved. */
+	CONTROL_ANSWER = 2,
+	/* CONTROL_FLAG says whether to freeze or to thaw. */
+	CONTROL_PAUSE,
+	/* CONTROL_FLAG says whether a person takes the run over, or gives it back. */
+	CONTROL_TAKE_OVER,
+	/* The reply carries a file with the run's state as JSON. */
+	CONTROL_STATUS,
+	/* The reply carries a TCP socket of the payload's network namespace. */
+	CONTROL_SOCKET,
+
+	/* `paddock exec` sends this four times: with a file that has the command, each word ending
+	 * in a NUL, and then with each of its standard streams. It has the EXEC_ flags, and its
+	 * text is the value of --redact. If the client goes away, the command is killed. */
+	CONTROL_EXEC,
+	/* From that client: its terminal has a new size. */
+	CONTROL_RESIZE,
+	/* To that client: a line for its user. */
+	CONTROL_NOTICE,
+	/* To that client: the exec gave this errno, and the text is the path that is at fault. */
+	CONTROL_EXEC_FAILED,
+	/* To that client: the command's wait status, and whether it has left processes behind. */
+	CONTROL_EXITED,
+
+	/* These have no reply: the connection stays open until the supervisor exits. Their numbers
+	 * are fixed, so that a run can still be stopped after an upgrade. */
+	CONTROL_STOP = 32,
+	CONTROL_KILL = 33,
+};
+
+enum { CONTROL_FLAG };
+
+enum { EXEC_TERMINAL, EXEC_RAW, EXEC_IS_DATA };

@@ -1,0 +1,112 @@
+/* The channel between the front and paddock-monitor, the one process of a run that keeps root.
+ *
+ * The front sends a request and waits for its reply, both as packs (base/pack.h). A reply starts
+ * with an errno. If that is 0, what the request's comment lists follows; otherwise a sentence does.
+ * supervisor/monitor/requests.c has the table of when each request may come, and how often. Any
+ * other request ends the monitor, and with it the run.
+ *
+ * Until MONITOR_SEAL the front is root too, and its requests name files of the host. After that
+ * none does: a number chooses among the things that the monitor was told of before. */
+#pragma once
+
+#include "base/pack.h"
+
+/* The monitor starts with every signal blocked and its end of the channel on this descriptor. */
+enum { MONITOR_CHANNEL = 3 };
+
+/* The sandboxes that a run can have. Each is defined before the seal. */
+enum sandbox_role {
+	ROLE_PAYLOAD,
+	/* Any short task that prepares the run. */
+	ROLE_TASK,
+	/* These judge the payload's files: by a schema, and by a command of the profile or of a
+	   job. */
+	ROLE_VALIDATOR,
+	ROLE_CHECK,
+	ROLE_JOB_CHECK,
+	SANDBOX_ROLES
+};
+
+enum stop_file { STOP_FILE_OF_ALL, STOP_FILE_OF_RUN, STOP_FILES };
+
+/* The comment on each request says what it uses of struct monitor_request, and then "->" and what
+ * its reply has. A "child" is a pid, a pidfd and a channel. */
+enum monitor_request_type {
+	/* -> whether the kernel has Landlock, an errno, and why no sandbox can be made. */
+	MONITOR_PROBE,
+	/* Clears up after a dead run. words: its cgroups; text: the one that it borrowed. */
+	MONITOR_CLEAR_CGROUPS,
+	/* A struct reservation follows. -> the cgroups that will be made, and one that is borrowed.
+	 */
+	MONITOR_RESERVE,
+	/* A struct resource_limits follows. -> what cgroup_watch_oom gives. */
+	MONITOR_MAKE_CGROUPS,
+	/* subject: a role. A struct sandbox_spec follows. */
+	MONITOR_DEFINE,
+	/* A struct run_spec follows. */
+	MONITOR_SEAL,
+
+	/* One for each member of struct sandbox_backend and struct sandbox_ops. subject: a role. */
+	/* -> notes. */
+	MONITOR_CREATE,
+	/* value: an enum scratch_place. -> a descriptor. */
+	MONITOR_OPEN_PLACE,
+	/* value: an enum stream_kind. -> three descriptors. */
+	MONITOR_OPEN_STREAMS,
+	/* words: the command; text: its input; value: the COMMAND_ flags. -> a child, and
+	   listeners. */
+	MONITOR_START,
+	/* As MONITOR_START. -> a child. */
+	MONITOR_EXEC,
+	/* value: a signal. */
+	MONITOR_SIGNAL,
+	/* value: whether to freeze or to thaw. */
+	MONITOR_FREEZE,
+	/* value: whether the socket is for IPv6. -> a descriptor. */
+	MONITOR_CONNECT,
+	/* -> a struct resource_usage. */
+	MONITOR_USAGE,
+	/* -> how the sandbox's init ended. */
+	MONITOR_WAIT,
+	MONITOR_DESTROY,
+
+	/* fds: the helper's descriptors by number, but for its channel. -> a child. */
+	MONITOR_START_GATE,
+	MONITOR_START_RECORDER,
+	MONITOR_START_COLLECTOR,
+	/* Runs approval.command. fds: its standard input and error. -> a child. */
+	MONITOR_START_HOOK,
+	/* subject: a child's pid; value: SIGKILL, SIGCONT, or SIGSTOP, which is waited for. */
+	MONITOR_SIGNAL_CHILD,
+	/* subject: a child's pid. Kills the child if need be. -> how it ended. */
+	MONITOR_REAP_CHILD,
+
+	/* subject: an enum stop_file. -> whether it exists. */
+	MONITOR_FIND_STOP_FILE,
+	/* subject: an enum destination; text: a path beneath it. -> a new file. */
+	MONITOR_CREATE_OUTPUT,
+	/* subject: an enum destination. -> the path of the published folder. */
+	MONITOR_COMMIT,
+	/* subject: an enum record_file; text: its contents, or NULL; value: whether to sync. */
+	MONITOR_CHANGE_RECORD,
+	/* Ends every process of the run, and removes its cgroups, its socket and its lease. */
+	MONITOR_RELEASE,
+	/* text: what the file of --result gets. */
+	MONITOR_WRITE_RESULT,
+	MONITOR_PRUNE,
+	MONITOR_REQUEST_TYPES
+};
+
+enum { COMMAND_REPORTS_PROGRAMS = 1, COMMAND_REPORTS_DENIALS = 2 };
+
+enum { MONITOR_MAX_FDS = 12 };
+
+/* What follows a request's type. */
+struct monitor_request {
+	uint32_t subject, value;
+	char *text;
+	struct list words;
+	int fds[MONITOR_MAX_FDS];
+	/* How many of `fds` are used. Each of those may be -1. */
+	uint32_t fd_count;
+};

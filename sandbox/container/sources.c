@@ -1,0 +1,168 @@
+#include "sandbox/container/sources.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "sandbox/container/mount.h"
+#include "sandbox/container/userns.h"
+#include "sandbox/host/cgroup/hierarchy.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define CGROUPS_INSIDE "/sys/fs/cgroup"
+
+/* A tmpfs has one inode for each page, since a file with any content takes one, and some spare. */
+enum { BYTES_PER_INODE = 4096, SPARE_INODES = 1024, MAX_DOWNLOAD_INODES = 65536 };
+enum { MAX_ENTRIES_CHECKED = 20000, MAX_DEPTH_CHECKED = 32 };
+
+static const struct {
+	unsigned mode;
+	unsigned attributes;
+} places[SCRATCH_PLACES] = {
+	[SCRATCH_DOWNLOADS] = {0700, MOUNT_ATTR_NOEXEC},
+	[SCRATCH_DEBUG] = {0700, MOUNT_ATTR_NOEXEC},
+	[SCRATCH_HOME] = {0700},
+	[SCRATCH_TMP] = {01777},
+	[SCRATCH_SHM] = {01777, MOUNT_ATTR_NOEXEC},
+};
+
+static int make_scratch(const struct root_step *step, uid_t owner, struct error *err)
+{
+	uint64_t inodes = step->size / BYTES_PER_INODE + SPARE_INODES;
+	bool is_collected = step->place == SCRATCH_DOWNLOADS || step->place == SCRATCH_DEBUG;
+	if (is_collected && inodes > MAX_DOWNLOAD_INODES)
+		inodes = MAX_DOWNLOAD_INODES;
+	AUTO_FREE char *options =
+		mem_format("size=%zu,nr_inodes=%lu,mode=%o,uid=%u,gid=%u", step->size, inodes,
+	                   places[step->place].mode, owner, owner);
+	int mount = mount_create("tmpfs", options, MOUNT_PLAIN | places[step->place].attributes);
+	return mount < 0 ? error_system(err, "cannot make a tmpfs for %s", step->target) : mount;
+}
+
+static int make_terminals(struct error *err)
+{
+	int mount = mount_create("devpts", "ptmxmode=666,mode=600,max=64",
+	                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+	return mount < 0 ? error_system(err, "cannot make /dev/pts for the sandbox") : mount;
+}
+
+/* The first path at or beneath `path` that only its owner or group can read, or NULL. */
+static char *find_private(const char *path, const struct list *skipped, unsigned depth,
+                          unsigned *budget)
+{
+	struct stat status;
+	AUTO_LIST struct list names = {0};
+	if (lstat(path, &status) < 0)
+		return NULL;
+	if (!file_is_public(status.st_mode))
+		return mem_strdup(path);
+	if (S_ISDIR(status.st_mode) && depth < MAX_DEPTH_CHECKED)
+		file_list(AT_FDCWD, path, &names);
+	for (size_t i = 0; i < names.count && *budget; i++) {
+		if (!depth && list_has(skipped, names.items[i]))
+			continue;
+		--*budget;
+		AUTO_FREE char *inner = path_join(path, names.items[i]);
+		char *found = find_private(inner, skipped, depth + 1, budget);
+		if (found)
+			return found;
+	}
+	return NULL;
+}
+
+static int make_readable(int mount, const struct root_step *step, uid_t payload, struct error *err)
+{
+	struct stat status;
+	if (fstat(step->fd, &status) < 0)
+		return error_system(err, "cannot mount %s", step->text);
+	AUTO_CLOSE int maps = userns_for_mount(status.st_uid, status.st_gid, payload, err);
+	TRY(maps);
+	if (mount_map_owners(mount, maps) == 0)
+		return 0;
+	if (errno != EINVAL && errno != EPERM && errno != EOPNOTSUPP)
+		return error_system(err, "cannot map the owner of %s", step->text);
+	unsigned budget = MAX_ENTRIES_CHECKED;
+	AUTO_FREE char *unreadable = find_private(step->text, &step->hidden, 0, &budget);
+	if (!unreadable)
+		return 0;
+	return error_set(
+		err, EACCES,
+		"cannot mount %s: %s would not be readable inside, because its filesystem "
+		"cannot map owners; run chmod -R o+rX on it, or copy it to ext4, XFS or Btrfs",
+		step->text, unreadable);
+}
+
+static int clone_source(const struct root_step *step, uid_t payload, struct error *err)
+{
+	AUTO_CLOSE int mount = mount_clone(step->fd, "", 0);
+	if (mount < 0)
+		return error_system(err, "cannot mount %s", step->text);
+	if (step->is_owned)
+		TRY(make_readable(mount, step, payload, err));
+	return fd_take(&mount);
+}
+
+/* Stores the step's detached mount, if its kind has one. */
+static int open_mount(const struct root_step *step, const struct sandbox_grant *grant, int *mount,
+                      struct error *err)
+{
+	if (step->kind == ROOT_SINGLE_FILE || step->kind == ROOT_OVERLAY)
+		TRY(*mount = clone_source(step, grant->payload_id, err));
+	else if (step->kind == ROOT_SCRATCH)
+		TRY(*mount = make_scratch(step, grant->payload_id, err));
+	else if (step->kind == ROOT_TERMINALS)
+		TRY(*mount = make_terminals(err));
+	else if (step->kind == ROOT_PAYLOAD_DOWNLOADS &&
+	         (*mount = fcntl(grant->downloads, F_DUPFD_CLOEXEC, 0)) < 0)
+		return error_system(err, "cannot show " ROOT_DOWNLOADS " to a check");
+	return 0;
+}
+
+static void copy_step(struct root *root, const struct root_step *step, int mount)
+{
+	struct root_step *copy = root_add(root, step->kind, step->target, NULL);
+	char *target = copy->target;
+	*copy = *step;
+	copy->target = target;
+	copy->text = step->text ? memcpy(mem_alloc(step->size + 1), step->text, step->size) : NULL;
+	copy->fd = mount;
+	copy->hidden = (struct list){0};
+	list_add_all(&copy->hidden, &step->hidden);
+}
+
+/* Java, Node and Go size their heaps and thread pools by these files. The payload's cgroups are
+ * mounted read-only, and nothing above them shows. */
+static void show_cgroups(struct root *root, const struct cgroup *cgroup)
+{
+	const char *const *paths = cgroup->payload.path;
+	if (cgroup->version == 2) {
+		root_add(root, ROOT_BIND, CGROUPS_INSIDE, paths[CGROUP_UNIFIED]);
+		return;
+	}
+	for (enum cgroup_tree tree = 0; tree < CGROUP_UNIFIED; tree++) {
+		AUTO_FREE char *target = mem_format(CGROUPS_INSIDE "/%s", hierarchy_names[tree]);
+		if (paths[tree])
+			root_add(root, ROOT_BIND, target, paths[tree]);
+	}
+}
+
+int sources_open(const struct sandbox_spec *spec, const struct sandbox_grant *grant,
+                 struct root *root, struct list *notes, struct error *err)
+{
+	for (size_t i = 0; i < spec->root.count; i++) {
+		const struct root_step *step = &spec->root.steps[i];
+		int mount = -1, result = open_mount(step, grant, &mount, err);
+		if (result == -EACCES && step->is_optional)
+			list_format(notes, "the payload cannot read all of %s: %s", step->target,
+			            err->text);
+		else if (result < 0)
+			return result;
+		else
+			copy_step(root, step, mount);
+	}
+	if (!spec->is_own_task)
+		show_cgroups(root, grant->cgroup);
+	return 0;
+}

@@ -1,0 +1,18 @@
+/* What a sandbox may use, and what it has used. */
+#pragma once
+
+#include <stdint.h>
+
+struct resource_limits {
+	uint64_t memory;
+	uint64_t pids;
+	double cpus;
+};
+
+struct resource_usage {
+	uint64_t cpu_ms;
+	uint64_t memory_now, memory_peak;
+	uint64_t pids_peak;
+	uint64_t oom_kills;
+	uint64_t refused_forks;
+};

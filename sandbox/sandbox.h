@@ -1,0 +1,92 @@
+/* A sandbox, whatever it is made of.
+ *
+ * A backend fills in the two tables below. container/ is the one that uses the host's namespaces.
+ * The front has a second `sandbox_ops`, which passes each call to the monitor, and the unit tests
+ * have a fake one. docs/architecture.md sketches how a virtual machine fits the same tables.
+ *
+ * A sandbox is created, given streams, started, waited for and destroyed, in that order. It tells
+ * of its progress on the channel that `start` gives; protocol/init.h has the messages. */
+#pragma once
+
+#include "base/child.h"
+#include "sandbox/spec.h"
+
+struct sandbox {
+	const struct sandbox_ops *ops;
+};
+
+enum stream_kind {
+	/* Three pipes. */
+	STREAMS_PIPES,
+	/* Standard error shares the pipe of standard output. */
+	STREAMS_MERGED,
+	/* A terminal of the sandbox's own. The first two ends are its master. */
+	STREAMS_TERMINAL,
+	/* One socket for all three. It is the second end. */
+	STREAMS_SOCKET,
+	STREAM_KINDS
+};
+
+struct sandbox_command {
+	const struct list *words;
+	/* A file inside that takes the place of standard input, or NULL. */
+	const char *input;
+	/* Each exec waits for the seccomp listener that comes with INIT_STARTING. */
+	bool reports_programs;
+	/* So does each system call that the filter refuses. */
+	bool reports_denials;
+};
+
+struct sandbox_ops {
+	/* Returns the top directory of a place that the spec has. Only before the start. */
+	int (*open_place)(struct sandbox *sandbox, enum scratch_place place, struct error *err);
+	/* Makes the standard streams of the next command, and stores their outer ends, or -1. */
+	int (*open_streams)(struct sandbox *sandbox, enum stream_kind kind, int ends[3],
+	                    struct error *err);
+	/* The command then waits for INIT_GO. `init` gets the channel, and a pidfd that is readable
+	 * once nothing inside is left. A gated sandbox adds its listeners. */
+	int (*start)(struct sandbox *sandbox, const struct sandbox_command *command,
+	             struct child *init, struct listeners *listeners, struct error *err);
+	/* Runs one more command inside. Closing the channel of `child` kills the command. */
+	int (*exec)(struct sandbox *sandbox, const struct sandbox_command *command,
+	            struct child *child, struct error *err);
+	/* SIGKILL ends the sandbox. Another signal is passed on to the command. */
+	void (*signal)(struct sandbox *sandbox, int number);
+	int (*freeze)(struct sandbox *sandbox, bool frozen, struct error *err);
+	/* Returns a TCP socket, not yet connected, that reaches the sandbox's loopback. */
+	int (*connect)(struct sandbox *sandbox, int family, struct error *err);
+	int (*usage)(struct sandbox *sandbox, struct resource_usage *usage, struct error *err);
+	/* Ends the sandbox if need be, and says how its init ended. */
+	struct child_end (*wait)(struct sandbox *sandbox);
+	/* Ends the sandbox if need be, and frees it. */
+	void (*destroy)(struct sandbox *sandbox);
+};
+
+/* What the host has set aside for a run's sandboxes. It must outlast them. */
+struct sandbox_grant {
+	const struct cgroup *cgroup;
+	uid_t payload_id, init_id;
+	/* paddock-init, opened with O_PATH. */
+	int init_program;
+	/* A detached mount for ROOT_PAYLOAD_DOWNLOADS, or -1. The `wait` of a sandbox that keeps
+	 * its /downloads stores it. */
+	int downloads;
+};
+
+struct sandbox_backend {
+	/* Tries whether this kernel lets the backend work, and stores whether it has Landlock. */
+	int (*probe)(bool *has_landlock, struct error *err);
+	/* Prepares all that can be prepared with no process. `spec` must outlast the sandbox.
+	 * `notes` gets what the caller should be told. */
+	int (*create)(const struct sandbox_spec *spec, struct sandbox_grant *grant,
+	              struct sandbox **sandbox, struct list *notes, struct error *err);
+};
+
+#define AUTO_SANDBOX AUTO(sandbox_release)
+
+static inline void sandbox_release(struct sandbox **sandbox)
+{
+	if (*sandbox)
+		(*sandbox)->ops->destroy(*sandbox);
+	*sandbox = NULL;
+}

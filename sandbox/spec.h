@@ -1,0 +1,41 @@
+/* All that a backend needs to know to make a sandbox. It is plain data, the same for every backend,
+ * and part of a run's plan. */
+#pragma once
+
+#include "base/pack.h"
+#include "netns/listeners.h"
+#include "sandbox/resources.h"
+#include "sandbox/root.h"
+#include "sandbox/seccomp/filter.h"
+
+enum sandbox_network {
+	/* Not even the loopback is up. */
+	NETWORK_DOWN,
+	NETWORK_LOOPBACK,
+	/* Also a link that leads nowhere. Without one, a browser reports that it is offline. */
+	NETWORK_DEAD_END,
+	/* A link to the gate's listeners. */
+	NETWORK_GATED,
+};
+
+struct sandbox_spec {
+	struct root root;
+	struct list environment;
+	char *workdir;
+	struct filter filter;
+	enum sandbox_network network;
+	/* With NETWORK_GATED: where the listeners are needed. */
+	struct openings openings;
+	struct resource_limits limits;
+	/* The run's limits are set to `limits` when this sandbox is created. */
+	bool resets_limits;
+	/* It runs a task of Paddock's own, under the helpers' limits and not the run's. */
+	bool is_own_task;
+	/* Its /downloads is kept after its end, for a check. */
+	bool keeps_downloads;
+	/* After this long the sandbox ends by itself, whatever has become of the supervisor. */
+	uint64_t lifetime_ms;
+};
+
+void sandbox_spec_pack(struct pack *pack, struct sandbox_spec *spec);
+void sandbox_spec_free(struct sandbox_spec *spec);

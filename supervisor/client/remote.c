@@ -1,0 +1,155 @@
+#include "supervisor/client/remote.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+struct remote {
+	struct sandbox sandbox;
+	struct client *client;
+	enum sandbox_role role;
+};
+
+static int ask(struct sandbox *sandbox, enum monitor_request_type type, uint32_t value,
+               struct pack *reply, struct error *err)
+{
+	const struct remote *remote = (struct remote *)sandbox;
+	struct monitor_request request = {.subject = remote->role, .value = value};
+	return client_ask(remote->client, type, request, reply, err);
+}
+
+static int ask_for_fd(struct sandbox *sandbox, enum monitor_request_type type, uint32_t value,
+                      struct error *err)
+{
+	const struct remote *remote = (struct remote *)sandbox;
+	struct monitor_request request = {.subject = remote->role, .value = value};
+	return client_ask_for_fd(remote->client, type, request, err);
+}
+
+static int ask_to_run(struct sandbox *sandbox, enum monitor_request_type type,
+                      const struct sandbox_command *command, struct pack *reply, struct error *err)
+{
+	const struct remote *remote = (struct remote *)sandbox;
+	struct monitor_request request = {
+		.subject = remote->role,
+		.value = (command->reports_programs ? COMMAND_REPORTS_PROGRAMS : 0U) |
+	                 (command->reports_denials ? COMMAND_REPORTS_DENIALS : 0U),
+		.text = (char *)command->input,
+		.words = *command->words};
+	return client_ask(remote->client, type, request, reply, err);
+}
+
+static int open_place(struct sandbox *sandbox, enum scratch_place place, struct error *err)
+{
+	return ask_for_fd(sandbox, MONITOR_OPEN_PLACE, place, err);
+}
+
+static int open_streams(struct sandbox *sandbox, enum stream_kind kind, int ends[3],
+                        struct error *err)
+{
+	AUTO_PACK struct pack reply = {0};
+	TRY(ask(sandbox, MONITOR_OPEN_STREAMS, kind, &reply, err));
+	for (int i = 0; i < 3; i++)
+		pack_fd(&reply, &ends[i]);
+	return 0;
+}
+
+static int start(struct sandbox *sandbox, const struct sandbox_command *command, struct child *init,
+                 struct listeners *listeners, struct error *err)
+{
+	AUTO_PACK struct pack reply = {0};
+	struct listeners added = {0};
+	TRY(ask_to_run(sandbox, MONITOR_START, command, &reply, err));
+	exchange_child(&reply, init);
+	exchange_listeners(&reply, &added);
+	EACH (listener, added)
+		listeners_add(listeners, listener->fd, listener->kind, listener->port);
+	free(added.items);
+	return 0;
+}
+
+static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct child *child,
+                struct error *err)
+{
+	AUTO_PACK struct pack reply = {0};
+	TRY(ask_to_run(sandbox, MONITOR_EXEC, command, &reply, err));
+	exchange_child(&reply, child);
+	return 0;
+}
+
+/* The request fails only if the monitor is gone, and then the sandbox has been killed. */
+static void send_signal(struct sandbox *sandbox, int number)
+{
+	ask(sandbox, MONITOR_SIGNAL, (uint32_t)number, NULL, &(struct error){0});
+}
+
+static int freeze(struct sandbox *sandbox, bool frozen, struct error *err)
+{
+	return ask(sandbox, MONITOR_FREEZE, frozen, NULL, err);
+}
+
+static int make_inner_socket(struct sandbox *sandbox, int family, struct error *err)
+{
+	return ask_for_fd(sandbox, MONITOR_CONNECT, family == AF_INET6, err);
+}
+
+static int read_usage(struct sandbox *sandbox, struct resource_usage *usage, struct error *err)
+{
+	AUTO_PACK struct pack reply = {0};
+	TRY(ask(sandbox, MONITOR_USAGE, 0, &reply, err));
+	PACK(&reply, *usage);
+	return 0;
+}
+
+static struct child_end wait_for_end(struct sandbox *sandbox)
+{
+	AUTO_PACK struct pack reply = {0};
+	struct child_end end = {.status = SIGKILL};
+	if (ask(sandbox, MONITOR_WAIT, 0, &reply, &(struct error){0}) == 0)
+		exchange_child_end(&reply, &end);
+	return end;
+}
+
+/* The payload's sandbox lasts until MONITOR_RELEASE. */
+static void destroy(struct sandbox *sandbox)
+{
+	if (((struct remote *)sandbox)->role != ROLE_PAYLOAD)
+		ask(sandbox, MONITOR_DESTROY, 0, NULL, &(struct error){0});
+	free(sandbox);
+}
+
+static const struct sandbox_ops remote_ops = {
+	.open_place = open_place,
+	.open_streams = open_streams,
+	.start = start,
+	.exec = exec,
+	.signal = send_signal,
+	.freeze = freeze,
+	.connect = make_inner_socket,
+	.usage = read_usage,
+	.wait = wait_for_end,
+	.destroy = destroy,
+};
+
+int remote_define(struct client *client, enum sandbox_role role, struct sandbox_spec *spec,
+                  struct error *err)
+{
+	struct pack request =
+		client_compose(MONITOR_DEFINE, (struct monitor_request){.subject = role});
+	sandbox_spec_pack(&request, spec);
+	return client_call(client, &request, NULL, err);
+}
+
+int remote_create(struct client *client, enum sandbox_role role, struct sandbox **sandbox,
+                  struct list *notes, struct error *err)
+{
+	AUTO_PACK struct pack reply = {0};
+	TRY(client_ask(client, MONITOR_CREATE, (struct monitor_request){.subject = role}, &reply,
+	               err));
+	if (notes)
+		pack_list(&reply, notes);
+	struct remote *remote = mem_alloc(sizeof *remote);
+	*remote = (struct remote){.sandbox = {&remote_ops}, .client = client, .role = role};
+	*sandbox = &remote->sandbox;
+	return 0;
+}

@@ -1,0 +1,97 @@
+#include "supervisor/common/exchange.h"
+
+#include "base/fd.h"
+
+void run_spec_free(struct run_spec *spec)
+{
+	fd_close(&spec->lease);
+	mem_release(&spec->lease_path);
+	mem_release(&spec->socket_path);
+	fd_close(&spec->record);
+	mem_release(&spec->record_path);
+	mem_release(&spec->state_dir);
+	for (size_t i = 0; i < STOP_FILES; i++)
+		mem_release(&spec->stop_files[i]);
+	for (size_t i = 0; i < DESTINATIONS; i++)
+		delivery_free(&spec->deliveries[i]);
+	caller_file_close(&spec->result);
+	host_command_free(&spec->hook);
+}
+
+void exchange_request(struct pack *pack, struct monitor_request *request)
+{
+	PACK(pack, request->subject);
+	PACK(pack, request->value);
+	pack_text(pack, &request->text);
+	pack_list(pack, &request->words);
+	PACK(pack, request->fd_count);
+	if (request->fd_count > MONITOR_MAX_FDS) {
+		request->fd_count = 0;
+		pack->failed = true;
+	}
+	for (size_t i = 0; i < request->fd_count; i++)
+		pack_fd(pack, &request->fds[i]);
+}
+
+void exchange_reservation(struct pack *pack, struct reservation *reservation)
+{
+	PACK(pack, reservation->payload_id);
+	PACK(pack, reservation->init_id);
+	PACK(pack, reservation->gate_id);
+	pack_text(pack, &reservation->cgroup_name);
+	pack_text(pack, &reservation->cgroup_parent);
+}
+
+static void exchange_delivery(struct pack *pack, struct delivery *delivery)
+{
+	pack_text(pack, &delivery->parent);
+	pack_text(pack, &delivery->staging);
+	pack_text(pack, &delivery->name);
+	pack_flag(pack, &delivery->is_numbered);
+	pack_fd(pack, &delivery->dir);
+	PACK(pack, delivery->mode);
+	PACK(pack, delivery->owner);
+}
+
+void exchange_run_spec(struct pack *pack, struct run_spec *spec)
+{
+	pack_fd(pack, &spec->lease);
+	pack_text(pack, &spec->lease_path);
+	pack_text(pack, &spec->socket_path);
+	pack_fd(pack, &spec->record);
+	pack_text(pack, &spec->record_path);
+	PACK(pack, spec->submitter);
+	pack_text(pack, &spec->state_dir);
+	PACK(pack, spec->state_limit);
+	for (size_t i = 0; i < STOP_FILES; i++)
+		pack_text(pack, &spec->stop_files[i]);
+	for (size_t i = 0; i < DESTINATIONS; i++)
+		exchange_delivery(pack, &spec->deliveries[i]);
+	pack_text(pack, &spec->result.path);
+	pack_fd(pack, &spec->result.stream);
+	PACK(pack, spec->result.owner);
+	host_command_pack(pack, &spec->hook);
+}
+
+void exchange_child(struct pack *pack, struct child *child)
+{
+	PACK(pack, child->pid);
+	pack_fd(pack, &child->pidfd);
+	pack_fd(pack, &child->channel);
+}
+
+void exchange_child_end(struct pack *pack, struct child_end *end)
+{
+	PACK(pack, end->status);
+	pack_flag(pack, &end->out_of_memory);
+}
+
+void exchange_listeners(struct pack *pack, struct listeners *listeners)
+{
+	PACK_LENGTH(pack, listeners->items, listeners->count);
+	EACH (listener, *listeners) {
+		pack_fd(pack, &listener->fd);
+		PACK(pack, listener->kind);
+		PACK(pack, listener->port);
+	}
+}

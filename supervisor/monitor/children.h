@@ -1,0 +1,15 @@
+/* The monitor's children, other than each sandbox's init. The front names one by its pid, which
+ * cannot pass to another process until the monitor has reaped it. */
+#pragma once
+
+#include "supervisor/monitor/monitor.h"
+
+/* Finds a free entry, for a child that is about to start. */
+int children_make_room(struct monitor *monitor, struct tracked_child **entry, struct error *err);
+
+/* What a helper writes to a tmpfs is charged to the helpers' cgroup and cannot be reclaimed. If
+ * `fd` is on one, this raises their memory limit by its size. */
+int children_allow_for(struct monitor *monitor, int fd, struct error *err);
+
+/* The sandboxes must be gone first. */
+void children_end_all(struct monitor *monitor);

@@ -1,0 +1,57 @@
+#include "supervisor/monitor/requests.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The largest request is a result with all its files, or a root with several bundles of roots. */
+enum { MAX_REQUEST_BYTES = 256 << 20 };
+
+static int send_failure(struct error *err)
+{
+	AUTO_PACK struct pack reply = {0};
+	char *text = err->text;
+	int code = -error_result(err);
+	PACK(&reply, code);
+	pack_text(&reply, &text);
+	return pack_send(MONITOR_CHANNEL, &reply);
+}
+
+/* Returns whether the monitor may go on. */
+static bool serve_one(struct monitor *monitor)
+{
+	struct error err;
+	AUTO_PACK struct pack pack = {0};
+	if (pack_receive(MONITOR_CHANNEL, MAX_REQUEST_BYTES, &pack) < 0) {
+		error_fill(&err, 0, "the monitor cannot read a request");
+		return send_failure(&err) == 0 && err.code == EMFILE;
+	}
+	AUTO(requests_free) struct call call;
+	monitor_handler *serve = requests_read(monitor, &pack, &call);
+	if (!serve) {
+		error_fill(&err, EPERM, "the monitor got request %u out of turn, or malformed",
+		           call.type);
+		send_failure(&err);
+		return false;
+	}
+	int success = 0;
+	PACK(&call.reply, success);
+	if (serve(monitor, &call, &err) < 0)
+		return send_failure(&err) == 0;
+	return pack_send(MONITOR_CHANNEL, &call.reply) == 0;
+}
+
+int main(void)
+{
+	struct monitor monitor = {
+		.phase = MONITOR_NEW,
+		.grant = {.cgroup = &monitor.cgroup, .init_program = -1, .downloads = -1},
+		.run = RUN_SPEC_NONE};
+	signal(SIGCHLD, SIG_DFL);
+	if (fcntl(MONITOR_CHANNEL, F_SETFD, FD_CLOEXEC) < 0)
+		return EXIT_REFUSED;
+	while (serve_one(&monitor))
+		continue;
+	_exit(0);
+}

@@ -1,0 +1,174 @@
+/* The requests that pass a call on to a sandbox's backend. */
+#include "sandbox/container/container.h"
+#include "supervisor/monitor/children.h"
+
+#include <sys/socket.h>
+
+/* When each role's sandbox may be created, and when started. So the payload starts only once the
+ * front has given up root, and a check only once the payload is gone. */
+static const struct {
+	enum monitor_phase created, started;
+} turns[SANDBOX_ROLES] = {
+	[ROLE_PAYLOAD] = {MONITOR_PREPARING, MONITOR_SEALED},
+	[ROLE_TASK] = {MONITOR_PREPARING, MONITOR_PREPARING},
+	[ROLE_VALIDATOR] = {MONITOR_COLLECTING, MONITOR_COLLECTING},
+	[ROLE_CHECK] = {MONITOR_COLLECTING, MONITOR_COLLECTING},
+	[ROLE_JOB_CHECK] = {MONITOR_COLLECTING, MONITOR_COLLECTING},
+};
+
+static int refuse(struct error *err)
+{
+	return error_set(err, EPERM, "the monitor has no such sandbox now");
+}
+
+static int find(const struct monitor *monitor, const struct call *call, struct sandbox **sandbox,
+                struct error *err)
+{
+	*sandbox = monitor->sandboxes[call->request.subject];
+	return *sandbox ? 0 : refuse(err);
+}
+
+int serve_define(struct monitor *monitor, struct call *call, struct error *err)
+{
+	enum sandbox_role role = call->request.subject;
+	if (monitor->sandboxes[role])
+		return refuse(err);
+	sandbox_spec_free(&monitor->specs[role]);
+	monitor->specs[role] = call->spec;
+	call->spec = (struct sandbox_spec){0};
+	return 0;
+}
+
+int serve_create(struct monitor *monitor, struct call *call, struct error *err)
+{
+	enum sandbox_role role = call->request.subject;
+	AUTO_LIST struct list notes = {0};
+	if (monitor->phase != turns[role].created || monitor->sandboxes[role] ||
+	    !monitor->specs[role].workdir)
+		return refuse(err);
+	TRY(container_backend.create(&monitor->specs[role], &monitor->grant,
+	                             &monitor->sandboxes[role], &notes, err));
+	pack_list(&call->reply, &notes);
+	return 0;
+}
+
+static int reply_with(struct call *call, int fd)
+{
+	pack_fd(&call->reply, &fd);
+	return fd;
+}
+
+int serve_open_place(struct monitor *monitor, struct call *call, struct error *err)
+{
+	struct sandbox *sandbox;
+	TRY(find(monitor, call, &sandbox, err));
+	return reply_with(call, sandbox->ops->open_place(sandbox, call->request.value, err));
+}
+
+int serve_open_streams(struct monitor *monitor, struct call *call, struct error *err)
+{
+	struct sandbox *sandbox;
+	TRY(find(monitor, call, &sandbox, err));
+	int ends[] = {-1, -1, -1};
+	int result = sandbox->ops->open_streams(sandbox, call->request.value, ends, err);
+	for (size_t i = 0; i < COUNT_OF(ends); i++)
+		reply_with(call, ends[i]);
+	return result;
+}
+
+static int read_command(const struct monitor_request *request, struct sandbox_command *command,
+                        struct error *err)
+{
+	*command = (struct sandbox_command){
+		.words = &request->words,
+		.input = request->text,
+		.reports_programs = request->value & COMMAND_REPORTS_PROGRAMS,
+		.reports_denials = request->value & COMMAND_REPORTS_DENIALS,
+	};
+	return request->words.count ? 0 : error_invalid(err, "there is no command");
+}
+
+int serve_start(struct monitor *monitor, struct call *call, struct error *err)
+{
+	struct sandbox *sandbox;
+	struct sandbox_command command;
+	TRY(find(monitor, call, &sandbox, err));
+	TRY(read_command(&call->request, &command, err));
+	if (monitor->phase != turns[call->request.subject].started)
+		return refuse(err);
+	if (call->request.subject == ROLE_PAYLOAD)
+		monitor->phase = MONITOR_RUNNING;
+	struct child init = CHILD_NONE;
+	struct listeners listeners = {0};
+	int result = sandbox->ops->start(sandbox, &command, &init, &listeners, err);
+	exchange_child(&call->reply, &init);
+	exchange_listeners(&call->reply, &listeners);
+	mem_release(&listeners.items);
+	return result;
+}
+
+int serve_exec(struct monitor *monitor, struct call *call, struct error *err)
+{
+	struct sandbox *sandbox;
+	struct sandbox_command command;
+	struct tracked_child *entry = NULL;
+	struct child child = CHILD_NONE;
+	TRY(find(monitor, call, &sandbox, err));
+	TRY(read_command(&call->request, &command, err));
+	TRY(children_make_room(monitor, &entry, err));
+	TRY(sandbox->ops->exec(sandbox, &command, &child, err));
+	*entry = (struct tracked_child){child.pid, CHILD_JOINER};
+	exchange_child(&call->reply, &child);
+	return 0;
+}
+
+int serve_signal(struct monitor *monitor, struct call *call, struct error *err)
+{
+	struct sandbox *sandbox;
+	TRY(find(monitor, call, &sandbox, err));
+	sandbox->ops->signal(sandbox, (int)call->request.value);
+	return 0;
+}
+
+int serve_freeze(struct monitor *monitor, struct call *call, struct error *err)
+{
+	struct sandbox *sandbox;
+	TRY(find(monitor, call, &sandbox, err));
+	return sandbox->ops->freeze(sandbox, call->request.value, err);
+}
+
+int serve_connect(struct monitor *monitor, struct call *call, struct error *err)
+{
+	struct sandbox *sandbox;
+	TRY(find(monitor, call, &sandbox, err));
+	int family = call->request.value ? AF_INET6 : AF_INET;
+	return reply_with(call, sandbox->ops->connect(sandbox, family, err));
+}
+
+int serve_usage(struct monitor *monitor, struct call *call, struct error *err)
+{
+	struct sandbox *sandbox;
+	struct resource_usage usage;
+	TRY(find(monitor, call, &sandbox, err));
+	TRY(sandbox->ops->usage(sandbox, &usage, err));
+	PACK(&call->reply, usage);
+	return 0;
+}
+
+int serve_wait(struct monitor *monitor, struct call *call, struct error *err)
+{
+	struct sandbox *sandbox;
+	TRY(find(monitor, call, &sandbox, err));
+	struct child_end end = sandbox->ops->wait(sandbox);
+	if (call->request.subject == ROLE_PAYLOAD && monitor->phase == MONITOR_RUNNING)
+		monitor->phase = MONITOR_COLLECTING;
+	exchange_child_end(&call->reply, &end);
+	return 0;
+}
+
+int serve_destroy(struct monitor *monitor, struct call *call, struct error *err)
+{
+	(void)err;
+	sandbox_release(&monitor->sandboxes[call->request.subject]);
+	return 0;
+}

@@ -1,0 +1,76 @@
+#include "supervisor/plan/describe.h"
+
+#include "supervisor/profile/variables.h"
+
+#include <string.h>
+
+static const char *const kind_names[ROOT_KINDS] = {[ROOT_DIRECTORY] = "directory",
+                                                   [ROOT_LINK] = "link",
+                                                   [ROOT_FILE] = "file",
+                                                   [ROOT_DEVICE] = "device",
+                                                   [ROOT_BIND] = "system",
+                                                   [ROOT_SINGLE_FILE] = "mount",
+                                                   [ROOT_OVERLAY] = "mount",
+                                                   [ROOT_SCRATCH] = "tmpfs",
+                                                   [ROOT_TERMINALS] = "devpts",
+                                                   [ROOT_PAYLOAD_DOWNLOADS] = "downloads",
+                                                   [ROOT_PROC] = "proc"};
+
+static cJSON *describe_step(const struct root_step *step)
+{
+	cJSON *entry = cJSON_CreateObject();
+	json_set_text(entry, "path", step->target);
+	json_set_text(entry, "kind", kind_names[step->kind]);
+	if (step->kind == ROOT_FILE || step->kind == ROOT_SCRATCH)
+		json_set_count(entry, "size", step->size);
+	else if (step->text)
+		json_set_text(entry, "source", step->text);
+	if (step->hidden.count)
+		json_set(entry, "hidden", json_new_strings(&step->hidden));
+	json_set_flag(entry, "writable", step->kind == ROOT_SCRATCH);
+	return entry;
+}
+
+static cJSON *describe_environment(const struct list *environment)
+{
+	cJSON *variables = cJSON_CreateObject();
+	EACH (entry, *environment) {
+		AUTO_FREE char *name = mem_strndup(*entry, strcspn(*entry, "="));
+		json_set_text(variables, name, *entry + strlen(name) + 1);
+	}
+	variables_mask(variables);
+	return variables;
+}
+
+static cJSON *describe_network(const struct plan *plan)
+{
+	const struct openings *openings = &plan->sandbox.openings;
+	cJSON *network = cJSON_CreateObject();
+	json_set_flag(network, "gate", plan->egress.gated);
+	cJSON *ports = json_set(network, "ports", cJSON_CreateArray());
+	for (size_t i = 0; i < openings->port_count; i++)
+		cJSON_AddItemToArray(ports, cJSON_CreateNumber(openings->ports[i]));
+	AUTO_LIST struct list inspected = json_strings(plan->egress.settings, "inspected.domains");
+	json_set(network, "inspected", json_new_strings(&inspected));
+	const cJSON *rules = json_get(plan->egress.settings, "network");
+	json_set(network, "rules", rules ? cJSON_Duplicate(rules, true) : cJSON_CreateObject());
+	return network;
+}
+
+cJSON *plan_describe(const struct plan *plan, const struct profile_settings *settings)
+{
+	const struct sandbox_spec *sandbox = &plan->sandbox;
+	cJSON *shown = cJSON_CreateObject();
+	json_set(shown, "command", json_new_strings(&plan->command));
+	json_set_text(shown, "workdir", sandbox->workdir);
+	json_set(shown, "limits", cJSON_Duplicate(settings->limits.json, true));
+	json_set_text(shown, "seccomp", settings->seccomp);
+	json_set_text(shown, "browser", plan->browser ? plan->browser : "");
+	json_set(shown, "environment", describe_environment(&sandbox->environment));
+	json_set(shown, "network", describe_network(plan));
+	cJSON *steps = json_set(shown, "root", cJSON_CreateArray());
+	for (size_t i = 0; i < sandbox->root.count; i++)
+		cJSON_AddItemToArray(steps, describe_step(&sandbox->root.steps[i]));
+	json_set(shown, "notes", json_new_strings(&plan->notes));
+	return shown;
+}

@@ -1,0 +1,91 @@
+/* The readers of the keys at the top of a profile. */
+#include "supervisor/profile/readers.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "supervisor/builtin/builtin.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { MAX_NAME_LENGTH = 128 };
+
+int read_version(struct setting_input input, cJSON **out, struct error *err)
+{
+	if (!cJSON_IsNumber(input.value))
+		return setting_wrong_type(input.value, "a number", err);
+	if (input.value->valuedouble != PROFILE_VERSION)
+		return error_invalid(err, "this Paddock reads version %d of the format, not %g",
+		                     PROFILE_VERSION, input.value->valuedouble);
+	*out = cJSON_CreateNumber(PROFILE_VERSION);
+	return 0;
+}
+
+int read_seccomp_policy(struct setting_input input, cJSON **out, struct error *err)
+{
+	const char *text = cJSON_GetStringValue(input.value);
+	for (const struct builtin_filter *filter = builtin_filters; text && filter->name; filter++)
+		if (strcasecmp(filter->name, text) == 0) {
+			*out = cJSON_CreateString(filter->name);
+			return 0;
+		}
+	return setting_path(input, out, err);
+}
+
+int read_browser(struct setting_input input, cJSON **out, struct error *err)
+{
+	if (!cJSON_IsString(input.value) && !cJSON_IsBool(input.value))
+		return setting_wrong_type(input.value, "true, false or a path", err);
+	return cJSON_IsBool(input.value) ? setting_flag(input, out, err)
+	                                 : setting_path(input, out, err);
+}
+
+int check_variable_name(const char *name, struct error *err)
+{
+	if (*name && !strpbrk(name, "= \t\r\n"))
+		return 0;
+	return error_invalid(err, "\"%.80s\" is not the name of a variable", name);
+}
+
+int check_plain_name(const char *name, struct error *err)
+{
+	size_t length = 0;
+	while (isalnum((unsigned char)name[length]) ||
+	       (name[length] && strchr(length ? "_.-" : "_", name[length])))
+		length++;
+	if (length && length <= MAX_NAME_LENGTH && !name[length])
+		return 0;
+	return error_invalid(err,
+	                     "\"%.80s\" is not a valid name; use up to %d letters, digits, dots, "
+	                     "dashes and underscores",
+	                     name, MAX_NAME_LENGTH);
+}
+
+int read_variable_name(struct setting_input input, cJSON **out, struct error *err)
+{
+	AUTO_JSON cJSON *name = NULL;
+	TRY(setting_word(input, &name, err));
+	TRY(check_variable_name(name->valuestring, err));
+	*out = mem_take(&name);
+	return 0;
+}
+
+/* "SRC", "SRC:DST", or as in Docker, either with ":ro". */
+int read_mount_shorthand(struct setting_input input, cJSON **out, struct error *err)
+{
+	if (!cJSON_IsString(input.value))
+		return setting_wrong_type(input.value, "an object with \"from\" and \"to\"", err);
+	AUTO_FREE char *text = mem_strdup(input.value->valuestring);
+	if (text_ends_with(text, ":rw"))
+		return error_invalid(err,
+		                     "every mount is read-only; the payload writes to /downloads");
+	if (text_ends_with(text, ":ro"))
+		text[strlen(text) - strlen(":ro")] = '\0';
+	AUTO_JSON cJSON *mount = cJSON_CreateObject();
+	char *colon = strrchr(text, ':');
+	if (colon) {
+		*colon = '\0';
+		json_set(mount, "to", cJSON_CreateString(colon + 1));
+	}
+	json_set(mount, "from", cJSON_CreateString(text));
+	return setting_read_object(input.key->fields, mount, input.base, out, err);
+}

@@ -1,0 +1,21 @@
+/* What each part of a run is given when it is made. All of it outlasts the parts. */
+#pragma once
+
+#include "base/loop.h"
+#include "supervisor/client/helper.h"
+#include "supervisor/plan/plan.h"
+#include "supervisor/run/options.h"
+#include "supervisor/run/sink.h"
+
+struct run_context {
+	const char *id;
+	const char *state_dir;
+	const struct run_options *options;
+	const struct profile_settings *settings;
+	const struct plan *plan;
+	/* The "redact" setting of a helper. */
+	cJSON *redaction;
+	struct loop *loop;
+	struct client *monitor;
+	struct sink *sink;
+};
