@@ -15,6 +15,8 @@ struct redactor {
 	/* For each byte and each of a secret's first eight positions, the kinds that it could be.
 	 */
 	uint64_t starts[256];
+	/* NULL if only declared secrets are looked for. */
+	struct shape_patterns *shapes;
 	struct list values;
 	size_t *value_sizes;
 	struct pcre2_real_code_8 **patterns;

@@ -86,6 +86,8 @@ static int load(struct redactor *redactor, const cJSON *settings, bool guesses, 
 		mem_resize(NULL, json_length(patterns) + 1, sizeof *redactor->patterns);
 	JSON_EACH (pattern, patterns)
 		TRY(add_pattern(redactor, pattern->valuestring, err));
+	if (guesses)
+		redactor->shapes = shape_patterns_new();
 	scan_prepare(redactor, guesses);
 	return 0;
 }
@@ -109,6 +111,7 @@ void redactor_free(struct redactor *redactor)
 {
 	while (redactor->pattern_count)
 		pcre2_code_free(redactor->patterns[--redactor->pattern_count]);
+	shape_patterns_free(&redactor->shapes);
 	mem_release(&redactor->patterns);
 	mem_release(&redactor->value_sizes);
 	list_free(&redactor->values);

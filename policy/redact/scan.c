@@ -1,7 +1,5 @@
 #include "policy/redact/scan.h"
 
-#include "policy/redact/shapes.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -138,7 +136,7 @@ static void scan_starts(struct scanner *scanner, size_t from, struct scan *scan)
 static void scan_pattern(const pcre2_code *pattern, const struct shape_input *input, size_t at,
                          struct scan *scan)
 {
-	pcre2_match_data *match = mem_check(pcre2_match_data_create(1, NULL));
+	pcre2_match_data *match = input->match;
 	const PCRE2_SIZE *span = pcre2_get_ovector_pointer(match);
 	while (at < input->size) {
 		int status = pcre2_match(pattern, (PCRE2_SPTR)input->text, input->size, at,
@@ -155,7 +153,6 @@ static void scan_pattern(const pcre2_code *pattern, const struct shape_input *in
 		note(scan, origin, shape);
 		at = shape.end > at ? shape.end : at + 1;
 	}
-	pcre2_match_data_free(match);
 }
 
 static int by_start(const void *one, const void *other)
@@ -168,12 +165,18 @@ static int by_start(const void *one, const void *other)
 struct scan scan_text(const struct redact_stream *stream, bool final)
 {
 	const struct redactor *redactor = stream->redactor;
-	struct scanner scanner = {
-		redactor, {buffer_text(&stream->text), stream->text.length, final}, stream->quotes};
+	struct scanner scanner = {.redactor = redactor,
+	                          .input = {.patterns = redactor->shapes,
+	                                    .match = mem_check(pcre2_match_data_create(2, NULL)),
+	                                    .text = buffer_text(&stream->text),
+	                                    .size = stream->text.length,
+	                                    .final = final},
+	                          .quotes = stream->quotes};
 	struct scan scan = {.undecided = stream->text.length, .resume = stream->text.length};
 	scan_starts(&scanner, stream->resume, &scan);
 	for (size_t i = 0; i < redactor->pattern_count; i++)
 		scan_pattern(redactor->patterns[i], &scanner.input, stream->resume, &scan);
+	pcre2_match_data_free(scanner.input.match);
 	if (scan.count > 1)
 		qsort(scan.findings, scan.count, sizeof *scan.findings, by_start);
 	return scan;

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "policy/redact/redact.h"
-
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
+#include "policy/redact/shapes.h"
 
 struct finding {
 	/* Where a later scan must start to find it again. */

@@ -3,25 +3,123 @@
 #include "base/mem.h"
 
 #include <ctype.h>
+#include <stdatomic.h>
 #include <string.h>
 
-enum { END = -1, MAX_SPACES = 32, MAX_CARD_LENGTH = 19 };
+enum { END = -1, MAX_CARD_LENGTH = 19 };
 
 static const char *const password_words[] = {"password", "passwd", "passphrase"};
 
-/* Notes whether a decision rested on a byte that has not come yet. */
-struct cursor {
-	const struct shape_input *input;
-	size_t at;
-	bool starved;
+/* A secret is matched in steps, such as name, opening quote and value. PCRE2 gives no groups for a
+ * partial match, so one long pattern could not say which bytes to hold back. */
+enum step {
+	API_KEY,
+	BEARER_WORD,
+	BEARER_TOKEN,
+	PASSWORD_NAME,
+	OPENING_QUOTE,
+	AFTER_JSON_STRING,
+	NUMBER_VALUE,
+	DOUBLE_QUOTED_VALUE,
+	SINGLE_QUOTED_VALUE,
+	ESCAPE_QUOTED_VALUE,
+	BARE_VALUE,
+	BARE_VALUE_IN_STRING,
+	QUERY_VALUE,
+	QUERY_VALUE_IN_STRING,
+	STEPS
 };
 
-static int peek(struct cursor *cursor, size_t ahead)
+struct shape_patterns {
+	/* NULL until first used. Most runs print nothing like a secret, and compile none. */
+	_Atomic(pcre2_code *) steps[STEPS];
+};
+
+#define PASSWORD "pass(?:word|wd|phrase)"
+#define SPACES "[ \t]{0,32}+"
+#define SOME_SPACES "[ \t]{1,32}+"
+/* ", ' or \", which is a quote within a JSON string. */
+#define QUOTE "\\\\?\"|'"
+/* A value never includes a bare double quote or half an escape, so that JSON stays valid. */
+#define PLAIN_BYTES(enders) "[^\\x00-\\x1f\"\\\\" enders "]++"
+#define ESCAPE(enders) "\\\\[^\\x00-\\x1f" enders "]"
+#define VALUE(enders) "(?:" PLAIN_BYTES(enders) "|" ESCAPE("") ")++"
+/* Within a JSON string, \\\" is a quote that is part of the value. */
+#define VALUE_IN_STRING(enders, escaped_enders) \
+	"(?:" PLAIN_BYTES(enders) "|\\\\{3}\"|" ESCAPE(escaped_enders) ")++"
+
+static const char *const step_patterns[STEPS] = {
+	[API_KEY] = "sk-[\\w-]{8,}+",
+	[BEARER_WORD] = "(?i)bearer" SOME_SPACES,
+	[BEARER_TOKEN] = "[\\w.~+/=-]{6,}+",
+	/* Up to the value of `password=`, `"password":`, `password =>` or `--password `. */
+	[PASSWORD_NAME] = "(?i)(?:" PASSWORD "(" QUOTE ")?+" SPACES "(?!==)(?:=>|=|:)"
+			  "|(?<=--)" PASSWORD SOME_SPACES "(?!-|==))" SPACES,
+	[OPENING_QUOTE] = QUOTE,
+	[AFTER_JSON_STRING] = SPACES "(?:[\\x00-\\x1f,:\\]}]|\\z)",
+	[NUMBER_VALUE] = "[\\d-][[:alnum:]+.-]*+",
+	[DOUBLE_QUOTED_VALUE] = VALUE(""),
+	[SINGLE_QUOTED_VALUE] = VALUE("'"),
+	[ESCAPE_QUOTED_VALUE] = VALUE_IN_STRING("", "\""),
+	[BARE_VALUE] = VALUE(" "),
+	[BARE_VALUE_IN_STRING] = VALUE_IN_STRING(" ", "\"nr"),
+	[QUERY_VALUE] = VALUE(" &"),
+	[QUERY_VALUE_IN_STRING] = VALUE_IN_STRING(" &", "\"nr"),
+};
+
+struct shape_patterns *shape_patterns_new(void)
 {
-	if (cursor->at + ahead < cursor->input->size)
-		return (unsigned char)cursor->input->text[cursor->at + ahead];
-	cursor->starved |= !cursor->input->final;
-	return END;
+	return mem_alloc(sizeof(struct shape_patterns));
+}
+
+static const pcre2_code *compiled(struct shape_patterns *patterns, enum step step)
+{
+	pcre2_code *stored = patterns->steps[step];
+	if (stored)
+		return stored;
+	int error;
+	PCRE2_SIZE offset;
+	pcre2_code *made =
+		mem_check(pcre2_compile((PCRE2_SPTR)step_patterns[step], PCRE2_ZERO_TERMINATED,
+	                                PCRE2_ANCHORED, &error, &offset, NULL));
+	/* Another thread may have compiled the same step meanwhile. */
+	if (!atomic_compare_exchange_strong(&patterns->steps[step], &stored, made))
+		pcre2_code_free(made);
+	return patterns->steps[step];
+}
+
+void shape_patterns_free(struct shape_patterns **patterns)
+{
+	for (size_t i = 0; *patterns && i < STEPS; i++)
+		pcre2_code_free((*patterns)->steps[i]);
+	mem_release(patterns);
+}
+
+/* Matches one step at exactly `at`, over at most SHAPE_MAX_LENGTH bytes. */
+static struct shape match_step(const struct shape_input *input, enum step step, size_t at)
+{
+	bool is_cut = input->size - at >= SHAPE_MAX_LENGTH;
+	bool may_grow = !input->final && !is_cut;
+	size_t end = is_cut ? at + SHAPE_MAX_LENGTH : input->size;
+	int result = pcre2_match(compiled(input->patterns, step), (PCRE2_SPTR)input->text, end, at,
+	                         may_grow ? PCRE2_PARTIAL_HARD : 0, input->match, NULL);
+	/* PCRE2 does not report a partial match of no bytes. */
+	if (result == PCRE2_ERROR_PARTIAL || (may_grow && at == end))
+		return (struct shape){.status = SHAPE_UNDECIDED, .start = at, .end = end};
+	if (result == PCRE2_ERROR_NOMATCH)
+		return (struct shape){.status = SHAPE_NONE};
+	/* The patterns are possessive and the text is bounded, so only an allocation can fail. */
+	if (result < 0)
+		mem_check(NULL);
+	end = pcre2_get_ovector_pointer(input->match)[1];
+	return (struct shape){.status = SHAPE_FOUND, .start = at, .end = end};
+}
+
+/* The result for a name that has not matched, or not yet. A name is never held back. */
+static struct shape no_value_yet(const struct shape_input *input, struct shape name)
+{
+	name.start = input->size;
+	return name;
 }
 
 static bool is_among(int byte, const char *set)
@@ -29,50 +127,7 @@ static bool is_among(int byte, const char *set)
 	return byte > 0 && strchr(set, byte);
 }
 
-/* In any letter case. */
-static bool take(struct cursor *cursor, const char *word)
-{
-	size_t length = 0;
-	for (; word[length]; length++)
-		if (tolower(peek(cursor, length)) != word[length])
-			return false;
-	cursor->at += length;
-	return true;
-}
-
-static size_t skip_spaces(struct cursor *cursor)
-{
-	size_t count = 0;
-	while (count < MAX_SPACES && is_among(peek(cursor, count), " \t"))
-		count++;
-	cursor->at += count;
-	return count;
-}
-
-static size_t take_token(struct cursor *cursor, const char *punctuation)
-{
-	size_t length = 0;
-	while (length < SHAPE_MAX_LENGTH &&
-	       (isalnum(peek(cursor, length)) || is_among(peek(cursor, length), punctuation)))
-		length++;
-	cursor->at += length;
-	return length;
-}
-
-static struct shape conclude(const struct cursor *cursor, size_t start, bool found)
-{
-	return (struct shape){cursor->starved ? SHAPE_UNDECIDED
-	                      : found         ? SHAPE_FOUND
-	                                      : SHAPE_NONE,
-	                      start, cursor->at};
-}
-
-/* Nothing that has come so far would be removed. */
-static struct shape nothing_yet(const struct cursor *cursor)
-{
-	return conclude(cursor, cursor->input->size, false);
-}
-
+/* The byte that lies `back` places before `at`, or END. */
 static int before(const struct shape_input *input, size_t at, size_t back)
 {
 	return at < back ? END : (unsigned char)input->text[at - back];
@@ -92,22 +147,25 @@ static bool starts_word(const struct shape_input *input, size_t at)
 
 struct shape shape_api_key(const struct shape_input *input, size_t at)
 {
-	struct cursor cursor = {input, at};
-	bool found = input->text[at] == 's' && starts_word(input, at) && take(&cursor, "sk-") &&
-	             take_token(&cursor, "-_") >= 8;
-	return conclude(&cursor, at, found);
+	if (!starts_word(input, at))
+		return (struct shape){.status = SHAPE_NONE};
+	return match_step(input, API_KEY, at);
 }
 
 struct shape shape_bearer_token(const struct shape_input *input, size_t at)
 {
-	struct cursor cursor = {input, at};
-	if (!starts_word(input, at) || !take(&cursor, "bearer") || !skip_spaces(&cursor))
-		return nothing_yet(&cursor);
-	size_t start = cursor.at, length = take_token(&cursor, "-._~+/="), letters = 0;
-	while (letters < length && islower((unsigned char)input->text[start + letters]))
-		letters++;
-	bool is_prose = input->text[at] == 'b' && letters + 1 >= length && length < 16;
-	return conclude(&cursor, start, length >= 6 && !is_prose);
+	if (!starts_word(input, at))
+		return (struct shape){.status = SHAPE_NONE};
+	struct shape word = match_step(input, BEARER_WORD, at);
+	if (word.status != SHAPE_FOUND)
+		return no_value_yet(input, word);
+	struct shape token = match_step(input, BEARER_TOKEN, word.end);
+	/* "bearer certificate." is prose: a short lower-case word, and at most one byte more. */
+	size_t length = token.end - token.start;
+	if (token.status == SHAPE_FOUND && input->text[at] == 'b' && length < 16 &&
+	    strspn(input->text + token.start, "abcdefghijklmnopqrstuvwxyz") + 1 >= length)
+		token.status = SHAPE_NONE;
+	return token;
 }
 
 bool shape_names_password(const char *name)
@@ -120,81 +178,73 @@ bool shape_names_password(const char *name)
 	return false;
 }
 
-/* The middle one is a quote within a JSON string. */
-static const char *take_quote(struct cursor *cursor)
+/* The quote that closes the name, if PASSWORD_NAME has just matched a quoted one; or NULL. */
+static const char *quote_after_name(const struct shape_input *input)
 {
-	return take(cursor, "\"")     ? "\""
-	       : take(cursor, "\\\"") ? "\\\""
-	       : take(cursor, "'")    ? "'"
-	                              : NULL;
+	PCRE2_SIZE at = pcre2_get_ovector_pointer(input->match)[2];
+	if (at == PCRE2_UNSET)
+		return NULL;
+	if (input->text[at] == '\\')
+		return "\\\"";
+	return input->text[at] == '"' ? "\"" : "'";
 }
 
-/* Never passes a bare double quote, nor half an escape, so that JSON stays valid. */
-static void take_value(struct cursor *cursor, const char *enders, const char *escaped_enders)
+static struct shape quoted_value(const struct shape_input *input, struct shape quote,
+                                 const char *name_quote)
 {
-	for (size_t limit = cursor->at + SHAPE_MAX_LENGTH; cursor->at < limit; cursor->at++) {
-		int byte = peek(cursor, 0);
-		if (byte < ' ' || byte == '"' || is_among(byte, enders))
-			return;
-		if (byte == '\\' &&
-		    (peek(cursor, 1) < ' ' || is_among(peek(cursor, 1), escaped_enders)))
-			return;
-		/* Within a JSON string, \\\" is a quote that is part of the value. */
-		if (byte == '\\' && *escaped_enders && peek(cursor, 1) == '\\' &&
-		    peek(cursor, 2) == '\\' && peek(cursor, 3) == '"')
-			cursor->at += 2;
-		cursor->at += byte == '\\';
+	if (input->text[quote.start] == '\'')
+		return match_step(input, SINGLE_QUOTED_VALUE, quote.end);
+	if (input->text[quote.start] == '\\')
+		return match_step(input, ESCAPE_QUOTED_VALUE, quote.end);
+	/* In "Enter your password:", the quote ends a string and opens no value. */
+	if (input->quoted && (!name_quote || *name_quote != '"')) {
+		struct shape after = match_step(input, AFTER_JSON_STRING, quote.end);
+		if (after.status == SHAPE_UNDECIDED)
+			return after;
+		if (after.status == SHAPE_FOUND)
+			return (struct shape){.status = SHAPE_NONE};
 	}
-}
-
-static struct shape quoted_value(struct cursor *cursor, const char *quote, bool may_be_closing)
-{
-	size_t start = cursor->at;
-	struct cursor ahead = *cursor;
-	skip_spaces(&ahead);
-	/* As in "Enter your password:", where the quote ends a string. */
-	if (may_be_closing && *quote == '"' &&
-	    (peek(&ahead, 0) < ' ' || is_among(peek(&ahead, 0), ",:]}")))
-		return conclude(&ahead, start, false);
-	take_value(cursor, *quote == '\'' ? "'" : "", *quote == '\\' ? "\"" : "");
-	return conclude(cursor, start, cursor->at > start);
-}
-
-/* After a quoted name, a value with no quotes is JSON's, and only a number can be a password. */
-static struct shape number_value(struct cursor *cursor, const char *quote)
-{
-	size_t start = cursor->at;
-	bool found = is_among(peek(cursor, 0), "-0123456789") && take_token(cursor, "-+.");
-	struct shape shape = conclude(cursor, start, found);
-	shape.quote = quote;
-	return shape;
+	return match_step(input, DOUBLE_QUOTED_VALUE, quote.end);
 }
 
 struct shape shape_password(const struct shape_input *input, size_t at)
 {
-	struct cursor cursor = {input, at};
-	size_t word = 0;
-	while (word < COUNT_OF(password_words) && !take(&cursor, password_words[word]))
-		word++;
-	if (word == COUNT_OF(password_words))
-		return nothing_yet(&cursor);
-	const char *name_quote = take_quote(&cursor);
-	bool is_option = skip_spaces(&cursor) && !name_quote && before(input, at, 1) == '-' &&
-	                 before(input, at, 2) == '-' && peek(&cursor, 0) != '-';
-	if (take(&cursor, "==") ||
-	    !(take(&cursor, "=>") || take(&cursor, "=") || take(&cursor, ":") || is_option))
-		return nothing_yet(&cursor);
-	skip_spaces(&cursor);
-	const char *quote = take_quote(&cursor);
-	if (quote)
-		return quoted_value(&cursor, quote,
-		                    input->quoted && (!name_quote || *name_quote != '"'));
-	if (name_quote)
-		return number_value(&cursor, name_quote);
-	size_t start = cursor.at;
-	take_value(&cursor, is_among(before(input, at, 1), "?&") ? " &" : " ",
-	           input->quoted ? "\"nr" : "");
-	return conclude(&cursor, start, cursor.at > start);
+	struct shape name = match_step(input, PASSWORD_NAME, at);
+	if (name.status != SHAPE_FOUND)
+		return no_value_yet(input, name);
+	const char *name_quote = quote_after_name(input);
+	struct shape quote = match_step(input, OPENING_QUOTE, name.end);
+	if (quote.status == SHAPE_UNDECIDED)
+		return quote;
+	if (quote.status == SHAPE_FOUND)
+		return quoted_value(input, quote, name_quote);
+	/* After a quoted name, a value with no quotes is JSON's: only a number can be a password.
+	 */
+	if (name_quote) {
+		struct shape number = match_step(input, NUMBER_VALUE, name.end);
+		number.quote = name_quote;
+		return number;
+	}
+	if (is_among(before(input, at, 1), "?&"))
+		return match_step(input, input->quoted ? QUERY_VALUE_IN_STRING : QUERY_VALUE,
+		                  name.end);
+	return match_step(input, input->quoted ? BARE_VALUE_IN_STRING : BARE_VALUE, name.end);
+}
+
+/* A position in a possible card number. */
+struct cursor {
+	const struct shape_input *input;
+	size_t at;
+	/* A decision has rested on a byte that has not come yet. */
+	bool needs_more;
+};
+
+static int peek(struct cursor *cursor, size_t ahead)
+{
+	if (cursor->at + ahead < cursor->input->size)
+		return (unsigned char)cursor->input->text[cursor->at + ahead];
+	cursor->needs_more |= !cursor->input->final;
+	return END;
 }
 
 /* The first four digits, and a bit for each length that the issuer uses. */
@@ -223,7 +273,7 @@ static unsigned issuer_lengths(struct cursor *cursor)
 	unsigned min = 0, max = 0, lengths = 0;
 	for (size_t i = 0; i < 4; i++) {
 		int byte = peek(cursor, i);
-		if (!isdigit(byte) && !cursor->starved)
+		if (!isdigit(byte) && !cursor->needs_more)
 			return 0;
 		min = min * 10 + (byte == END ? 0 : (unsigned)(byte - '0'));
 		max = max * 10 + (byte == END ? 9 : (unsigned)(byte - '0'));
@@ -271,6 +321,7 @@ struct shape shape_card_number(const struct shape_input *input, size_t at)
 			group = 0;
 		}
 	}
-	cursor.at = end;
-	return conclude(&cursor, at, end);
+	if (cursor.needs_more)
+		return (struct shape){.status = SHAPE_UNDECIDED, .start = at, .end = end};
+	return (struct shape){.status = end ? SHAPE_FOUND : SHAPE_NONE, .start = at, .end = end};
 }
