@@ -14,8 +14,8 @@ static int make_host_socket(int family)
 	return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-static struct socket *begin(struct gate *gate, const struct address *address, uint16_t port,
-                            dial_socket_maker *make)
+static struct socket *start_connecting(struct gate *gate, const struct address *address,
+                                       uint16_t port, dial_socket_maker *make)
 {
 	union address_socket to = address_to_socket(address, port);
 	AUTO_CLOSE int fd = make(address->family);
@@ -58,18 +58,19 @@ struct socket *dial_any(struct connection *connection, const struct addresses *a
 	size_t count = 0;
 	while (!connected && count < addresses->count) {
 		attempts[count] = (struct task_interest){
-			begin(connection->gate, &addresses->items[count], port, make), UV_WRITABLE};
-		uint64_t patience =
+			start_connecting(connection->gate, &addresses->items[count], port, make),
+			UV_WRITABLE};
+		uint64_t timeout_ms =
 			++count < addresses->count ? NEXT_ADDRESS_MS : GATE_HANDSHAKE_MS;
 		connected = await_any(connection->task, attempts, count,
-		                      task_deadline(connection->task, patience));
+		                      task_deadline(connection->task, timeout_ms));
 	}
 	for (size_t i = 0; i < count; i++)
 		socket_close(&attempts[i].socket);
 	return connected;
 }
 
-static struct addresses find(struct connection *connection, const struct hostname *host)
+static struct addresses find_addresses(struct connection *connection, const struct hostname *host)
 {
 	struct addresses one = {.count = 1};
 	const struct address *pin = ruleset_pin(&connection->gate->rules, host);
@@ -80,7 +81,8 @@ static struct addresses find(struct connection *connection, const struct hostnam
 	return one;
 }
 
-static enum denial_reason check(const struct connection *connection, const struct address *address)
+static enum denial_reason check_address(const struct connection *connection,
+                                        const struct address *address)
 {
 	const struct gate *gate = connection->gate;
 	struct hostname literal;
@@ -91,7 +93,7 @@ static enum denial_reason check(const struct connection *connection, const struc
 	if (ruleset_pin(&gate->rules, &connection->target.host) ||
 	    ruleset_grants(&gate->rules, address))
 		return DENIAL_NONE;
-	return address_is_public(address) && !routes_lead_home(gate->routes, address)
+	return address_is_public(address) && !routes_is_local(gate->routes, address)
 	               ? DENIAL_NONE
 	               : DENIAL_PRIVATE;
 }
@@ -99,16 +101,18 @@ static enum denial_reason check(const struct connection *connection, const struc
 /* The target's addresses that may be dialled. */
 static enum denial_reason find_permitted(struct connection *connection, struct addresses *permitted)
 {
-	struct addresses found = find(connection, &connection->target.host);
+	struct addresses found = find_addresses(connection, &connection->target.host);
 	enum denial_reason denial = DENIAL_UNRESOLVED;
 	permitted->count = 0;
-	for (size_t i = 0; i < found.count; i++)
-		if (!(denial = check(connection, &found.items[i])))
+	for (size_t i = 0; i < found.count; i++) {
+		denial = check_address(connection, &found.items[i]);
+		if (!denial)
 			permitted->items[permitted->count++] = found.items[i];
+	}
 	return permitted->count ? DENIAL_NONE : denial;
 }
 
-static bool open_tunnel(struct connection *connection)
+static bool send_connect(struct connection *connection)
 {
 	const struct target *target = &connection->target;
 	uint64_t deadline = task_deadline(connection->task, GATE_HANDSHAKE_MS);
@@ -127,7 +131,7 @@ static bool open_tunnel(struct connection *connection)
 	return response.status / 100 == 2;
 }
 
-/* The proxy resolves a name, so only an address can be checked here. */
+/* The upstream proxy resolves names, so only a literal address can be checked here. */
 static enum denial_reason dial_through_proxy(struct connection *connection, bool *via_proxy)
 {
 	const struct target *proxy = &connection->gate->upstream_proxy;
@@ -137,11 +141,11 @@ static enum denial_reason dial_through_proxy(struct connection *connection, bool
 	                                    : DENIAL_NONE;
 	if (denial)
 		return denial;
-	addresses = find(connection, &proxy->host);
+	addresses = find_addresses(connection, &proxy->host);
 	connection->site.socket = dial_any(connection, &addresses, proxy->port, make_host_socket);
 	if (via_proxy)
 		*via_proxy = true;
-	return connection->site.socket && (via_proxy || open_tunnel(connection))
+	return connection->site.socket && (via_proxy || send_connect(connection))
 	               ? DENIAL_NONE
 	               : DENIAL_UPSTREAM_PROXY;
 }

@@ -1,4 +1,5 @@
-/* From an allowed target to a connected socket. The address that is checked is the one dialled. */
+/* Resolves an allowed target and connects to it. The address that is checked against the rules is
+ * the one dialled, which defeats DNS rebinding. */
 #pragma once
 
 #include "gate/gate.h"
@@ -10,6 +11,6 @@ enum denial_reason dial_site(struct connection *connection, bool *via_proxy);
 /* Makes an unconnected, non-blocking TCP socket. */
 typedef int dial_socket_maker(int family);
 
-/* Tries the addresses a moment apart, and returns the first that answers, or NULL. */
+/* Dials the addresses a moment apart (Happy Eyeballs). Returns the first to connect, or NULL. */
 struct socket *dial_any(struct connection *connection, const struct addresses *addresses,
                         uint16_t port, dial_socket_maker *make);

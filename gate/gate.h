@@ -1,5 +1,13 @@
-/* The gate is the payload's only way out, and the only reader of its network bytes. It runs in the
- * host's network namespace, and serves listeners that the supervisor made in the run's. */
+/* The gate is Paddock's egress proxy: the payload's only way out, and the only reader of its
+ * network bytes. It runs in the host's network namespace, and serves listeners that the supervisor
+ * made in the run's.
+ *
+ * The DNS stub (stub.h) gives each allowed name an address of its own (names.h), so the address
+ * that the payload dials says which site it means. Each accepted connection (listen.h) gets a task,
+ * which checks that target against the rules (site.h) and connects to the real site (dial.h). TLS
+ * and TCP are then spliced through unread. Plain HTTP, and TLS to a site that has request rules or
+ * is an API, are checked request by request (http/, api/). The ledger (ledger.h) counts what was
+ * allowed and what was denied. */
 #pragma once
 
 #include "gate/api/apis.h"
@@ -12,7 +20,7 @@
 #include "gate/tls/tls.h"
 #include "policy/rules/ruleset.h"
 
-/* For a first message to arrive, and for a site to answer a dial. */
+/* The timeout for a client's first message, and for a site to accept a connection. */
 enum { GATE_HANDSHAKE_MS = 10000 };
 
 struct gate {
@@ -26,11 +34,11 @@ struct gate {
 	struct tls tls;
 	struct apis apis;
 	struct questions questions;
-	/* From "HOST:PORT" to what a person has said of it. */
+	/* From an unlisted "HOST:PORT" to whether a person has approved it. */
 	struct table decisions;
-	/* The bytes of the bodies that are held whole. */
+	/* The total size of the HTTP bodies that are held in memory. */
 	size_t buffered;
-	/* The company's proxy, if its port is not 0, and the header line that it needs. */
+	/* network.upstream_proxy (port 0 if none), and its Proxy-Authorization line. */
 	struct target upstream_proxy;
 	char *proxy_authorization;
 
@@ -48,6 +56,6 @@ struct connection {
 	struct task *task;
 	struct stream client;
 	struct stream site;
-	/* What the payload is asking for. */
+	/* The host and port that the payload wants to reach. */
 	struct target target;
 };

@@ -6,7 +6,7 @@
 #include <string.h>
 
 struct ledger_line {
-	struct ledger_line *before;
+	struct ledger_line *previous;
 	unsigned number;
 	uint16_t port;
 	enum denial_reason denial;
@@ -41,19 +41,25 @@ static void report(struct ledger *ledger, const struct ledger_line *line)
 	report_message(&message);
 }
 
-static struct ledger_line *enter(struct ledger *ledger, const char *host, uint16_t port,
-                                 enum denial_reason denial, unsigned scheme)
+static struct ledger_line *count_in_line(struct ledger *ledger, const char *host, uint16_t port,
+                                         enum denial_reason denial, unsigned scheme)
 {
 	unsigned *lines = denial ? &ledger->blocked_lines : &ledger->allowed_lines;
 	struct ledger_key key = key_of(host, port, denial);
 	if (*lines >= (denial ? GATE_MAX_BLOCKED_LINES : GATE_MAX_ALLOWED_LINES) &&
-	    !table_find(&ledger->lines, key.text))
-		key = key_of(GATE_OTHER_HOSTS, port = 0, denial);
+	    !table_find(&ledger->lines, key.text)) {
+		port = 0;
+		key = key_of(GATE_OTHER_HOSTS, port, denial);
+	}
 	struct ledger_line *line = table_obtain(&ledger->lines, key.text, sizeof *line);
 	if (line->count++)
 		return line;
-	*line = (struct ledger_line){
-		ledger->last, (unsigned)ledger->lines.count - 1, port, denial, scheme, 1};
+	*line = (struct ledger_line){.previous = ledger->last,
+	                             .number = (unsigned)ledger->lines.count - 1,
+	                             .port = port,
+	                             .denial = denial,
+	                             .scheme = scheme,
+	                             .count = 1};
 	ledger->last = line;
 	++*lines;
 	report(ledger, line);
@@ -64,7 +70,7 @@ struct meter ledger_connect(struct ledger *ledger, const struct target *target)
 {
 	return (struct meter){
 		&ledger->allowance,
-		enter(ledger, target->host.text, target->port, DENIAL_NONE, 0)->bytes};
+		count_in_line(ledger, target->host.text, target->port, DENIAL_NONE, 0)->bytes};
 }
 
 void ledger_note_scheme(struct ledger *ledger, const struct target *target, unsigned scheme)
@@ -79,8 +85,8 @@ void ledger_refuse(struct ledger *ledger, const struct target *target, enum deni
                    unsigned scheme)
 {
 	bool known = target && *target->host.text;
-	enter(ledger, known ? target->host.text : GATE_UNKNOWN_HOST, target ? target->port : 0,
-	      denial, scheme);
+	count_in_line(ledger, known ? target->host.text : GATE_UNKNOWN_HOST,
+	              target ? target->port : 0, denial, scheme);
 }
 
 bool ledger_has(const struct ledger *ledger, const struct target *target, enum denial_reason denial)
@@ -97,6 +103,6 @@ void ledger_hit_limit(struct ledger *ledger, enum gate_limit limit)
 
 void ledger_close(struct ledger *ledger)
 {
-	for (const struct ledger_line *line = ledger->last; line; line = line->before)
+	for (const struct ledger_line *line = ledger->last; line; line = line->previous)
 		report(ledger, line);
 }

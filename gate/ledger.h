@@ -1,4 +1,4 @@
-/* What the run has reached and what it was refused, one line for each host, port and outcome. */
+/* Counts the run's allowed and denied connections: one line for each host, port and reason. */
 #pragma once
 
 #include "base/table.h"
@@ -21,10 +21,10 @@ struct ledger {
 /* Counts a connection, and returns the meter for its bytes. */
 struct meter ledger_connect(struct ledger *ledger, const struct target *target);
 
-/* Notes what a connection that has been counted carries. */
+/* Adds an enum scheme bit to the line that ledger_connect made for `target`. */
 void ledger_note_scheme(struct ledger *ledger, const struct target *target, unsigned scheme);
 
-/* `target` may be NULL, and `scheme` 0. */
+/* Counts a denial. `target` may be NULL, and `scheme` 0, if unknown. */
 void ledger_refuse(struct ledger *ledger, const struct target *target, enum denial_reason denial,
                    unsigned scheme);
 
@@ -33,5 +33,5 @@ bool ledger_has(const struct ledger *ledger, const struct target *target,
 
 void ledger_hit_limit(struct ledger *ledger, enum gate_limit limit);
 
-/* Sends the totals. */
+/* Sends each line's totals to the supervisor. */
 void ledger_close(struct ledger *ledger);

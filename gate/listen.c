@@ -11,21 +11,21 @@
 
 #include <string.h>
 
-enum { TAKEN_PER_TURN = 32 };
+enum { MAX_ACCEPTS_PER_TURN = 32 };
 
-struct served {
+struct served_listener {
 	struct gate *gate;
 	enum listener_kind kind;
 	uint16_t port;
 };
 
-/* The task copies this before it first waits. */
-struct arrival {
-	const struct served *listener;
+/* The argument of a connection's task, which copies it before it first waits. */
+struct accepted {
+	const struct served_listener *listener;
 	struct socket *socket;
 };
 
-static int ask_for_inner_socket(int family)
+static int ask_for_sandbox_socket(int family)
 {
 	struct message reply;
 	int fd = -1;
@@ -38,9 +38,9 @@ static int ask_for_inner_socket(int family)
 static void serve_published(struct connection *connection, uint16_t port)
 {
 	static const struct addresses loopback = {
-		{{AF_INET, {127, 0, 0, 1}}, {AF_INET6, {[15] = 1}}}, 2};
+		.items = {{AF_INET, {127, 0, 0, 1}}, {AF_INET6, {[15] = 1}}}, .count = 2};
 	struct gate *gate = connection->gate;
-	struct socket *inside = dial_any(connection, &loopback, port, ask_for_inner_socket);
+	struct socket *inside = dial_any(connection, &loopback, port, ask_for_sandbox_socket);
 	if (inside)
 		tunnel_start(&gate->tunnels, inside, mem_take(&connection->client.socket),
 		             (struct meter){&gate->ledger.allowance, gate->published_bytes});
@@ -69,35 +69,37 @@ static void serve_stream(struct connection *connection, uint16_t port)
 
 static void serve(struct task *task, void *argument)
 {
-	struct arrival arrival = *(struct arrival *)argument;
-	struct connection connection = {arrival.listener->gate, task, {arrival.socket}};
+	struct accepted accepted = *(struct accepted *)argument;
+	struct connection connection = {.gate = accepted.listener->gate,
+	                                .task = task,
+	                                .client = {.socket = accepted.socket}};
 	connection.gate->handled++;
-	if (arrival.listener->kind == LISTENER_PUBLISHED)
-		serve_published(&connection, arrival.listener->port);
+	if (accepted.listener->kind == LISTENER_PUBLISHED)
+		serve_published(&connection, accepted.listener->port);
 	else
-		serve_stream(&connection, arrival.listener->port);
+		serve_stream(&connection, accepted.listener->port);
 	stream_close(&connection.client);
 	stream_close(&connection.site);
 	connection.gate->handled--;
 }
 
-static bool accept_one(const struct served *listener, int fd)
+static bool accept_one(const struct served_listener *listener, int fd)
 {
 	struct gate *gate = listener->gate;
-	struct arrival arrival = {
+	struct accepted accepted = {
 		listener,
 		socket_adopt(&gate->loop, accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC))};
-	if (!arrival.socket)
+	if (!accepted.socket)
 		return false;
 	if (gate->handled + gate->tunnels.open < gate->max_connections &&
-	    task_spawn(&gate->tasks, serve, &arrival))
+	    task_spawn(&gate->tasks, serve, &accepted))
 		return true;
 	ledger_hit_limit(&gate->ledger, GATE_LIMIT_CONNECTIONS);
-	struct target target = {names_host(&gate->names, dialled_address(arrival.socket)),
+	struct target target = {names_host(&gate->names, dialled_address(accepted.socket)),
 	                        listener->port};
 	ledger_refuse(&gate->ledger, &target, DENIAL_LIMIT, 0);
-	socket_reset(arrival.socket);
-	socket_close(&arrival.socket);
+	socket_reset(accepted.socket);
+	socket_close(&accepted.socket);
 	return true;
 }
 
@@ -110,15 +112,21 @@ static void send_reset(int fd, const struct syn *syn)
 	union {
 		struct cmsghdr header;
 		char space[CMSG_SPACE(sizeof from)];
-	} control = {{CMSG_LEN(sizeof from), IPPROTO_IP, IP_PKTINFO}};
+	} control = {.header = {.cmsg_len = CMSG_LEN(sizeof from),
+	                        .cmsg_level = IPPROTO_IP,
+	                        .cmsg_type = IP_PKTINFO}};
 	memcpy(CMSG_DATA(&control.header), &from, sizeof from);
-	sendmsg(fd,
-	        &(struct msghdr){&to, sizeof to, &(struct iovec){&reset, sizeof reset}, 1, &control,
-	                         sizeof control},
-	        0);
+	struct msghdr packet = {.msg_name = &to,
+	                        .msg_namelen = sizeof to,
+	                        .msg_iov = &(struct iovec){&reset, sizeof reset},
+	                        .msg_iovlen = 1,
+	                        .msg_control = &control,
+	                        .msg_controllen = sizeof control};
+	sendmsg(fd, &packet, 0);
 }
 
-static bool refuse_unlisted(struct gate *gate, int fd)
+/* Records and resets a connection that no listener takes. False if no packet was waiting. */
+static bool refuse_syn(struct gate *gate, int fd)
 {
 	uint8_t packet[128];
 	struct syn syn;
@@ -132,23 +140,29 @@ static bool refuse_unlisted(struct gate *gate, int fd)
 	return true;
 }
 
+/* Serves one datagram, SYN or connection. False if none was waiting. */
+static bool serve_one(const struct served_listener *listener, int fd)
+{
+	if (listener->kind == LISTENER_DNS)
+		return stub_answer_datagram(listener->gate, fd);
+	if (listener->kind == LISTENER_UNLISTED)
+		return refuse_syn(listener->gate, fd);
+	return accept_one(listener, fd);
+}
+
 static void on_ready(struct socket *socket, int events)
 {
-	struct served *listener = socket->owner;
+	struct served_listener *listener = socket->owner;
 	if (events < 0)
 		socket_want(socket, UV_READABLE, on_ready, listener);
-	bool more = true;
-	for (int taken = 0; more && taken < TAKEN_PER_TURN; taken++)
-		more = listener->kind == LISTENER_DNS
-		               ? stub_answer_datagram(listener->gate, socket->fd)
-		       : listener->kind == LISTENER_UNLISTED
-		               ? refuse_unlisted(listener->gate, socket->fd)
-		               : accept_one(listener, socket->fd);
+	for (int taken = 0; taken < MAX_ACCEPTS_PER_TURN; taken++)
+		if (!serve_one(listener, socket->fd))
+			break;
 }
 
 void listen_add(struct gate *gate, int fd, enum listener_kind kind, uint16_t port)
 {
-	struct served *listener = mem_alloc(sizeof *listener);
-	*listener = (struct served){gate, kind, port};
+	struct served_listener *listener = mem_alloc(sizeof *listener);
+	*listener = (struct served_listener){.gate = gate, .kind = kind, .port = port};
 	socket_want(mem_check(socket_adopt(&gate->loop, fd)), UV_READABLE, on_ready, listener);
 }

@@ -1,4 +1,4 @@
-/* The gate's listeners, and where what arrives on each goes. */
+/* Serves the gate's listeners (DNS, proxy, sites, published ports), and resets any other SYN. */
 #pragma once
 
 #include "gate/gate.h"

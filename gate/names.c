@@ -10,8 +10,10 @@ uint32_t names_assign(struct names *names, const struct hostname *name)
 {
 	uint32_t *address = table_find(&names->addresses, name->text);
 	size_t index = names->addresses.count;
-	if (address || index == GATE_MAX_NAMES)
-		return address ? *address : 0;
+	if (address)
+		return *address;
+	if (index == GATE_MAX_NAMES)
+		return 0;
 	if (!names->in_order)
 		names->in_order = mem_resize(NULL, GATE_MAX_NAMES, sizeof *names->in_order);
 	address = table_obtain(&names->addresses, name->text, sizeof *address);

@@ -1,5 +1,4 @@
-/* The addresses that stand for allowed names inside the sandbox. A name keeps its own for the run.
- */
+/* Gives each allowed name a made-up IPv4 address for the whole run, and maps it back. */
 #pragma once
 
 #include "base/table.h"
@@ -10,7 +9,7 @@ struct names {
 	const char **in_order;
 };
 
-/* In host byte order; 0 once the limit on names is reached. */
+/* The name's address in host byte order, or 0 once the limit on names is reached. */
 uint32_t names_assign(struct names *names, const struct hostname *name);
 
 /* The name that `address` stands for, or else the address itself. */

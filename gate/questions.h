@@ -1,4 +1,4 @@
-/* Questions for a person. The supervisor keeps the queue; a task waits here for its answer. */
+/* Asks a person for approval. The supervisor keeps the queue; a task waits here for its answer. */
 #pragma once
 
 #include "gate/io/task.h"
@@ -17,7 +17,7 @@ struct questions {
 	int64_t asked;
 };
 
-/* The task is woken when the answer comes. `summary` is redacted and cut here. */
+/* Sends the question, with `summary` redacted and truncated. The answer wakes its task. */
 void questions_put(struct questions *questions, struct question *question,
                    struct redactor *redactor, enum question_kind kind, const char *summary);
 

@@ -6,9 +6,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { TRY_MS = 1500, TRIES = 2, MAX_KEPT_S = 60, MAX_KEPT = 4096 };
+enum { TRY_MS = 1500, TRIES = 2, MAX_TTL_S = 60, MAX_CACHED = 4096 };
 
-struct known {
+struct cache_entry {
 	struct addresses addresses;
 	uint64_t expires;
 };
@@ -17,16 +17,16 @@ struct lookup {
 	struct task *waiting;
 	bool done;
 	struct addresses addresses;
-	int lifetime_s;
+	int ttl_s;
 };
 
-/* Keeps room for the other family. */
+/* IPv4 and IPv6 may each fill only half of the list, so that neither crowds the other out. */
 static void add_address(struct addresses *addresses, struct address address)
 {
-	size_t alike = 0;
+	size_t same_family = 0;
 	for (size_t i = 0; i < addresses->count; i++)
-		alike += addresses->items[i].family == address.family;
-	if (alike < RESOLVER_MAX_ADDRESSES / 2)
+		same_family += addresses->items[i].family == address.family;
+	if (same_family < RESOLVER_MAX_ADDRESSES / 2)
 		addresses->items[addresses->count++] = address;
 }
 
@@ -41,9 +41,10 @@ static void read_hosts_line(struct resolver *resolver, char *line)
 	for (size_t i = 1; i < words.count; i++) {
 		if (!hostname_parse(words.items[i], strlen(words.items[i]), &name))
 			continue;
-		struct known *known = table_obtain(&resolver->known, name.text, sizeof *known);
-		known->expires = TASK_FOREVER;
-		add_address(&known->addresses, address);
+		struct cache_entry *cached =
+			table_obtain(&resolver->cache, name.text, sizeof *cached);
+		cached->expires = TASK_FOREVER;
+		add_address(&cached->addresses, address);
 	}
 }
 
@@ -94,9 +95,15 @@ static void on_socket_state(void *data, ares_socket_t fd, int readable, int writ
 {
 	struct resolver *resolver = data;
 	struct socket **slot = slot_of(resolver, fd);
-	if (slot && !readable && !writable)
+	if (!slot)
+		return;
+	if (!readable && !writable) {
 		socket_disown(slot);
-	else if (slot && (*slot || (*slot = socket_adopt(resolver->timer.loop, fd))))
+		return;
+	}
+	if (!*slot)
+		*slot = socket_adopt(resolver->timer.loop, fd);
+	if (*slot)
 		socket_want(*slot, (readable ? UV_READABLE : 0) | (writable ? UV_WRITABLE : 0),
 		            on_socket, resolver);
 }
@@ -109,7 +116,7 @@ int resolver_open(struct resolver *resolver, uv_loop_t *loop, struct error *err)
 	AUTO_LIST struct list lines = list_split(buffer_text(&text), "\r\n");
 	for (size_t i = 0; i < lines.count; i++)
 		read_hosts_line(resolver, lines.items[i]);
-	resolver->max_known = resolver->known.count + MAX_KEPT;
+	resolver->max_cached = resolver->cache.count + MAX_CACHED;
 	uv_timer_init(loop, &resolver->timer);
 	struct ares_options options = {.timeout = TRY_MS,
 	                               .tries = TRIES,
@@ -132,8 +139,8 @@ static void on_answer(void *data, int status, int timeouts, struct ares_addrinfo
 	for (const struct ares_addrinfo_node *node = status == ARES_SUCCESS ? answer->nodes : NULL;
 	     node; node = node->ai_next) {
 		add_address(&lookup->addresses, address_from_socket(node->ai_addr));
-		if (node->ai_ttl < lookup->lifetime_s)
-			lookup->lifetime_s = node->ai_ttl < 0 ? 0 : node->ai_ttl;
+		if (node->ai_ttl < lookup->ttl_s)
+			lookup->ttl_s = node->ai_ttl < 0 ? 0 : node->ai_ttl;
 	}
 	if (answer)
 		ares_freeaddrinfo(answer);
@@ -145,22 +152,21 @@ static void on_answer(void *data, int status, int timeouts, struct ares_addrinfo
 struct addresses resolver_find(struct task *task, struct resolver *resolver,
                                const struct hostname *name)
 {
-	struct known *known = table_find(&resolver->known, name->text);
-	if (known && known->expires > task_deadline(task, 0))
-		return known->addresses;
-	struct lookup lookup = {.lifetime_s = MAX_KEPT_S};
+	struct cache_entry *cached = table_find(&resolver->cache, name->text);
+	if (cached && cached->expires > task_deadline(task, 0))
+		return cached->addresses;
+	struct lookup lookup = {.ttl_s = MAX_TTL_S};
 	struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};
-	/* Later versions of c-ares take an empty search list for the host's. A final dot rules it
-	 * out. */
+	/* The final dot stops later versions of c-ares from trying the host's search domains. */
 	AUTO_FREE char *absolute = mem_format("%s.", name->text);
 	ares_getaddrinfo(resolver->channel, absolute, NULL, &hints, on_answer, &lookup);
 	set_timer(resolver);
 	for (lookup.waiting = task; !lookup.done;)
 		task_wait(task, NULL, 0, TASK_FOREVER);
-	if (lookup.addresses.count && (known || resolver->known.count < resolver->max_known)) {
-		known = table_obtain(&resolver->known, name->text, sizeof *known);
-		*known = (struct known){lookup.addresses,
-		                        task_deadline(task, (uint64_t)lookup.lifetime_s * 1000)};
+	if (lookup.addresses.count && (cached || resolver->cache.count < resolver->max_cached)) {
+		cached = table_obtain(&resolver->cache, name->text, sizeof *cached);
+		*cached = (struct cache_entry){lookup.addresses,
+		                               task_deadline(task, (uint64_t)lookup.ttl_s * 1000)};
 	}
 	return lookup.addresses;
 }

@@ -21,13 +21,14 @@ struct resolver {
 	uv_timer_t timer;
 	ares_channel channel;
 	struct socket *sockets[RESOLVER_MAX_SOCKETS];
-	struct table known;
-	size_t max_known;
+	/* By name: the entries of /etc/hosts, which never expire, and recent answers. */
+	struct table cache;
+	size_t max_cached;
 };
 
-/* Reads the host's files, so it comes before the gate confines itself. */
+/* Reads /etc/hosts and /etc/resolv.conf. Call this before the gate confines itself. */
 int resolver_open(struct resolver *resolver, uv_loop_t *loop, struct error *err);
 
-/* Gives no addresses if the name does not resolve. */
+/* Waits for the name's addresses. There are none if the name does not resolve. */
 struct addresses resolver_find(struct task *task, struct resolver *resolver,
                                const struct hostname *name);

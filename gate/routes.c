@@ -11,16 +11,17 @@ int routes_open(struct error *err)
 }
 
 /* The kernel has queued its answer by the time that the request is sent. */
-bool routes_lead_home(int routes, const struct address *address)
+bool routes_is_local(int routes, const struct address *address)
 {
 	struct {
 		struct nlmsghdr header;
 		struct rtmsg route;
 		struct rtattr destination;
 		uint8_t bytes[sizeof address->bytes];
-	} packet = {{.nlmsg_type = RTM_GETROUTE, .nlmsg_flags = NLM_F_REQUEST},
-	            {.rtm_family = (uint8_t)address->family},
-	            {(unsigned short)RTA_LENGTH(address_size(address)), RTA_DST}};
+	} packet = {.header = {.nlmsg_type = RTM_GETROUTE, .nlmsg_flags = NLM_F_REQUEST},
+	            .route = {.rtm_family = (uint8_t)address->family},
+	            .destination = {.rta_len = (unsigned short)RTA_LENGTH(address_size(address)),
+	                            .rta_type = RTA_DST}};
 	memcpy(packet.bytes, address->bytes, sizeof packet.bytes);
 	packet.header.nlmsg_len = NLMSG_LENGTH(sizeof packet.route) + packet.destination.rta_len;
 	if (send(routes, &packet, packet.header.nlmsg_len, 0) < 0 ||

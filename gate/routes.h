@@ -1,11 +1,11 @@
-/* Asks the kernel whether an address is one of the host's own. They change while a run lasts, and a
- * route can make a whole range local, so a list of the links' addresses would not do. */
+/* Asks the routing table whether an address is the host's own. A list of interface addresses would
+ * not do: they can change during a run, and a route can make a whole range local. */
 #pragma once
 
 #include "policy/rules/address.h"
 
-/* Returns a descriptor. The gate cannot make one once it is confined. */
+/* Returns a netlink socket. Call this before the gate confines itself. */
 int routes_open(struct error *err);
 
-/* True as well if the kernel gives no answer. */
-bool routes_lead_home(int routes, const struct address *address);
+/* Whether the route is local, or otherwise not unicast. Also true if the kernel gives no answer. */
+bool routes_is_local(int routes, const struct address *address);

@@ -11,7 +11,8 @@ enum denial_reason site_judge(const struct gate *gate, const struct target *targ
                               unsigned *schemes)
 {
 	struct verdict verdict = ruleset_judge(&gate->rules, &target->host, target->port);
-	if ((*schemes &= verdict.schemes))
+	*schemes &= verdict.schemes;
+	if (*schemes)
 		return DENIAL_NONE;
 	return verdict.denied ? DENIAL_RULE : verdict.known ? DENIAL_PORT : DENIAL_HOST;
 }
@@ -26,8 +27,9 @@ enum denial_reason site_admit(struct connection *connection, unsigned *schemes)
 	return DENIAL_NONE;
 }
 
-/* A sibling may share the guarded host's server, and could carry its Host. A database on another
- * port of a sibling cannot. */
+/* A sibling is a host in the same domain as an API or a host with request rules. The two may share
+ * a server, so a request to the sibling could name the other in its Host header. A database on
+ * another port of the sibling takes no such request, and is not inspected. */
 bool site_is_inspected(const struct gate *gate, const struct target *target, unsigned schemes)
 {
 	bool sibling = false, on_web_port = false;
@@ -59,7 +61,7 @@ static void refuse(struct connection *connection, enum denial_reason denial, uns
 	stream_abort(&connection->client);
 }
 
-static void pass(struct connection *connection, enum scheme scheme)
+static void dial_and_splice(struct connection *connection, enum scheme scheme)
 {
 	enum denial_reason denial =
 		connection->site.socket ? DENIAL_NONE : dial_site(connection, NULL);
@@ -70,7 +72,7 @@ static void pass(struct connection *connection, enum scheme scheme)
 		site_splice(connection);
 }
 
-/* TLS has no server name for an address. */
+/* The ClientHello's server name (SNI) must be the target. Only a literal address may have none. */
 static enum denial_reason check_hello(struct connection *connection, uint64_t deadline)
 {
 	AUTO(hello_free) struct hello hello = {0};
@@ -101,7 +103,7 @@ static void serve_tls(struct connection *connection, bool inspected, uint64_t de
 	else if (inspected)
 		serve_site(connection);
 	else
-		pass(connection, SCHEME_TLS);
+		dial_and_splice(connection, SCHEME_TLS);
 }
 
 static void serve_by_first_byte(struct connection *connection, unsigned schemes, bool inspected)
@@ -111,9 +113,11 @@ static void serve_by_first_byte(struct connection *connection, unsigned schemes,
 	if (!client->input.length && stream_read(connection->task, client, deadline) <= 0)
 		return;
 	unsigned char first = (unsigned char)client->input.data[0];
-	unsigned scheme = first == HELLO_RECORD_TYPE ? SCHEME_TLS
-	                  : isupper(first)           ? SCHEME_HTTP
-	                                             : 0;
+	unsigned scheme = 0;
+	if (first == HELLO_RECORD_TYPE)
+		scheme = SCHEME_TLS;
+	else if (isupper(first))
+		scheme = SCHEME_HTTP;
 	if (!(scheme & schemes))
 		refuse(connection, scheme ? DENIAL_PORT : DENIAL_MALFORMED, scheme);
 	else if (scheme == SCHEME_TLS)
@@ -130,7 +134,7 @@ void site_serve(struct connection *connection)
 	if (denial)
 		refuse(connection, denial, 0);
 	else if ((schemes & SCHEME_TCP) && !inspected)
-		pass(connection, SCHEME_TCP);
+		dial_and_splice(connection, SCHEME_TCP);
 	else
 		serve_by_first_byte(connection, schemes & SCHEME_TCP ? SCHEME_ANY : schemes,
 		                    inspected);

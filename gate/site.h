@@ -1,21 +1,22 @@
-/* A connection whose target is known, from the address that the payload dialled or from CONNECT. */
+/* Denies, splices or inspects a connection once its target is known, from the address that the
+ * payload dialled or from CONNECT. */
 #pragma once
 
 #include "gate/gate.h"
 
-/* What the rules say of a target, for any of `schemes`. Stores the schemes that they allow. */
+/* Whether the rules allow `target` for any of `*schemes`. Narrows `*schemes` to those allowed. */
 enum denial_reason site_judge(const struct gate *gate, const struct target *target,
                               unsigned *schemes);
 
-/* The same for the connection's target, which a person may be asked about. */
+/* Like site_judge for the connection's target, but may also admit an unlisted host (unlisted.h). */
 enum denial_reason site_admit(struct connection *connection, unsigned *schemes);
 
 /* Whether the gate must see each request, whatever the scheme of the rule that allows the target.
  */
 bool site_is_inspected(const struct gate *gate, const struct target *target, unsigned schemes);
 
-/* Checks what the payload sends against the target, and carries it. */
+/* Admits the target, checks the payload's SNI or Host against it, and carries the connection. */
 void site_serve(struct connection *connection);
 
-/* Hands both sockets to a tunnel, after what has been read from each. */
+/* Forwards what has already been read from each socket, and hands both to a tunnel. */
 void site_splice(struct connection *connection);

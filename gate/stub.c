@@ -9,13 +9,13 @@
 
 enum { MAX_QUERY_SIZE = 1500 };
 
-/* One look-up by a client asks for several types, and counts once. */
+/* A client's look-up asks for several record types, but counts as one denial. */
 static void note_refusal(struct gate *gate, const struct dns_query *query,
                          enum denial_reason denial)
 {
 	struct target target = {query->name};
 	bool companion = query->type == DNS_TYPE_AAAA || query->type == DNS_TYPE_HTTPS;
-	/* Chromium asks this of each allowed site that is not on the usual port. */
+	/* Chromium sends this query for each allowed site that is not on port 443. */
 	if (query->type == DNS_TYPE_HTTPS && query->name.text[0] == '_' &&
 	    strstr(query->name.text, "._https."))
 		return;
@@ -31,8 +31,10 @@ static enum dns_code decide(struct gate *gate, const struct dns_query *query, ui
 		note_refusal(gate, query, verdict.denied ? DENIAL_RULE : DENIAL_HOST);
 		return DNS_NO_SUCH_NAME;
 	}
-	if (query->type != DNS_TYPE_A ||
-	    (*address = is_proxy ? LAYOUT_GATE : names_assign(&gate->names, &query->name)))
+	if (query->type != DNS_TYPE_A)
+		return DNS_OK;
+	*address = is_proxy ? LAYOUT_GATE : names_assign(&gate->names, &query->name);
+	if (*address)
 		return DNS_OK;
 	ledger_hit_limit(&gate->ledger, GATE_LIMIT_NAMES);
 	note_refusal(gate, query, DENIAL_LIMIT);

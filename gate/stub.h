@@ -1,4 +1,4 @@
-/* The DNS stub. It answers from the rules alone, and never asks anybody. */
+/* The payload's DNS server. It answers from the rules alone, and forwards no query. */
 #pragma once
 
 #include "gate/gate.h"

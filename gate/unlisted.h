@@ -4,8 +4,8 @@
 
 #include "gate/gate.h"
 
-/* Whether the host could be admitted. */
+/* Whether learning or a person could admit the host, given what the rules say of it. */
 bool unlisted_is_open(const struct gate *gate, const struct hostname *host, struct verdict verdict);
 
-/* Waits for the decision on the connection's target. It holds for the rest of the run. */
+/* Waits for the decision on the connection's target, which stands for the rest of the run. */
 bool unlisted_admit(struct connection *connection);

@@ -37,7 +37,7 @@ bool denial_is_block(enum denial_reason denial)
 	return denial != DENIAL_NONE && denial < DENIAL_UNRESOLVED;
 }
 
-/* A refused first packet does not say what it would have carried. */
+/* Guesses the scheme from the port, since a refused SYN does not say what it would have carried. */
 static enum scheme default_scheme(uint16_t port)
 {
 	if (!port || port % 1000 == PORT_TLS)
@@ -56,7 +56,7 @@ char *denial_remedy(enum denial_reason denial, const char *host, uint16_t port, 
 	return mem_format("--allow %s", text);
 }
 
-/* Chromium asks for these whatever the page and the flags. */
+/* Hosts that Chromium contacts whatever the page and the flags. */
 static const char *const background_hosts[] = {
 	"accounts.google.com",
 	"android.clients.google.com",

@@ -24,12 +24,13 @@ enum denial_reason {
 	DENIAL_REASONS,
 };
 
-/* The `why` of a result. */
+/* The reason's name, as the `why` field of a result gives it. */
 const char *denial_name(enum denial_reason denial);
 
+/* Whether Paddock blocked the site, rather than failed to reach it. */
 bool denial_is_block(enum denial_reason denial);
 
-/* A few words on why, or the option that would remove the obstacle. */
+/* The --allow option that would lift the denial, or else a few words on its cause. */
 char *denial_remedy(enum denial_reason denial, const char *host, uint16_t port, unsigned scheme);
 
 /* Whether Chromium asks for this host by itself, whatever the page. */

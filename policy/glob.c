@@ -7,7 +7,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-enum { MAX_PATTERN_LENGTH = 256, MAX_DEEP_PARTS = 2 };
+enum { MAX_PATTERN_LENGTH = 256, MAX_GLOBSTARS = 2 };
 
 static const char *part_fault(const char *part)
 {
@@ -16,7 +16,8 @@ static const char *part_fault(const char *part)
 	for (const char *at = part; *at; at++) {
 		if (*at == '\\' && !*++at)
 			return "it ends in a backslash";
-		else if (*at == '[' && at[-(at > part)] != '\\' && (!at[1] || !strchr(at + 2, ']')))
+		else if (*at == '[' && (at == part || at[-1] != '\\') &&
+		         (!at[1] || !strchr(at + 2, ']')))
 			return "a [ is not closed";
 		else if (*at == '{' && strchr(at, ','))
 			return "braces are not expanded; give one pattern for each";
@@ -31,17 +32,18 @@ int glob_check(const char *text, const char **pattern, struct error *err)
 		rest += strlen(ROOT_DOWNLOADS "/");
 	else if (text_starts_with(rest, "./"))
 		rest += strlen("./");
-	const char *fault =
-		!*rest || strlen(rest) > MAX_PATTERN_LENGTH ? "it must have 1 to 256 characters"
-		: rest[0] == '/' ? "only files under " ROOT_DOWNLOADS " can leave"
-		: text_ends_with(rest, "/")
-			? "it must match files; end it with ** for all that a folder holds"
-			: NULL;
+	const char *fault = NULL;
+	if (!*rest || strlen(rest) > MAX_PATTERN_LENGTH)
+		fault = "it must have 1 to 256 characters";
+	else if (rest[0] == '/')
+		fault = "only files under " ROOT_DOWNLOADS " can leave";
+	else if (text_ends_with(rest, "/"))
+		fault = "it must match files; end it with ** for all that a folder holds";
 	AUTO_LIST struct list parts = list_split(rest, "/");
-	for (size_t i = 0, deep = 0; !fault && i < parts.count; i++) {
-		deep += strcmp(parts.items[i], "**") == 0;
-		fault = deep > MAX_DEEP_PARTS ? "it may have ** twice at most"
-		                              : part_fault(parts.items[i]);
+	for (size_t i = 0, globstars = 0; !fault && i < parts.count; i++) {
+		globstars += strcmp(parts.items[i], "**") == 0;
+		fault = globstars > MAX_GLOBSTARS ? "it may have ** twice at most"
+		                                  : part_fault(parts.items[i]);
 	}
 	*pattern = rest;
 	return fault ? error_invalid(err, "the pattern \"%.260s\" is wrong: %s", text, fault) : 0;

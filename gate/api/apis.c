@@ -9,9 +9,9 @@ int apis_open(struct apis *apis, const cJSON *settings, struct error *err)
 	apis->entries = json_get(settings, "apis");
 	apis->budget.ceilings = json_get(settings, "budget");
 	AUTO_JSON cJSON *scrubbing = cJSON_CreateObject();
-	cJSON *keys = json_set(scrubbing, "values", cJSON_CreateArray());
+	cJSON *api_keys = json_set(scrubbing, "values", cJSON_CreateArray());
 	JSON_EACH (entry, apis->entries)
-		cJSON_AddItemToArray(keys, cJSON_Duplicate(json_get(entry, "secret"), false));
+		cJSON_AddItemToArray(api_keys, cJSON_Duplicate(json_get(entry, "secret"), false));
 	return redactor_load_declared(&apis->scrubber, scrubbing, err);
 }
 
@@ -23,7 +23,7 @@ bool apis_has_host(const struct apis *apis, const char *host)
 	return false;
 }
 
-/* The key is for one port and scheme. Of several entries there, the stand-in tells which. */
+/* An API key is for one host, port and scheme. Among several there, the stand-in tells which. */
 static const cJSON *find_entry(const struct exchange *exchange)
 {
 	const struct connection *connection = exchange->connection;
@@ -34,10 +34,11 @@ static const cJSON *find_entry(const struct exchange *exchange)
 		    json_count(entry, "port") != connection->target.port ||
 		    json_flag(entry, "tls") != (connection->client.tls != NULL))
 			continue;
-		found = found ? found : entry;
+		if (!found)
+			found = entry;
 		for (size_t i = 1; i < headers->count; i += 2)
-			found = strstr(headers->items[i], json_text(entry, "stand_in", "")) ? entry
-			                                                                    : found;
+			if (strstr(headers->items[i], json_text(entry, "stand_in", "")))
+				found = entry;
 	}
 	return found;
 }
@@ -47,12 +48,12 @@ static struct apis *apis_of(const struct call *call)
 	return &call->exchange->connection->gate->apis;
 }
 
-static void note_text(struct call *call, const char *key, const char *text)
+static void note_text(struct call *call, const char *field, const char *text)
 {
 	AUTO_FREE char *clean =
 		redact_text(&call->exchange->connection->gate->ledger.redactor, text);
 	clean[strnlen(clean, 256)] = '\0';
-	json_set_text(call->event, key, clean);
+	json_set_text(call->event, field, clean);
 }
 
 bool call_refuse(struct call *call, unsigned status, const char *code, const char *why)
@@ -71,11 +72,12 @@ bool call_refuse(struct call *call, unsigned status, const char *code, const cha
 
 static bool refuse_for(struct call *call, const struct error *err)
 {
-	return call_refuse(call,
-	                   err->code == EACCES  ? 401
-	                   : err->code == EPERM ? 403
-	                                        : 400,
-	                   "paddock_refused", err->text);
+	unsigned status = 400;
+	if (err->code == EACCES)
+		status = 401;
+	else if (err->code == EPERM)
+		status = 403;
+	return call_refuse(call, status, "paddock_refused", err->text);
 }
 
 static void wake_waiting(const struct apis *apis)
@@ -107,18 +109,28 @@ static bool refuse_for_budget(struct call *call, enum admission admission)
 	return call_refuse(call, 402, "paddock_budget", "the run's budget is spent");
 }
 
-static bool admit(struct call *call)
+static enum admission try_to_admit(struct call *call)
 {
 	struct apis *apis = apis_of(call);
+	if (apis->spent)
+		return BUDGET_NO_TURNS;
+	if (apis->held)
+		return BUDGET_WAIT;
+	if (call->context.endpoint == ENDPOINT_UNMETERED)
+		return BUDGET_ADMITTED;
+	return budget_admit(&apis->budget, &call->reservation);
+}
+
+/* Waits until the call may be sent. False if it is refused, or its client goes away. */
+static bool admit(struct call *call)
+{
 	for (;;) {
-		enum admission admission = apis->spent  ? BUDGET_NO_TURNS
-		                           : apis->held ? BUDGET_WAIT
-		                           : call->context.endpoint
-		                                   ? budget_admit(&apis->budget, &call->reservation)
-		                                   : BUDGET_ADMITTED;
+		enum admission admission = try_to_admit(call);
 		call->admitted = admission == BUDGET_ADMITTED && call->context.endpoint;
+		if (admission == BUDGET_ADMITTED)
+			return true;
 		if (admission != BUDGET_WAIT)
-			return admission == BUDGET_ADMITTED || refuse_for_budget(call, admission);
+			return refuse_for_budget(call, admission);
 		call->waiting = true;
 		bool woken = exchange_idle(call->exchange);
 		call->waiting = false;
@@ -149,9 +161,11 @@ static bool check_and_admit(struct call *call)
 		return call_refuse(call, 400, "paddock_refused",
 		                   "a compressed request cannot be checked");
 	int result = exchange_read_body(call->exchange, &err);
+	if (result == -EPIPE)
+		return false;
 	if (result < 0)
-		return result != -EPIPE && call_refuse(call, result == -EFBIG ? 413 : 503,
-		                                       "paddock_too_large", err.text);
+		return call_refuse(call, result == -EFBIG ? 413 : 503, "paddock_too_large",
+		                   err.text);
 	if (outline_read(&request->body, &outline, &err) < 0) {
 		error_prepend(&err, "the body is not plain JSON");
 		return refuse_for(call, &err);
@@ -186,8 +200,10 @@ static bool serve(struct call *call)
 	            0 ||
 	    head_swap_key(entry, &exchange->request, exchange->path, &err) < 0)
 		return refuse_for(call, &err);
-	if (!check_and_admit(call) || !(call->sent = exchange_connect(exchange)) ||
-	    !exchange_send_request(exchange) || !exchange_read_response(exchange))
+	if (!check_and_admit(call))
+		return false;
+	call->sent = exchange_connect(exchange);
+	if (!call->sent || !exchange_send_request(exchange) || !exchange_read_response(exchange))
 		return false;
 	json_set_count(call->event, "status", exchange->response.status);
 	return reply_pass(call);
@@ -199,12 +215,14 @@ static void settle(struct call *call)
 	struct apis *apis = apis_of(call);
 	struct budget *budget = &apis->budget;
 	bool is_free = !call->sent || call->exchange->response.status / 100 == 4;
-	struct usage charged = !call->admitted || is_free ? (struct usage){0}
-	                       : call->usage.known        ? call->usage
-	                                           : budget_reserved_usage(&call->reservation);
+	struct usage charged = {0};
+	if (call->admitted && !is_free)
+		charged =
+			call->usage.known ? call->usage : budget_reserved_usage(&call->reservation);
 	if (call->admitted) {
 		budget_settle(budget, &call->reservation, &charged);
-		budget->turns -= !call->sent;
+		if (!call->sent)
+			budget->turns--;
 	}
 	json_set_count(call->event, "input_tokens", usage_input(&charged));
 	json_set_count(call->event, "output_tokens", charged.output);
@@ -222,10 +240,12 @@ bool apis_serve(struct exchange *exchange)
 {
 	struct apis *apis = &exchange->connection->gate->apis;
 	AUTO_JSON cJSON *event = cJSON_CreateObject();
-	struct call call = {apis->calls,
-	                    exchange,
-	                    {find_entry(exchange), .budget = &apis->budget, &apis->stored,
-	                     &apis->approved_checks},
+	struct call call = {.next = apis->calls,
+	                    .exchange = exchange,
+	                    .context = {.entry = find_entry(exchange),
+	                                .budget = &apis->budget,
+	                                .stored = &apis->stored,
+	                                .approved_checks = &apis->approved_checks},
 	                    .event = event};
 	AUTO_FREE char *path = mem_strndup(exchange->path, strcspn(exchange->path, "?"));
 	json_set_text(event, "host", exchange->connection->target.host.text);

@@ -2,7 +2,7 @@
 
 enum { DEFAULT_MAX_OUTPUT = 16384 };
 
-/* Far below a token's price, and far above the error of a sum of doubles. */
+/* Absorbs rounding: far below a token's price, and far above the error of a sum of doubles. */
 #define SLACK_USD 1e-12
 
 bool budget_reserves(const struct budget *budget)
@@ -22,8 +22,9 @@ static struct amount amount_of(const struct reservation *reservation)
 	return (struct amount){usage.input + usage.output, usage_usd(&usage, reservation->price)};
 }
 
-/* Lowers the limit to what `left` buys beyond the input. False if that is too little. */
-static bool fit(struct reservation *reservation, double left, double input, double per_token)
+/* Lowers the output limit to the tokens that `left` buys after `input`. False if too few. */
+static bool lower_limit(struct reservation *reservation, double left, double input,
+                        double per_token)
 {
 	double room = per_token > 0 ? (left - input) / per_token / (double)reservation->choices
 	                            : (double)reservation->limit;
@@ -44,24 +45,26 @@ enum admission budget_admit(struct budget *budget, struct reservation *reservati
 	double usd_left = json_number(ceilings, "usd") - budget->usd + SLACK_USD;
 	uint64_t max = json_get(price, "max_output") ? json_count(price, "max_output")
 	                                             : DEFAULT_MAX_OUTPUT;
-	bool own_holds = reservation->own_limit &&
-	                 (reservation->own_limit < max || !budget_reserves(budget));
-	reservation->limit = own_holds ? reservation->own_limit : max;
+	bool keeps_own_limit = reservation->own_limit &&
+	                       (reservation->own_limit < max || !budget_reserves(budget));
+	reservation->limit = keeps_own_limit ? reservation->own_limit : max;
 	if (budget->turns >= json_count(ceilings, "turns"))
 		return BUDGET_NO_TURNS;
-	if (caps_tokens && !fit(reservation, tokens_left, (double)reservation->estimated_input, 1))
+	if (caps_tokens &&
+	    !lower_limit(reservation, tokens_left, (double)reservation->estimated_input, 1))
 		return BUDGET_NO_TOKENS;
-	if (caps_usd && !fit(reservation, usd_left,
-	                     usage_usd(&(struct usage){reservation->estimated_input}, price),
-	                     usage_usd(&(struct usage){.output = 1}, price)))
+	if (caps_usd &&
+	    !lower_limit(reservation, usd_left,
+	                 usage_usd(&(struct usage){.input = reservation->estimated_input}, price),
+	                 usage_usd(&(struct usage){.output = 1}, price)))
 		return BUDGET_NO_USD;
 	struct amount wanted = amount_of(reservation);
 	if (budget->in_flight &&
 	    ((caps_tokens && (double)(budget->reserved.tokens + wanted.tokens) > tokens_left) ||
 	     (caps_usd && budget->reserved.usd + wanted.usd > usd_left)))
 		return BUDGET_WAIT;
-	budget->reserved = (struct amount){budget->reserved.tokens + wanted.tokens,
-	                                   budget->reserved.usd + wanted.usd};
+	budget->reserved.tokens += wanted.tokens;
+	budget->reserved.usd += wanted.usd;
 	budget->in_flight++;
 	budget->turns++;
 	return BUDGET_ADMITTED;
@@ -71,9 +74,11 @@ void budget_settle(struct budget *budget, const struct reservation *reservation,
                    const struct usage *usage)
 {
 	struct amount held = amount_of(reservation);
-	budget->reserved =
-		(struct amount){budget->reserved.tokens - held.tokens,
-	                        --budget->in_flight ? budget->reserved.usd - held.usd : 0};
+	budget->in_flight--;
+	budget->reserved.tokens -= held.tokens;
+	budget->reserved.usd -= held.usd;
+	if (!budget->in_flight)
+		budget->reserved.usd = 0; /* Drops any rounding error. */
 	budget->input_tokens += usage_input(usage);
 	budget->output_tokens += usage->output;
 	budget->usd += usage_usd(usage, reservation->price);

@@ -10,14 +10,14 @@ struct call {
 	struct request_context context;
 	struct reservation reservation;
 	struct usage usage;
-	/* The fields of its event. */
+	/* The fields of the call's event in the run's record. */
 	cJSON *event;
 	bool streams, waiting, admitted, sent;
 	/* The gate asked for a chunk of usage that the client does not expect. */
 	bool hides_usage;
 };
 
-/* Passes the reply on, metered, held where a person must decide, and scrubbed. */
+/* Forwards the reply without API keys, reads its usage, and has safety checks approved. */
 bool reply_pass(struct call *call);
 
 /* Answers in the shape of an API's own errors. Returns false. */

@@ -10,11 +10,11 @@ static const struct {
 	const char *kind;
 	const char *path;
 	enum endpoint endpoint;
-} inference[] = {
-	{"openai", "responses", ENDPOINT_RESPONSES},
-	{"openai", "chat/completions", ENDPOINT_CHAT},
-	{"anthropic", "messages", ENDPOINT_MESSAGES},
-	{"anthropic", "messages/count_tokens", ENDPOINT_UNMETERED},
+} model_paths[] = {
+	{.kind = "openai", .path = "responses", .endpoint = ENDPOINT_RESPONSES},
+	{.kind = "openai", .path = "chat/completions", .endpoint = ENDPOINT_CHAT},
+	{.kind = "anthropic", .path = "messages", .endpoint = ENDPOINT_MESSAGES},
+	{.kind = "anthropic", .path = "messages/count_tokens", .endpoint = ENDPOINT_UNMETERED},
 };
 
 static const char *const credential_headers[] = {"authorization", "x-api-key", "api-key",
@@ -47,11 +47,11 @@ int head_route(const cJSON *entry, const struct http_message *request, const cha
 		return error_set(err, EPERM, "the path is not in its plain form");
 	const char *below =
 		path_within(path, json_text(entry, "base_path", is_model ? "/v1" : "/"));
-	for (size_t i = 0; below && i < COUNT_OF(inference); i++)
-		if (strcmp(kind, inference[i].kind) == 0 &&
-		    strcasecmp(below, inference[i].path) == 0 &&
+	for (size_t i = 0; below && i < COUNT_OF(model_paths); i++)
+		if (strcmp(kind, model_paths[i].kind) == 0 &&
+		    strcasecmp(below, model_paths[i].path) == 0 &&
 		    strcmp(request->method, "POST") == 0) {
-			*endpoint = inference[i].endpoint;
+			*endpoint = model_paths[i].endpoint;
 			return 0;
 		}
 	if (rules.count ? requests_judge(&rules, request->method, path) == REQUEST_ALLOW
@@ -62,8 +62,7 @@ int head_route(const cJSON *entry, const struct http_message *request, const cha
 		"this method and path are not allowed; the API's \"requests\" can add them");
 }
 
-/* The stand-in alone, or after one word such as "Bearer". Returns the length of what precedes it.
- */
+/* The stand-in's offset in `value`, alone or after one word such as "Bearer"; otherwise -1. */
 static int stand_in_offset(const char *value, const char *stand_in)
 {
 	const char *space = strchr(value, ' ');
@@ -71,7 +70,7 @@ static int stand_in_offset(const char *value, const char *stand_in)
 	return strcmp(token, stand_in) == 0 ? (int)(token - value) : -1;
 }
 
-static bool has_key_in_query(const char *target)
+static bool has_api_key_in_query(const char *target)
 {
 	const char *query = target + strcspn(target, "?");
 	for (size_t i = 0; *query && i < COUNT_OF(credential_parameters); i++) {
@@ -83,7 +82,7 @@ static bool has_key_in_query(const char *target)
 	return false;
 }
 
-static bool takes_key_in(const cJSON *entry, const char *header)
+static bool takes_api_key_in(const cJSON *entry, const char *header)
 {
 	const char *chosen = json_text(entry, "auth_header", NULL);
 	if (chosen)
@@ -96,31 +95,32 @@ static bool takes_key_in(const cJSON *entry, const char *header)
 int head_swap_key(const cJSON *entry, struct http_message *request, const char *target,
                   struct error *err)
 {
-	const char *stand_in = json_text(entry, "stand_in", ""), *swapped = NULL;
-	AUTO_FREE char *real = NULL;
-	bool foreign = has_key_in_query(target);
+	const char *stand_in = json_text(entry, "stand_in", ""), *auth_header = NULL;
+	AUTO_FREE char *auth_value = NULL;
+	bool has_other_credential = has_api_key_in_query(target);
+	/* The API's own header comes first, then each well-known one. */
 	for (size_t i = 0; i <= COUNT_OF(credential_headers); i++) {
 		const char *name = i ? credential_headers[i - 1]
 		                     : json_text(entry, "auth_header", "authorization");
 		const char *value = http_header(request, name);
 		int offset = value ? stand_in_offset(value, stand_in) : 0;
-		foreign |= offset < 0 || http_count_header(request, name) > 1;
-		if (value && offset >= 0 && !swapped && takes_key_in(entry, name)) {
-			swapped = name;
-			real = mem_format("%.*s%s", offset, value, json_text(entry, "secret", ""));
+		has_other_credential |= offset < 0 || http_count_header(request, name) > 1;
+		if (value && offset >= 0 && !auth_header && takes_api_key_in(entry, name)) {
+			auth_header = name;
+			auth_value =
+				mem_format("%.*s%s", offset, value, json_text(entry, "secret", ""));
 		}
 		http_remove_header(request, name);
 	}
-	if (foreign || !swapped)
+	if (has_other_credential || !auth_header)
 		return error_set(err, EACCES,
 		                 "the only credential that passes is the stand-in in %s, in the "
 		                 "API's own header",
 		                 json_text(entry, "variable", ""));
-	/* A session would be another credential, and a compressed or partial reply could not be
-	 * read. */
+	/* A cookie is another credential, and a compressed or partial reply is unreadable. */
 	http_remove_header(request, "cookie");
 	http_remove_header(request, "range");
 	http_set_header(request, "Accept-Encoding", "identity");
-	http_set_header(request, swapped, real);
+	http_set_header(request, auth_header, auth_value);
 	return 0;
 }

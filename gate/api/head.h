@@ -1,14 +1,14 @@
-/* What the head of a call to an API may be, and the swap of the stand-in for the key. */
+/* Checks an API call's method, path and headers, and swaps the stand-in for the API key. */
 #pragma once
 
 #include "gate/api/usage.h"
 #include "gate/wire/http.h"
 
-/* `entry` is one of the settings' "apis". `target` is the path and query. */
+/* Checks the method and `target` (path and query) against an API's `entry`. Sets `*endpoint`. */
 int head_route(const cJSON *entry, const struct http_message *request, const char *target,
                enum endpoint *endpoint, struct error *err);
 
-/* Gives -EACCES unless the request's one credential is the stand-in. */
+/* Puts the API key in the request. Gives -EACCES unless its only credential is the stand-in. */
 int head_swap_key(const cJSON *entry, struct http_message *request, const char *target,
                   struct error *err);
 

@@ -1,3 +1,4 @@
+/* Forwards an API's reply: as server-sent events, as one JSON body, or as plain bytes. */
 #include "base/text.h"
 #include "gate/api/call.h"
 #include "gate/wire/sse.h"
@@ -13,9 +14,9 @@ struct reply {
 	struct apis *apis;
 	struct redact_stream scrubbing;
 	struct sse sse;
-	/* Read, and not yet for the payload to see. */
+	/* Bytes that have been read, but that the payload may not see yet. */
 	struct buffer held;
-	/* A computer call has begun, and its checks may come with any later event. */
+	/* A computer_call has begun, and its safety checks may come with any later event. */
 	bool holding;
 };
 
@@ -86,7 +87,7 @@ static void note_stored(struct reply *reply, const cJSON *response)
 
 enum outcome { PASS, DROP, STOP };
 
-/* What cannot be read passes, unless it may have a safety check in it. */
+/* Reads usage and safety checks. Text that is not JSON passes, unless it may hold a check. */
 static enum outcome inspect(struct reply *reply, const struct buffer *text, bool streamed)
 {
 	struct error ignored;
@@ -104,13 +105,11 @@ static enum outcome inspect(struct reply *reply, const struct buffer *text, bool
 	reply->holding = (reply->holding || has_computer_call(value)) && !call->usage.ended;
 	if (!approve_all(reply, value))
 		return STOP;
-	return streamed && call->hides_usage && call->usage.known &&
-	                       !json_first(json_get(value, "choices"))
-	               ? DROP
-	               : PASS;
+	bool is_only_usage = call->usage.known && !json_first(json_get(value, "choices"));
+	return streamed && call->hides_usage && is_only_usage ? DROP : PASS;
 }
 
-static bool release(struct reply *reply, bool last)
+static bool send_held(struct reply *reply, bool last)
 {
 	AUTO_BUFFER struct buffer clean = {0};
 	redact_feed(&reply->scrubbing, reply->held.data, reply->held.length, last, &clean);
@@ -142,7 +141,7 @@ static bool pass_events(struct reply *reply)
 		buffer_consume(body, body->length);
 		if (exchange->response.stage == HTTP_COMPLETE)
 			break;
-		if ((!reply->holding && !release(reply, false)) ||
+		if ((!reply->holding && !send_held(reply, false)) ||
 		    exchange_claim(exchange, 2 * reply->sse.text.length + reply->held.length,
 		                   &(struct error){0}) < 0 ||
 		    !exchange_advance_response(exchange))
@@ -152,7 +151,7 @@ static bool pass_events(struct reply *reply)
 	return take_event(reply) &&
 	       (usage->ended || !reply->call->context.endpoint ||
 	        exchange->response.status >= 300) &&
-	       release(reply, true);
+	       send_held(reply, true);
 }
 
 static bool pass_bytes(struct reply *reply)
@@ -163,7 +162,7 @@ static bool pass_bytes(struct reply *reply)
 		bool last = response->stage == HTTP_COMPLETE;
 		buffer_add(&reply->held, response->body.data, response->body.length);
 		buffer_consume(&response->body, response->body.length);
-		if (!release(reply, last))
+		if (!send_held(reply, last))
 			return false;
 		if (last)
 			return true;
@@ -172,7 +171,7 @@ static bool pass_bytes(struct reply *reply)
 	}
 }
 
-static bool read_whole(struct reply *reply)
+static bool read_whole_body(struct reply *reply)
 {
 	struct exchange *exchange = reply->call->exchange;
 	struct http_message *response = &exchange->response;
@@ -203,20 +202,25 @@ bool reply_pass(struct call *call)
 	struct exchange *exchange = call->exchange;
 	struct http_message *response = &exchange->response;
 	struct apis *apis = &exchange->connection->gate->apis;
-	AUTO(free_reply) struct reply reply = {call, apis, {&apis->scrubber, .plain = true}};
+	AUTO(free_reply)
+	struct reply reply = {.call = call,
+	                      .apis = apis,
+	                      .scrubbing = {.redactor = &apis->scrubber, .plain = true}};
 	const char *coding = http_header(response, "content-encoding"),
 		   *type = http_header(response, "content-type");
 	if (coding && strcasecmp(coding, "identity") != 0)
 		return call_refuse(call, 502, "paddock_unreadable",
 		                   "the API compressed its reply unasked, so it cannot be checked");
 	bool is_model = strcmp(json_text(call->context.entry, "kind", ""), "header") != 0;
-	bool streamed = is_model && (call->streams ? response->status < 300 &&
-	                                                     !(type && strcasestr(type, "json"))
-	                                           : type && strcasestr(type, "text/event-stream"));
-	bool whole = is_model && !streamed &&
-	             (call->context.endpoint || !type || strcasestr(type, "json"));
+	bool is_json = type && strcasestr(type, "json");
+	bool streamed = false;
+	if (is_model && call->streams)
+		streamed = response->status < 300 && !is_json;
+	else if (is_model)
+		streamed = type && strcasestr(type, "text/event-stream");
+	bool whole = is_model && !streamed && (call->context.endpoint || !type || is_json);
 	scrub_head(apis, response);
-	if (whole && !read_whole(&reply))
+	if (whole && !read_whole_body(&reply))
 		return exchange_cut(exchange);
 	exchange_begin_response(exchange);
 	if (!(streamed ? pass_events(&reply) : pass_bytes(&reply)))

@@ -15,7 +15,7 @@ enum { BYTES_PER_TOKEN = 4, TOKENS_PER_IMAGE = 1600, MAX_CHOICES = 128, MIN_RESP
 #define URL_MEMBERS " image_url file_url video_url audio_url url file_data "
 #define STORED_MEMBERS " conversation prompt file_id "
 #define DEFAULT_TIERS " auto default standard standard_only "
-/* These hold the caller's own data or schemas, in which any name may occur. */
+/* Members that are not searched: the caller's own data or schemas, where any name may occur. */
 #define OPAQUE_MEMBERS \
 	" parameters input_schema schema metadata annotations citations action actions " \
 	"input_examples "
@@ -23,6 +23,7 @@ enum { BYTES_PER_TOKEN = 4, TOKENS_PER_IMAGE = 1600, MAX_CHOICES = 128, MIN_RESP
 static const char *const versioned_local_tools[] = {"computer_", "bash_2", "text_editor_",
                                                     "memory_"};
 
+/* The members that limit a call's output: the current name, and then any older one. */
 static const char *const limit_members[][2] = {
 	[ENDPOINT_RESPONSES] = {"max_output_tokens"},
 	[ENDPOINT_CHAT] = {"max_completion_tokens", "max_tokens"},
@@ -36,8 +37,8 @@ struct walk {
 
 static bool is_one_of(const char *word, const char *words)
 {
-	AUTO_FREE char *key = mem_format(" %.64s ", word);
-	return !strchr(word, ' ') && strstr(words, key);
+	AUTO_FREE char *padded = mem_format(" %.64s ", word);
+	return !strchr(word, ' ') && strstr(words, padded);
 }
 
 static bool is_set(const cJSON *value)
@@ -88,11 +89,11 @@ static int check_acknowledged(const struct request_context *context, const cJSON
 {
 	bool approved = cJSON_IsArray(checks);
 	JSON_EACH (check, checks)
-		approved &=
-			table_find(context->approved_checks, json_text(check, "id", "")) != NULL;
-	return approved ? 0
-	                : error_set(err, EPERM,
-	                            "it acknowledges a safety check that no person has approved");
+		if (!table_find(context->approved_checks, json_text(check, "id", "")))
+			approved = false;
+	if (approved)
+		return 0;
+	return error_set(err, EPERM, "it acknowledges a safety check that no person has approved");
 }
 
 static bool is_remote(const char *name, const cJSON *value)
@@ -120,7 +121,7 @@ static int check_member(struct walk *walk, const cJSON *parent, const cJSON *mem
 	return is_one_of(name, STORED_MEMBERS) ? check_stored(walk, name, NULL, err) : 0;
 }
 
-/* Some servers take a name in any letter case. */
+/* Some servers ignore the case of a name, so "Tools" would get past the checks on "tools". */
 static int check_spelling(const char *name, struct error *err)
 {
 	if (!name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-")])
@@ -144,7 +145,8 @@ static int check_tree(struct walk *walk, const cJSON *value, struct error *err)
 	return 0;
 }
 
-static int check_top(const struct request_context *context, const cJSON *request, struct error *err)
+static int check_top_level(const struct request_context *context, const cJSON *request,
+                           struct error *err)
 {
 	JSON_EACH (member, request) {
 		TRY(check_spelling(member->string, err));
@@ -179,8 +181,8 @@ static int find_price(const struct request_context *context, const cJSON *reques
 }
 
 /* Leaves `*count` alone if the member is absent or null. */
-static int read_whole(const cJSON *request, const char *name, double max, uint64_t *count,
-                      struct error *err)
+static int read_whole_number(const cJSON *request, const char *name, double max, uint64_t *count,
+                             struct error *err)
 {
 	const cJSON *value = name ? json_get(request, name) : NULL;
 	if (!value || cJSON_IsNull(value))
@@ -197,7 +199,7 @@ int request_check(const struct request_context *context, const struct outline *r
                   struct reservation *reservation, struct error *err)
 {
 	struct walk walk = {context};
-	TRY(check_top(context, request->value, err));
+	TRY(check_top_level(context, request->value, err));
 	TRY(check_tree(&walk, request->value, err));
 	if (!context->endpoint)
 		return 0;
@@ -206,10 +208,10 @@ int request_check(const struct request_context *context, const struct outline *r
 	                           request->images * TOKENS_PER_IMAGE + walk.stored_tokens,
 		.choices = 1,
 		.min_limit = context->endpoint == ENDPOINT_RESPONSES ? MIN_RESPONSES_LIMIT : 1};
-	TRY(read_whole(request->value, "n", MAX_CHOICES, &reservation->choices, err));
+	TRY(read_whole_number(request->value, "n", MAX_CHOICES, &reservation->choices, err));
 	for (size_t i = COUNT_OF(*limit_members); i-- > 0;)
-		TRY(read_whole(request->value, limit_members[context->endpoint][i], 1e9,
-		               &reservation->own_limit, err));
+		TRY(read_whole_number(request->value, limit_members[context->endpoint][i], 1e9,
+		                      &reservation->own_limit, err));
 	return find_price(context, request->value, &reservation->price, err);
 }
 

@@ -1,4 +1,5 @@
-/* What the body of a call to a model may ask for. */
+/* Checks the JSON body of a call to a model. Features that the gate cannot meter or that reach the
+ * network, such as hosted tools and files at a URL, need a grant in the profile. */
 #pragma once
 
 #include "base/table.h"

@@ -37,7 +37,8 @@ static void take_anthropic(struct usage *usage, const cJSON *figures, bool final
 	read_count(figures, "input_tokens", &usage->input);
 	read_count(figures, "cache_read_input_tokens", &usage->cached);
 	read_count(figures, "cache_creation_input_tokens", &usage->cache_written);
-	usage->known |= read_count(figures, "output_tokens", &usage->output) && final;
+	if (read_count(figures, "output_tokens", &usage->output) && final)
+		usage->known = true;
 }
 
 void usage_take(struct usage *usage, enum endpoint endpoint, const cJSON *reply, bool streamed)

@@ -1,4 +1,4 @@
-/* The shapes of the model APIs: which calls there are, and how a reply says what it used. */
+/* The model APIs' metered endpoints, how each reports its token usage, and what that costs. */
 #pragma once
 
 #include "base/json.h"
@@ -6,7 +6,7 @@
 enum endpoint { ENDPOINT_UNMETERED, ENDPOINT_RESPONSES, ENDPOINT_CHAT, ENDPOINT_MESSAGES };
 
 struct usage {
-	/* At the full price, read from the cache, and written to it. */
+	/* Input tokens: at full price, read from the prompt cache, and written to it. */
 	uint64_t input, cached, cache_written;
 	uint64_t output;
 	/* The figures are final. */
@@ -15,7 +15,7 @@ struct usage {
 	bool ended;
 };
 
-/* Takes in a whole reply, or one event of a stream. */
+/* Updates `usage` from a whole reply, or from one event of a stream. */
 void usage_take(struct usage *usage, enum endpoint endpoint, const cJSON *reply, bool streamed);
 
 uint64_t usage_input(const struct usage *usage);

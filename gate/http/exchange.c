@@ -20,7 +20,7 @@ static void forget_request(struct exchange *exchange)
 }
 
 /* A close with unread input is a reset, which could overtake the answer. */
-static void close_gently(struct connection *connection)
+static void lingering_close(struct connection *connection)
 {
 	struct stream *client = &connection->client;
 	uint64_t deadline = task_deadline(connection->task, LINGER_MS);
@@ -36,7 +36,7 @@ void exchange_free(struct exchange *exchange)
 {
 	forget_request(exchange);
 	if (exchange->lingers)
-		close_gently(exchange->connection);
+		lingering_close(exchange->connection);
 }
 
 static const char *status_text(unsigned status)
@@ -47,7 +47,7 @@ static const char *status_text(unsigned status)
 	                       : "Refused";
 }
 
-/* Only a lack of memory is worth an SDK's retry. */
+/* X-Should-Retry tells an SDK to retry only after 503, which means that memory was short. */
 static bool answer(struct exchange *exchange, unsigned status, const char *headers,
                    const char *body)
 {
@@ -125,7 +125,7 @@ bool exchange_connect(struct exchange *exchange)
 	struct stream *site = &connection->site;
 	bool same = hostname_equal(&exchange->connected.host, &connection->target.host) &&
 	            exchange->connected.port == connection->target.port;
-	/* An idle site has nothing to say but that it has closed. */
+	/* An idle connection that has data or EOF to read is closing, and is not reused. */
 	if (site->socket && same && !site->input.length && stream_try_read(site) == -EAGAIN)
 		return true;
 	stream_close(site);
@@ -167,7 +167,7 @@ static bool read_piece(struct exchange *exchange)
 	return exchange_refuse(exchange, DENIAL_MALFORMED, 0);
 }
 
-static void invite_body(struct exchange *exchange)
+static void send_continue(struct exchange *exchange)
 {
 	static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
 	struct connection *connection = exchange->connection;
@@ -199,7 +199,7 @@ int exchange_read_body(struct exchange *exchange, struct error *err)
 		buffer_reserve(&request->body, (size_t)request->framing - request->body.length +
 		                                       HTTP_MAX_HEAD_SIZE);
 	}
-	invite_body(exchange);
+	send_continue(exchange);
 	while (request->stage != HTTP_COMPLETE) {
 		if (!read_piece(exchange))
 			return -EPIPE;
@@ -222,10 +222,12 @@ bool exchange_ask(struct exchange *exchange, enum question_kind kind, const char
 	struct gate *gate = exchange->connection->gate;
 	struct question question = {.task = exchange->connection->task};
 	questions_put(&gate->questions, &question, &gate->ledger.redactor, kind, summary);
-	while (!question.answered &&
-	       (kind == QUESTION_SAFETY_CHECK ? task_wait(question.task, NULL, 0, TASK_FOREVER)
-	                                      : exchange_idle(exchange)))
-		;
+	while (!question.answered) {
+		if (kind == QUESTION_SAFETY_CHECK)
+			task_wait(question.task, NULL, 0, TASK_FOREVER);
+		else if (!exchange_idle(exchange))
+			break;
+	}
 	questions_end(&gate->questions, &question);
 	return question.approved;
 }
@@ -235,7 +237,7 @@ bool exchange_send_request(struct exchange *exchange)
 	struct connection *connection = exchange->connection;
 	struct http_message *request = &exchange->request;
 	const struct target *target = &connection->target;
-	invite_body(exchange);
+	send_continue(exchange);
 	AUTO_BUFFER struct buffer out = {0};
 	if (exchange->via_proxy)
 		buffer_format(&out, "%s http://%s:%u%s HTTP/1.1\r\n%s", request->method,
@@ -253,10 +255,11 @@ bool exchange_send_request(struct exchange *exchange)
 			buffer_consume(&request->body, request->body.length);
 		}
 		/* A site that stops reading may still have answered. */
-		if (stream_send(connection->task, &connection->site, &out, TASK_FOREVER) < 0 ||
-		    stream_send(connection->task, &connection->site, &request->body, TASK_FOREVER) <
-		            0 ||
-		    last) {
+		int sent = stream_send(connection->task, &connection->site, &out, TASK_FOREVER);
+		if (sent == 0)
+			sent = stream_send(connection->task, &connection->site, &request->body,
+			                   TASK_FOREVER);
+		if (sent < 0 || last) {
 			buffer_free(&request->body);
 			return exchange_claim(exchange, 0, &(struct error){0}) == 0;
 		}

@@ -1,5 +1,5 @@
-/* The steps of passing one request to a site and its response back. A step that returns false has
- * dealt with the client, and the connection is over. */
+/* An exchange is one request to a site and the response to it. These functions are its steps. A
+ * step that returns false has already answered or reset the client, and the connection is over. */
 #pragma once
 
 #include "gate/gate.h"
@@ -23,7 +23,7 @@ struct exchange {
 	bool lingers;
 	/* What waits to be sent to the client. */
 	struct buffer out;
-	/* Its share of the memory for bodies. */
+	/* This exchange's part of `gate->buffered`. */
 	size_t claimed;
 };
 
@@ -32,7 +32,7 @@ void exchange_free(struct exchange *exchange);
 /* Reads the next request's head. False at the end of the connection too. */
 bool exchange_read_head(struct exchange *exchange);
 
-/* Answers in the gate's own words, and ends the connection. Returns false. */
+/* Sends a plain-text response of the gate's own, and ends the connection. Returns false. */
 PRINTF_LIKE(3, 4)
 bool exchange_answer(struct exchange *exchange, unsigned status, const char *format, ...);
 
@@ -41,20 +41,19 @@ bool exchange_answer_json(struct exchange *exchange, unsigned status, const cJSO
 /* Resets both connections. Returns false. */
 bool exchange_cut(struct exchange *exchange);
 
-/* Records an obstacle and answers with it. Returns false. */
+/* Records a denial in the ledger, and answers with its reason and remedy. Returns false. */
 bool exchange_refuse(struct exchange *exchange, enum denial_reason denial, unsigned scheme);
 
-/* Makes `size` this exchange's share of the memory that all held bodies have. */
+/* Sets this exchange's share of the memory for bodies to `size`. Fails past either limit. */
 int exchange_claim(struct exchange *exchange, size_t size, struct error *err);
 
-/* Reads the whole body. After -EPIPE the client has been dealt with; otherwise it needs an answer.
- */
+/* Reads the whole request body. After any error but -EPIPE, the caller must answer the client. */
 int exchange_read_body(struct exchange *exchange, struct error *err);
 
 /* Waits for task_wake. False if the client goes away first. */
 bool exchange_idle(struct exchange *exchange);
 
-/* Whether a person approves. */
+/* Asks a person, waits, and returns whether they approved. */
 bool exchange_ask(struct exchange *exchange, enum question_kind kind, const char *summary);
 
 /* Dials the target, unless the last request's connection leads there and is still open. */
@@ -69,8 +68,8 @@ bool exchange_read_response(struct exchange *exchange);
 /* Passes the response on as it comes. False if the connection cannot take another request. */
 bool exchange_pass_response(struct exchange *exchange);
 
-/* The parts of exchange_pass_response, for a caller that changes the body. The middle two leave a
- * failure to the caller. */
+/* The parts of exchange_pass_response, for a caller that changes the body. If `advance` or
+ * `send_piece` fails, the caller must reset the connections. */
 void exchange_begin_response(struct exchange *exchange);
 bool exchange_advance_response(struct exchange *exchange);
 bool exchange_send_piece(struct exchange *exchange, struct buffer *piece, bool last);

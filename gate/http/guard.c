@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-/* More than is shown, so that redaction sees the whole of what the cut falls in. */
+/* More of a body is redacted than a question shows, so that no secret is cut in two. */
 enum { BODY_SAMPLE = 128 * 1024 };
 
 static bool is_form(const struct http_message *request)
@@ -20,7 +20,9 @@ static bool read_body(struct exchange *exchange)
 {
 	struct error err;
 	int result = exchange_read_body(exchange, &err);
-	return result == 0 || (result != -EPIPE && exchange_answer(exchange, 413, "%s", err.text));
+	if (result < 0 && result != -EPIPE)
+		return exchange_answer(exchange, 413, "%s", err.text);
+	return result == 0;
 }
 
 /* Many frameworks take the method from a field called _method. */
@@ -42,7 +44,8 @@ static enum request_action judge(const struct exchange *exchange, const struct l
 {
 	const struct http_message *request = &exchange->request;
 	const char *target = exchange->path, *query = target + strcspn(target, "?");
-	query += *query == '?';
+	if (*query == '?')
+		query++;
 	bool only_upgrades = request->upgrades && strcmp(request->method, "GET") == 0;
 	const enum request_action actions[] = {
 		http_overrides_request(request) ? REQUEST_DENY : REQUEST_ALLOW,
@@ -87,8 +90,10 @@ bool guard_request(struct exchange *exchange)
 	if (form && !read_body(exchange))
 		return false;
 	enum request_action action = judge(exchange, &rules);
-	if (action != REQUEST_ASK)
-		return action == REQUEST_ALLOW || exchange_refuse(exchange, DENIAL_REQUEST, 0);
+	if (action == REQUEST_ALLOW)
+		return true;
+	if (action == REQUEST_DENY)
+		return exchange_refuse(exchange, DENIAL_REQUEST, 0);
 	if (!read_body(exchange))
 		return false;
 	AUTO_FREE char *summary = describe(exchange, form);

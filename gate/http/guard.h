@@ -1,4 +1,4 @@
-/* Requests that a person or the site's request rules must let through. */
+/* Applies a site's request rules, and passes the payload's own questions to a person. */
 #pragma once
 
 #include "gate/http/exchange.h"

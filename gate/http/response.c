@@ -8,7 +8,7 @@ static ssize_t read_site(struct exchange *exchange)
 {
 	struct connection *connection = exchange->connection;
 	ssize_t size;
-	task_share(connection->task);
+	task_maybe_yield(connection->task);
 	while ((size = stream_try_read(&connection->site)) == -EAGAIN) {
 		const struct task_interest interests[] = {
 			{connection->site.socket, connection->site.awaited},
@@ -68,7 +68,7 @@ void exchange_begin_response(struct exchange *exchange)
 	http_write_headers(response, exchange->framing, exchange->closes, &exchange->out);
 }
 
-/* What has come already goes out in the same write. */
+/* If more of the response has been read already, the piece waits to go out in the same write. */
 bool exchange_send_piece(struct exchange *exchange, struct buffer *piece, bool last)
 {
 	struct connection *connection = exchange->connection;

@@ -20,7 +20,7 @@ static bool is_target(const struct target *target, const struct target *named)
 	return hostname_equal(&target->host, &named->host) && target->port == named->port;
 }
 
-/* HTTP/1.0 may leave the header out. */
+/* Checks that Host names the target, and makes it canonical. HTTP/1.0 may omit it. */
 static bool check_host(struct exchange *exchange)
 {
 	struct http_message *request = &exchange->request;
@@ -96,8 +96,8 @@ static bool serve_proxy_request(struct exchange *exchange)
 	return forward(exchange, &url);
 }
 
-/* The site is dialled before the answer, so that the answer can say why that failed; but one
- * that is inspected, only for a request that has passed. */
+/* The site is dialled before CONNECT is answered, so that the answer can say why a dial failed. An
+ * inspected site is dialled later, once a request has passed its checks. */
 static bool accept_connect(struct exchange *exchange)
 {
 	static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
@@ -110,8 +110,9 @@ static bool accept_connect(struct exchange *exchange)
 	stream_close(&connection->site);
 	unsigned schemes = SCHEME_ANY;
 	enum denial_reason denial = site_admit(connection, &schemes);
-	if (denial || (!site_is_inspected(connection->gate, &target, schemes) &&
-	               (denial = dial_site(connection, NULL))))
+	if (!denial && !site_is_inspected(connection->gate, &target, schemes))
+		denial = dial_site(connection, NULL);
+	if (denial)
 		return exchange_refuse(exchange, denial, 0);
 	return stream_write(connection->task, &connection->client, established, strlen(established),
 	                    TASK_FOREVER) == 0;

@@ -1,4 +1,4 @@
-/* Counts a connection's bytes, against an allowance that the whole run shares. */
+/* Counts a connection's bytes against the transfer limit, which the whole run shares. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +9,7 @@ enum direction { TOWARDS_SITE, TOWARDS_PAYLOAD };
 
 struct allowance {
 	uint64_t left;
-	/* Some connection wanted more. */
+	/* Some connection has wanted more after the last byte was used. */
 	bool exceeded;
 };
 

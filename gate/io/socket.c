@@ -17,7 +17,7 @@ struct socket *socket_adopt(uv_loop_t *loop, int fd)
 static void on_poll(uv_poll_t *poll, int status, int events)
 {
 	struct socket *socket = (struct socket *)poll;
-	/* libuv has stopped the handle. */
+	/* After an error, libuv stops polling the socket. */
 	if (status < 0)
 		socket->wanted = 0;
 	socket->ready(socket, status < 0 ? status : events);

@@ -27,7 +27,7 @@ struct socket *socket_adopt(uv_loop_t *loop, int fd);
 /* Calls back for as long as one of `events` holds; 0 stops that. */
 void socket_want(struct socket *socket, int events, socket_callback *ready, void *owner);
 
-/* Makes the close a reset, which the peer sees as an error, and which drops what is unsent. */
+/* Makes the later close send a TCP reset, which drops unsent data and gives the peer an error. */
 void socket_reset(const struct socket *socket);
 void socket_reset_all(uv_loop_t *loop);
 

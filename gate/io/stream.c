@@ -30,8 +30,10 @@ ssize_t stream_try_read(struct stream *stream)
 {
 	size_t room =
 		meter_permit(&stream->meter, stream->input.capacity ? LATER_READ : FIRST_READ);
-	if (!room || !stream->socket)
-		return room ? -EPIPE : -EDQUOT;
+	if (!room)
+		return -EDQUOT;
+	if (!stream->socket)
+		return -EPIPE;
 	char *to = buffer_reserve(&stream->input, room);
 	ssize_t size = stream->tls ? stream_tls_result(stream, SSL_read(stream->tls, to, (int)room))
 	                           : plain_result(stream, recv(stream->socket->fd, to, room, 0),
@@ -43,9 +45,11 @@ ssize_t stream_try_read(struct stream *stream)
 
 ssize_t stream_try_write(struct stream *stream, const void *data, size_t size)
 {
-	if (!(size = meter_permit(&stream->meter, size < INT_MAX ? size : INT_MAX)) ||
-	    !stream->socket)
-		return size ? -EPIPE : -EDQUOT;
+	size = meter_permit(&stream->meter, size < INT_MAX ? size : INT_MAX);
+	if (!size)
+		return -EDQUOT;
+	if (!stream->socket)
+		return -EPIPE;
 	ssize_t written =
 		stream->tls
 			? stream_tls_result(stream, SSL_write(stream->tls, data, (int)size))
@@ -58,7 +62,7 @@ ssize_t stream_try_write(struct stream *stream, const void *data, size_t size)
 ssize_t stream_read(struct task *task, struct stream *stream, uint64_t deadline)
 {
 	ssize_t size;
-	task_share(task);
+	task_maybe_yield(task);
 	while ((size = stream_try_read(stream)) == -EAGAIN)
 		if (task_wait_for(task, stream->socket, stream->awaited, deadline) == -ETIMEDOUT)
 			return -ETIMEDOUT;
@@ -95,8 +99,10 @@ static int carry(struct stream *from, struct stream *to, struct task_interest *a
 	bool writes = from->input.length;
 	ssize_t size = writes ? stream_try_write(to, from->input.data, from->input.length)
 	                      : stream_try_read(from);
-	if (size == -EAGAIN)
-		(writes ? at_to : at_from)->events |= (writes ? to : from)->awaited;
+	if (size == -EAGAIN && writes)
+		at_to->events |= to->awaited;
+	else if (size == -EAGAIN)
+		at_from->events |= from->awaited;
 	if (size > 0 && writes)
 		buffer_consume(&from->input, (size_t)size);
 	return size > 0 ? 1 : (int)size;
@@ -115,7 +121,7 @@ void stream_join(struct task *task, struct stream *one, struct stream *other)
 		if (there < 0 && back < 0)
 			task_wait(task, interests, COUNT_OF(interests), TASK_FOREVER);
 		else
-			task_share(task);
+			task_maybe_yield(task);
 	}
 	stream_abort(one);
 	stream_abort(other);

@@ -1,4 +1,4 @@
-/* A connection that a task reads and writes. Failures are negative errnos. */
+/* A task's buffered connection, plain or TLS. Failures are negative errnos. */
 #pragma once
 
 #include "base/buffer.h"
@@ -9,17 +9,17 @@ struct stream {
 	struct socket *socket;
 	/* NULL for a plain stream. */
 	struct ssl_st *tls;
-	/* Read, and not yet taken. */
+	/* Bytes that have been read and not yet consumed. */
 	struct buffer input;
-	/* Set on the site's side alone. */
+	/* Set only on the stream to the site, so that no byte is counted twice. */
 	struct meter meter;
-	/* What the last attempt that gave -EAGAIN is waiting for. */
+	/* UV_READABLE or UV_WRITABLE: what to wait for after -EAGAIN. */
 	int awaited;
 };
 
 #define AUTO_STREAM AUTO(stream_close)
 
-/* These never wait. A read appends to `input`, and gives 0 at the end. */
+/* The `try` functions never wait. A read appends to `input`, and gives 0 at EOF. */
 ssize_t stream_try_read(struct stream *stream);
 ssize_t stream_try_write(struct stream *stream, const void *data, size_t size);
 
@@ -39,6 +39,6 @@ void stream_join(struct task *task, struct stream *one, struct stream *other);
 /* Ends the sending side. */
 void stream_shut_down(struct stream *stream);
 
-/* Closes it so that the peer sees an error. */
+/* Closes the stream with a TCP reset, so that the peer sees an error. */
 void stream_abort(struct stream *stream);
 void stream_close(struct stream *stream);

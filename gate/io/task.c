@@ -25,7 +25,7 @@ struct task {
 	unsigned steps;
 };
 
-/* makecontext passes only ints. */
+/* A task's entry point. makecontext passes only ints, so the pointer comes in halves. */
 static void run_functions(unsigned high, unsigned low)
 {
 	struct task *task = (struct task *)((uintptr_t)high << 32 | low); /* NOLINT */
@@ -73,7 +73,7 @@ static void prepare_context(struct task *task)
 	            (unsigned)(uintptr_t)task);
 }
 
-static struct task *obtain(struct tasks *tasks)
+static struct task *reuse_or_make_task(struct tasks *tasks)
 {
 	struct task *task = tasks->spare;
 	if (task) {
@@ -101,7 +101,7 @@ static struct task *obtain(struct tasks *tasks)
 
 bool task_spawn(struct tasks *tasks, task_function *function, void *argument)
 {
-	struct task *task = obtain(tasks);
+	struct task *task = reuse_or_make_task(tasks);
 	if (!task)
 		return false;
 	task->function = function;
@@ -149,7 +149,8 @@ int task_wait(struct task *task, const struct task_interest *interests, size_t c
 	for (size_t i = 0; i < count; i++)
 		if (interests[i].socket) {
 			socket_want(interests[i].socket, 0, NULL, NULL);
-			outcome = interests[i].socket == task->ready ? (int)i : outcome;
+			if (interests[i].socket == task->ready)
+				outcome = (int)i;
 		}
 	return outcome;
 }
@@ -171,8 +172,8 @@ static void on_turn(uv_idle_t *idle)
 	resume(idle->data);
 }
 
-/* A timer of no length could run again before the loop has polled. */
-void task_share(struct task *task)
+/* Uses an idle handle, because a 0 ms timer could fire again before the loop has polled. */
+void task_maybe_yield(struct task *task)
 {
 	if (++task->steps < STEPS_PER_TURN)
 		return;

@@ -1,5 +1,8 @@
-/* A task is a function with a stack of its own, which gives way to the loop whenever it waits. So
- * the handling of a connection reads from top to bottom, and only one thing ever runs at a time. */
+/* The gate's I/O runs on one libuv loop in one thread. Each connection starts as a task: a
+ * coroutine with a stack of its own, which yields to the loop whenever it waits. So the code for a
+ * connection reads from top to bottom, and needs no locks. A task reads and writes streams
+ * (stream.h), which wrap non-blocking sockets (socket.h). Once nothing more needs checking, it
+ * hands both sockets to a tunnel (tunnel.h) and ends. Meters (meter.h) count the bytes. */
 #pragma once
 
 #include "gate/io/socket.h"
@@ -39,5 +42,5 @@ int task_wait_for(struct task *task, struct socket *socket, int events, uint64_t
 /* Ends another task's wait, on the loop's next turn. */
 void task_wake(struct task *task);
 
-/* Gives way now and then. For a loop that might never have to wait. */
-void task_share(struct task *task);
+/* Yields to the loop now and then. Call this in a loop that might never have to wait. */
+void task_maybe_yield(struct task *task);

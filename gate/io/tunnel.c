@@ -11,7 +11,7 @@
 
 enum { PIPE_SIZE = MIB, MOVES_PER_TURN = 16, HALF_CLOSED_PROBE_S = 30 };
 
-/* One direction. Its socket is the one that it reads. */
+/* One direction of a tunnel. It reads `socket`, and has `pending` bytes in its pipe. */
 struct flow {
 	struct socket *socket;
 	int pipe[2];
@@ -40,7 +40,7 @@ static int take_pipe(struct tunnels *tunnels, struct flow *flow)
 	return 0;
 }
 
-static void give_pipe(struct tunnels *tunnels, struct flow *flow)
+static void release_pipe(struct tunnels *tunnels, struct flow *flow)
 {
 	bool keep = !flow->pending && tunnels->spare[0] < 0;
 	for (int i = 0; i < 2; i++) {
@@ -53,12 +53,14 @@ static void give_pipe(struct tunnels *tunnels, struct flow *flow)
 
 static void end_flow(struct tunnel *tunnel, enum direction direction)
 {
-	tunnel->tunnels->sending -= direction == TOWARDS_SITE && !tunnel->flows[direction].ended;
+	if (direction == TOWARDS_SITE && !tunnel->flows[direction].ended)
+		tunnel->tunnels->sending--;
 	tunnel->flows[direction].ended = true;
-	give_pipe(tunnel->tunnels, &tunnel->flows[direction]);
+	release_pipe(tunnel->tunnels, &tunnel->flows[direction]);
 }
 
-/* Fails if the reading side has. When the writing side has, what it sent before must still pass. */
+/* Moves bytes in one direction, and fails if the read does. A failed write ends only this
+ * direction, because what that peer sent earlier must still pass the other way. */
 static int move(struct tunnel *tunnel, enum direction direction)
 {
 	struct flow *flow = &tunnel->flows[direction];
@@ -83,16 +85,17 @@ static int move(struct tunnel *tunnel, enum direction direction)
 		ssize_t sent =
 			splice(flow->pipe[0], NULL, to, NULL, flow->pending, SPLICE_F_NONBLOCK);
 		if (sent < 0 && errno != EAGAIN) {
-			/* The write has taken the error, so the other direction will read a plain
-			 * end. */
+			/* The write took the error, so a read would give a plain EOF. */
 			socket_reset(flow->socket);
 			end_flow(tunnel, direction);
 		}
-		if (sent < 0 || (flow->pending -= (size_t)sent))
+		if (sent > 0)
+			flow->pending -= (size_t)sent;
+		if (flow->pending || sent < 0)
 			break;
 	}
 	if (!flow->pending)
-		give_pipe(tunnel->tunnels, flow);
+		release_pipe(tunnel->tunnels, flow);
 	return 0;
 }
 
@@ -108,7 +111,7 @@ static void finish(struct tunnel *tunnel, bool failed)
 	free(tunnel);
 }
 
-/* Whether a peer that has sent its end is gone for good shows only when something is sent to it. */
+/* Turns on TCP keepalive. Only a probe shows whether a peer that has sent FIN is gone for good. */
 static void probe_half_closed(const struct socket *socket)
 {
 	setsockopt(socket->fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){HALF_CLOSED_PROBE_S}, sizeof(int));
@@ -117,15 +120,17 @@ static void probe_half_closed(const struct socket *socket)
 
 static void on_ready(struct socket *socket, int events);
 
-/* splice cannot read past urgent data, so that ends the tunnel. Waiting for it is also the way to
- * hear of an error on a socket that has nothing more to say. */
+/* Sets the events to poll for. splice cannot read past TCP urgent data (UV_PRIORITIZED), so that
+ * ends the tunnel. Polling for it also reports errors on a socket that has reached EOF. */
 static void await(struct tunnel *tunnel)
 {
 	for (int i = 0; i < 2; i++) {
 		const struct flow *own = &tunnel->flows[i], *other = &tunnel->flows[!i];
-		int events = own->ended     ? UV_PRIORITIZED
-		             : own->pending ? 0
-		                            : UV_READABLE | UV_PRIORITIZED;
+		int events = 0;
+		if (own->ended)
+			events = UV_PRIORITIZED;
+		else if (!own->pending)
+			events = UV_READABLE | UV_PRIORITIZED;
 		if (own->ended && (own->socket->wanted & UV_READABLE))
 			probe_half_closed(own->socket);
 		socket_want(own->socket, events | (other->pending ? UV_WRITABLE : 0), on_ready,
@@ -153,10 +158,11 @@ void tunnel_start(struct tunnels *tunnels, struct socket *payload, struct socket
                   struct meter meter)
 {
 	struct tunnel *tunnel = mem_alloc(sizeof *tunnel);
-	*tunnel = (struct tunnel){
-		tunnels,
-		meter,
-		{[TOWARDS_SITE] = {payload, {-1, -1}}, [TOWARDS_PAYLOAD] = {site, {-1, -1}}}};
+	*tunnel =
+		(struct tunnel){.tunnels = tunnels,
+	                        .meter = meter,
+	                        .flows = {[TOWARDS_SITE] = {.socket = payload, .pipe = {-1, -1}},
+	                                  [TOWARDS_PAYLOAD] = {.socket = site, .pipe = {-1, -1}}}};
 	tunnels->open++;
 	tunnels->sending++;
 	await(tunnel);

@@ -1,4 +1,4 @@
-/* A certificate authority that lives for one run, and can vouch for a few names alone. */
+/* A certificate authority for one run, limited to a few domains by X.509 name constraints. */
 #pragma once
 
 #include "base/error.h"
@@ -14,9 +14,9 @@ struct authority {
 	struct table issued;
 };
 
-/* Each name stands for itself and its subdomains. */
-int authority_make(struct authority *authority, const char *title, const struct list *permitted,
-                   const struct list *excluded, struct error *err);
+/* Each name in `permitted` and `excluded` covers itself and its subdomains. */
+int authority_make(struct authority *authority, const char *common_name,
+                   const struct list *permitted, const struct list *excluded, struct error *err);
 
 char *authority_pem(const struct authority *authority);
 

@@ -22,7 +22,7 @@ void roots_add_pem(struct roots *roots, const char *pem)
 	BIO_free(in);
 }
 
-/* A root has its own name in it, in the bytes that its certificates give as their issuer. */
+/* Loads the roots that may be `issuer`. A root contains its own name in the same DER bytes. */
 static void load_named(struct roots *roots, X509_STORE *store, const X509_NAME *issuer)
 {
 	const unsigned char *name;

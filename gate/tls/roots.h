@@ -1,5 +1,5 @@
-/* The roots against which the gate checks a site. Parsing a whole bundle takes 50 ms, so each root
- * is parsed only when a chain names it. */
+/* The root certificates against which the gate verifies a site. Parsing a whole bundle takes 50 ms,
+ * so each root is parsed only when a chain names it. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,7 +7,7 @@
 #include <openssl/ssl.h>
 
 struct roots {
-	/* DER. */
+	/* Each root in DER, or empty once it has been parsed. */
 	struct buffer *items;
 	size_t count;
 };

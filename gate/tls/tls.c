@@ -27,7 +27,7 @@ static SSL_CTX *make_context(const SSL_METHOD *method)
 {
 	SSL_CTX *context = mem_check(SSL_CTX_new(method));
 	SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-	/* HTTP's framing shows whether a message was cut. */
+	/* close_notify is optional: HTTP's framing shows whether a message was truncated. */
 	SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION |
 	                                     SSL_OP_NO_TICKET);
 	SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE |
@@ -58,7 +58,7 @@ int tls_open(struct tls *tls, const cJSON *settings, struct error *err)
 	return 0;
 }
 
-static bool shake_hands(struct task *task, struct stream *stream, uint64_t deadline)
+static bool handshake(struct task *task, struct stream *stream, uint64_t deadline)
 {
 	for (;;) {
 		ERR_clear_error();
@@ -71,7 +71,7 @@ static bool shake_hands(struct task *task, struct stream *stream, uint64_t deadl
 }
 
 /* OpenSSL reads first what the gate has read already, and then the socket. */
-static void wrap(struct stream *stream, SSL_CTX *context)
+static void attach_tls(struct stream *stream, SSL_CTX *context)
 {
 	stream->tls = mem_check(SSL_new(context));
 	BIO *buffered = mem_check(BIO_new(BIO_f_buffer()));
@@ -86,13 +86,13 @@ static void wrap(struct stream *stream, SSL_CTX *context)
 bool tls_accept(struct task *task, struct tls *tls, enum gate_authority authority, const char *host,
                 struct stream *stream, uint64_t deadline)
 {
-	wrap(stream, tls->towards_payload);
+	attach_tls(stream, tls->towards_payload);
 	SSL_set_accept_state(stream->tls);
 	X509 *certificate = authority_issue(&tls->authorities[authority], host, tls->key);
 	bool ready =
 		certificate && SSL_use_cert_and_key(stream->tls, certificate, tls->key, NULL, 1);
 	X509_free(certificate);
-	return ready && shake_hands(task, stream, deadline);
+	return ready && handshake(task, stream, deadline);
 }
 
 /* The site's certificate must be for `host`, which is an address or a name. */
@@ -106,10 +106,10 @@ static bool expect_host(SSL *connection, const char *host)
 enum denial_reason tls_connect(struct task *task, struct tls *tls, const char *host,
                                struct stream *stream, uint64_t deadline)
 {
-	wrap(stream, tls->towards_site);
+	attach_tls(stream, tls->towards_site);
 	SSL_set_connect_state(stream->tls);
 	if (SSL_set_tlsext_host_name(stream->tls, host) && expect_host(stream->tls, host) &&
-	    shake_hands(task, stream, deadline))
+	    handshake(task, stream, deadline))
 		return DENIAL_NONE;
 	return SSL_get_verify_result(stream->tls) == X509_V_OK ? DENIAL_UNCONNECTED
 	                                                       : DENIAL_CERTIFICATE;

@@ -4,14 +4,14 @@
 
 #include <string.h>
 
-enum { HEADER_SIZE = 12, MAX_LABEL_LENGTH = 63, CLASS_INTERNET = 1, LIFETIME_S = 60 };
+enum { HEADER_SIZE = 12, MAX_LABEL_LENGTH = 63, CLASS_INTERNET = 1, TTL_S = 60 };
 
 enum {
-	FLAG_ANSWER = 0x8000,
+	FLAG_RESPONSE = 0x8000,
 	FLAG_OPCODE = 0x7800,
-	FLAG_AUTHORITY = 0x0400,
-	FLAG_RECURSION_WANTED = 0x0100,
-	FLAG_RECURSION_OFFERED = 0x0080,
+	FLAG_AUTHORITATIVE = 0x0400,
+	FLAG_RECURSION_DESIRED = 0x0100,
+	FLAG_RECURSION_AVAILABLE = 0x0080,
 };
 
 /* A dot inside a label would make two questions read as one name. */
@@ -40,7 +40,7 @@ enum dns_code dns_read_query(const void *data, size_t size, struct dns_query *qu
 	reader_take(&input, 2);
 	uint32_t flags = reader_number(&input, 2), questions = reader_number(&input, 2);
 	reader_take(&input, 6);
-	if (input.failed || (flags & FLAG_ANSWER))
+	if (input.failed || (flags & FLAG_RESPONSE))
 		return DNS_MALFORMED;
 	query->size = HEADER_SIZE;
 	enum dns_code code = read_name(&input, &query->name);
@@ -52,7 +52,7 @@ enum dns_code dns_read_query(const void *data, size_t size, struct dns_query *qu
 	return code;
 }
 
-static uint8_t *put(uint8_t *at, const uint32_t *words, size_t count)
+static uint8_t *put_16_bit_words(uint8_t *at, const uint32_t *words, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		*at++ = (uint8_t)(words[i] >> 8);
@@ -66,13 +66,16 @@ size_t dns_write_answer(const struct dns_query *query, enum dns_code code, uint3
 {
 	if (!query->size)
 		return 0;
-	uint32_t flags = FLAG_ANSWER | FLAG_AUTHORITY | FLAG_RECURSION_OFFERED | code |
-	                 ((uint32_t)query->bytes[2] << 8 & (FLAG_OPCODE | FLAG_RECURSION_WANTED));
+	uint32_t flags = FLAG_RESPONSE | FLAG_AUTHORITATIVE | FLAG_RECURSION_AVAILABLE | code |
+	                 ((uint32_t)query->bytes[2] << 8 & (FLAG_OPCODE | FLAG_RECURSION_DESIRED));
+	/* After the id: the flags, and the counts of questions, answers and two unused sections. */
 	const uint32_t header[] = {flags, query->size > HEADER_SIZE, address != 0, 0, 0};
-	/* The record's name is a pointer to the question's. */
-	const uint32_t record[] = {0xc000 | HEADER_SIZE, DNS_TYPE_A, CLASS_INTERNET, 0,
-	                           LIFETIME_S,           4,          address >> 16,  address};
+	/* A pointer to the question's name, type, class, TTL (two words), length and address. */
+	const uint32_t record[] = {0xc000 | HEADER_SIZE, DNS_TYPE_A, CLASS_INTERNET, 0, TTL_S, 4,
+	                           address >> 16,        address};
 	memcpy(answer, query->bytes, query->size);
-	put(answer + 2, header, COUNT_OF(header));
-	return (size_t)(put(answer + query->size, record, address ? COUNT_OF(record) : 0) - answer);
+	put_16_bit_words(answer + 2, header, COUNT_OF(header));
+	return (size_t)(put_16_bit_words(answer + query->size, record,
+	                                 address ? COUNT_OF(record) : 0) -
+	                answer);
 }

@@ -1,4 +1,4 @@
-/* DNS queries, and the stub's answers to them. */
+/* Parses DNS queries, and writes the stub's answers. */
 #pragma once
 
 #include "policy/rules/hostname.h"

@@ -16,6 +16,7 @@ static bool read_name(struct reader extension, struct hostname *name)
 /* A second name is refused, since the site might heed the one that we did not check. */
 static enum hello_status read_body(struct reader body, struct hostname *name)
 {
+	/* Skip the version and random bytes, session id, cipher suites and compression methods. */
 	reader_take(&body, 2 + RANDOM_SIZE);
 	reader_take_counted(&body, 1);
 	reader_take_counted(&body, 2);
@@ -25,12 +26,15 @@ static enum hello_status read_body(struct reader body, struct hostname *name)
 	while (extensions.left) {
 		uint32_t type = reader_number(&extensions, 2);
 		struct reader extension = reader_take_counted(&extensions, 2);
-		if (type == SERVER_NAME && (named || !(named = read_name(extension, name))))
+		if (type != SERVER_NAME)
+			continue;
+		if (named || !read_name(extension, name))
 			return HELLO_MALFORMED;
+		named = true;
 	}
-	return extensions.failed || body.left ? HELLO_MALFORMED
-	       : named                        ? HELLO_NAMED
-	                                      : HELLO_UNNAMED;
+	if (extensions.failed || body.left)
+		return HELLO_MALFORMED;
+	return named ? HELLO_NAMED : HELLO_UNNAMED;
 }
 
 static enum hello_status read_message(struct hello *hello)

@@ -1,4 +1,4 @@
-/* Finds the server name in a TLS ClientHello, however it is cut into records and reads. */
+/* Finds the server name (SNI) in a TLS ClientHello, however it is split into records and reads. */
 #pragma once
 
 #include "base/buffer.h"

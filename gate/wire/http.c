@@ -32,7 +32,7 @@ static int on_field(llhttp_t *parser, const char *at, size_t size)
 	return 0;
 }
 
-/* Trailers are dropped. */
+/* Ends a header name or value. Trailers are dropped. */
 static int on_field_end(llhttp_t *parser)
 {
 	struct http_message *message = parser->data;
@@ -221,7 +221,7 @@ void http_set_header(struct http_message *message, const char *name, const char 
 
 bool http_overrides_request(const struct http_message *message)
 {
-	/* CGI makes a dash and an underscore the same. */
+	/* These are fnmatch patterns, since CGI treats a dash and an underscore alike. */
 	static const char *const overrides[] = {
 		"x?http?method*", "x?method?override", "x?original?ur?",  "x?original?method",
 		"x?rewrite?url",  "x?forwarded?host",  "x?forwarded?ur?", "x?forwarded?prefix",

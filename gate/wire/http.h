@@ -1,5 +1,9 @@
-/* One HTTP/1 message, read by llhttp. The gate never passes on the framing that it received: it
- * writes each head anew and frames each body itself, so no peer can read a message differently. */
+/* gate/wire has the parsers for untrusted bytes: HTTP/1 here, DNS (dns.h), the TLS ClientHello
+ * (hello.h), TCP's SYN (syn.h), server-sent events (sse.h) and JSON bodies (outline.h). None does
+ * any I/O, so each can be tested and fuzzed alone.
+ *
+ * An HTTP message is parsed by llhttp. The gate never passes on the framing that it received: it
+ * writes each head anew and frames each body itself, which prevents request smuggling. */
 #pragma once
 
 #include "base/buffer.h"
@@ -12,7 +16,7 @@ enum { HTTP_MAX_HEAD_SIZE = 65536, HTTP_MAX_HEADERS = 256 };
 
 enum http_stage { HTTP_IN_HEAD, HTTP_IN_BODY, HTTP_COMPLETE };
 
-/* How a body is framed: by its length if that is not negative. */
+/* A body's framing is its Content-Length, or one of these negative values. */
 enum { HTTP_CHUNKED = -1, HTTP_UNTIL_CLOSE = -2, HTTP_NO_BODY = -3 };
 
 struct http_message {

@@ -32,27 +32,36 @@ static bool is_image(const char *text, size_t size)
 	       !memchr(text, ' ', size);
 }
 
-/* cJSON stops at \u0000 and refuses half a surrogate pair, and no decision rests on either. */
+static bool is_nul_or_surrogate(const char hex[4])
+{
+	return strncmp(hex, "0000", 4) == 0 ||
+	       (tolower(hex[0]) == 'd' && strchr("89abcdefABCDEF", hex[1]));
+}
+
+/* Appends the start of a string. Escapes that cJSON cannot read become U+FFFD. */
 static void add_string(struct buffer *out, const char *text, size_t size)
 {
 	size_t at = 0;
 	char *start = buffer_reserve(out, MAX_STRING_LENGTH + 8), *to = start;
 	*to++ = '"';
 	while (at < size && at < MAX_STRING_LENGTH) {
-		size_t step = text[at] != '\\' ? 1 : text[at + 1] == 'u' && size - at >= 6 ? 6 : 2;
-		bool odd =
-			step == 6 &&
-			(strncmp(text + at + 2, "0000", 4) == 0 ||
-		         (tolower(text[at + 2]) == 'd' && strchr("89abcdefABCDEF", text[at + 3])));
-		to = mempcpy(to, odd ? "\\ufffd" : text[at] ? text + at : "\1", step);
+		size_t step = 1;
+		if (text[at] == '\\')
+			step = text[at + 1] == 'u' && size - at >= 6 ? 6 : 2;
+		const char *from = text + at;
+		if (step == 6 && is_nul_or_surrogate(from + 2))
+			from = "\\ufffd";
+		else if (!*from)
+			from = "\1"; /* A raw NUL would end the text; cJSON must see the rest. */
+		to = mempcpy(to, from, step);
 		at += step;
 	}
 	*to++ = '"';
 	buffer_commit(out, (size_t)(to - start));
 }
 
-static int draw(const struct buffer *text, struct outline *outline, struct buffer *out,
-                struct error *err)
+static int write_outline(const struct buffer *text, struct outline *outline, struct buffer *out,
+                         struct error *err)
 {
 	const char *start = buffer_text(text), *end = start + text->length;
 	size_t values = 0;
@@ -76,8 +85,13 @@ static int draw(const struct buffer *text, struct outline *outline, struct buffe
 			return error_invalid(err,
 			                     "it has a byte that JSON allows only in a string");
 		buffer_add(out, at, 1);
-		depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
-		values += *at == ',' || *at == '{' || *at == '[';
+		bool opens = *at == '{' || *at == '[';
+		if (opens)
+			depth++;
+		else if (*at == '}' || *at == ']')
+			depth--;
+		if (opens || *at == ',')
+			values++;
 		if (values > MAX_VALUES || outline->member_count > MAX_MEMBERS ||
 		    out->length > MAX_OUTLINE_SIZE)
 			return error_invalid(err, "it has more than %d values, or %d at the top",
@@ -90,9 +104,9 @@ static int draw(const struct buffer *text, struct outline *outline, struct buffe
 
 int outline_read(const struct buffer *text, struct outline *outline, struct error *err)
 {
-	AUTO_BUFFER struct buffer drawn = {0};
-	TRY(draw(text, outline, &drawn, err));
-	TRY(json_parse(buffer_text(&drawn), &outline->value, err));
+	AUTO_BUFFER struct buffer shortened = {0};
+	TRY(write_outline(text, outline, &shortened, err));
+	TRY(json_parse(buffer_text(&shortened), &outline->value, err));
 	return cJSON_IsObject(outline->value) ? 0 : error_invalid(err, "it is not a JSON object");
 }
 

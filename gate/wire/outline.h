@@ -8,7 +8,7 @@
 
 struct outline {
 	cJSON *value;
-	/* The images in it, and their bytes. */
+	/* How many base64 images the body has, and their total size. */
 	size_t images, image_bytes;
 	/* Where each top-level member starts, and last, where the closing brace ends. */
 	size_t *members;
@@ -17,7 +17,7 @@ struct outline {
 
 #define AUTO_OUTLINE AUTO(outline_free)
 
-/* `text` must be one object. It is refused wherever two readers could disagree. */
+/* `text` must be one JSON object. Anything that two parsers could read differently is refused. */
 int outline_read(const struct buffer *text, struct outline *outline, struct error *err);
 
 /* Sets each member of `changes` in `text`, which `outline` was read from. */

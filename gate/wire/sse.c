@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* A line ends in CR, LF or both. The LF of a pair is passed over. */
+/* Takes the line that ends at offset `end` of the event. An empty line completes the event. */
 static void end_line(struct sse *sse, size_t end)
 {
 	const char *line = buffer_text(&sse->text) + sse->line_start;
@@ -40,15 +40,15 @@ size_t sse_feed(struct sse *sse, const char *bytes, size_t size)
 		while (at + length < size && bytes[at + length] != '\n' &&
 		       bytes[at + length] != '\r')
 			length++;
-		size_t ending = at + length == size ? 0
-		                                    : 1U + (bytes[at + length] == '\r' &&
-		                                            at + length + 1 < size &&
-		                                            bytes[at + length + 1] == '\n');
-		bool second_half =
+		/* A line ends in CR, LF or CRLF, whose LF may come with the next call. */
+		size_t end = at + length, ending = end < size ? 1 : 0;
+		if (end + 1 < size && bytes[end] == '\r' && bytes[end + 1] == '\n')
+			ending = 2;
+		bool is_lf_of_crlf =
 			!length && bytes[at] == '\n' && held && sse->text.data[held - 1] == '\r';
 		buffer_add(&sse->text, bytes + at, length + ending);
 		at += length + ending;
-		if (second_half)
+		if (is_lf_of_crlf)
 			sse->line_start++;
 		else if (ending)
 			end_line(sse, held + length);

@@ -1,4 +1,4 @@
-/* Cuts a stream of server-sent events into whole events. */
+/* Splits a stream of server-sent events into whole events. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,7 +7,7 @@
 
 /* Starts as {0}. */
 struct sse {
-	/* The event in hand as it was sent, and its data lines joined. */
+	/* The current event as it was sent, and its data lines joined. */
 	struct buffer text;
 	struct buffer data;
 	size_t line_start;
@@ -17,7 +17,7 @@ struct sse {
 /* Takes bytes up to the end of an event, and returns how many. The next call starts a new event. */
 size_t sse_feed(struct sse *sse, const char *bytes, size_t size);
 
-/* Treats what is in hand as a whole event. */
+/* Treats the bytes so far as a whole event, at the end of the stream. */
 void sse_finish(struct sse *sse);
 
 void sse_free(struct sse *sse);

@@ -25,7 +25,7 @@ struct tcphdr syn_reset(const struct syn *syn)
 	                       .th_ack = htonl(syn->sequence + 1),
 	                       .th_off = sizeof reset / 4,
 	                       .th_flags = TH_RST | TH_ACK};
-	/* The sum covers both addresses, the protocol and the length as well. */
+	/* The checksum also covers a pseudo-header: both addresses, the protocol and the length. */
 	uint64_t sum = (uint64_t)syn->from + syn->to + IPPROTO_TCP + sizeof reset;
 	for (struct reader words = reader_of(&reset, sizeof reset); words.left;)
 		sum += reader_number(&words, 2);

@@ -1,4 +1,4 @@
-/* The first packet of a TCP connection over IPv4, and the reset that refuses it. */
+/* Parses the SYN that opens a TCP connection over IPv4, and makes the reset that refuses it. */
 #pragma once
 
 #include <netinet/tcp.h>
@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* In host byte order. */
+/* All fields are in host byte order. */
 struct syn {
 	uint32_t from, to;
 	uint16_t from_port, to_port;

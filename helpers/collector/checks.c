@@ -12,8 +12,8 @@
 
 enum { QUOTED_OUTPUT = 400 };
 
-/* The end of what a check printed, which began with `start`. It is redacted before it is cut. */
-static char *read_last_words(struct redactor *redactor, const char *start, int fd)
+/* The end of a check's output (`start`, then all of `fd`), redacted before it is truncated. */
+static char *read_output_tail(struct redactor *redactor, const char *start, int fd)
 {
 	AUTO(redact_stream_free) struct redact_stream stream = {redactor};
 	AUTO_BUFFER struct buffer tail = {0};
@@ -29,7 +29,7 @@ static char *read_last_words(struct redactor *redactor, const char *start, int f
 	return text_trim(text);
 }
 
-/* Returns the descriptor that leads to the check. */
+/* Has the supervisor start a check. Returns its output pipe, or the validator's socket. */
 static int start_check(size_t rule, enum check_kind kind, const char *path)
 {
 	struct message message = {COLLECTOR_CHECK, {(int64_t)rule, kind}};
@@ -49,7 +49,7 @@ static int await_status(void)
 	return (int)message.number[0];
 }
 
-/* `*validator` is -1 until it is needed, and again once a file has failed. */
+/* `*validator` is the schema validator's socket: -1 until needed, and again after a failure. */
 static char *validate(const struct judge *judge, int *validator, size_t rule,
                       const struct item *item)
 {
@@ -60,24 +60,24 @@ static char *validate(const struct judge *judge, int *validator, size_t rule,
 	fd_write_all(*validator, request, strlen(request));
 	if (read(*validator, reply, 1) == 1 && !reply[0])
 		return NULL;
-	AUTO_FREE char *words = read_last_words(judge->redactor, reply, *validator);
+	AUTO_FREE char *tail = read_output_tail(judge->redactor, reply, *validator);
 	fd_close(validator);
 	if (WIFSIGNALED(await_status()))
 		return mem_strdup("its schema's validator was killed, for time or memory");
-	return mem_format("it fails its schema: %s", words);
+	return mem_format("it fails its schema: %s", tail);
 }
 
 static char *run_command(const struct judge *judge, size_t rule, const struct item *item)
 {
 	AUTO_CLOSE int output = start_check(rule, CHECK_COMMAND, item->path);
-	AUTO_FREE char *words = read_last_words(judge->redactor, "", output);
+	AUTO_FREE char *tail = read_output_tail(judge->redactor, "", output);
 	int status = await_status();
 	if (!status)
 		return NULL;
 	if (WIFSIGNALED(status))
 		return mem_strdup("its check was killed, for time or memory");
 	return mem_format("its check exited with status %d%s%s", WEXITSTATUS(status),
-	                  *words ? ": " : "", words);
+	                  *tail ? ": " : "", tail);
 }
 
 static struct item *find_failure(const struct judge *judge, struct survey *survey,

@@ -8,7 +8,7 @@
 #define BOM "\xef\xbb\xbf"
 
 static const struct {
-	/* Each between dots. */
+	/* Each extension has a dot on either side. */
 	const char *extensions;
 	const char *bytes;
 	size_t offset;
@@ -17,9 +17,9 @@ static const struct {
 	{".png.", "\x89PNG\r\n\x1a\n"},
 	{".jpg.jpeg.", "\xff\xd8\xff"},
 	{".gif.", "GIF8"},
-	{".webp.", "WEBP", 8},
-	{".wav.", "WAVE", 8},
-	{".mp4.m4a.avif.heic.", "ftyp", 4},
+	{.extensions = ".webp.", .bytes = "WEBP", .offset = 8},
+	{.extensions = ".wav.", .bytes = "WAVE", .offset = 8},
+	{.extensions = ".mp4.m4a.avif.heic.", .bytes = "ftyp", .offset = 4},
 	{".webm.mkv.", "\x1a\x45\xdf\xa3"},
 	{".zip.docx.xlsx.pptx.odt.ods.odp.epub.jar.", "PK"},
 	{".doc.xls.ppt.", "\xd0\xcf\x11\xe0"},
@@ -28,7 +28,7 @@ static const struct {
 	{".xz.", "\3757zXZ"},
 	{".zst.", "\x28\xb5\x2f\xfd"},
 	{".7z.", "7z\xbc\xaf"},
-	{".tar.", "ustar", 257},
+	{.extensions = ".tar.", .bytes = "ustar", .offset = 257},
 	{".parquet.", "PAR1"},
 	{".sqlite.sqlite3.", "SQLite format 3"},
 	{".rtf.", "{\\rtf"},
@@ -59,7 +59,7 @@ static const char *type_of(magic_t magic, const struct buffer *sample)
 	return type ? type : "application/octet-stream";
 }
 
-/* libmagic calls a short, ragged or semicolon table plain text, and JSON that it saw a part of. */
+/* libmagic says text/plain for short, ragged or semicolon CSV, and for truncated JSON. */
 static bool plain_text_may_be(const char *wanted, const struct buffer *sample)
 {
 	const char *text = without_bom(sample);
@@ -94,11 +94,11 @@ char *content_check_name(magic_t magic, const struct buffer *sample, const char 
 	const char *dot = strrchr(path, '.');
 	if (!dot || !dot[1])
 		return NULL;
-	AUTO_FREE char *key = mem_format("%s.", dot);
-	bool wrong = strcasestr(DATA_EXTENSIONS, key) &&
+	AUTO_FREE char *dotted = mem_format("%s.", dot);
+	bool wrong = strcasestr(DATA_EXTENSIONS, dotted) &&
 	             strcmp(type_of(magic, sample), "text/html") == 0;
 	for (size_t i = 0; i < COUNT_OF(signatures); i++)
-		if (strcasestr(signatures[i].extensions, key))
+		if (strcasestr(signatures[i].extensions, dotted))
 			wrong = sample->length <= signatures[i].offset ||
 			        !text_starts_with(sample->data + signatures[i].offset,
 			                          signatures[i].bytes);

@@ -1,4 +1,4 @@
-/* What a file is, going by its first bytes. Each check returns why the file fails, or NULL. */
+/* Checks a file's type by its first bytes. Each check returns why the file fails, or NULL. */
 #pragma once
 
 #include "base/buffer.h"
@@ -8,7 +8,7 @@
 
 enum { CONTENT_SAMPLE = 1 << 20 };
 
-/* Loads libmagic's database, so it comes before the collector confines itself. */
+/* Loads libmagic's database. Call this before the collector confines itself. */
 int content_open(magic_t *magic, struct error *err);
 
 /* `types` is a list of MIME types, whose second part may be a star. */

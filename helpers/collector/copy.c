@@ -19,7 +19,7 @@ static int ask_for_file(enum destination destination, const char *path)
 	return fd;
 }
 
-/* The disk works while the next window is hashed, and unwritten pages never fill the cgroup. */
+/* Writes back while the next window is hashed, so that dirty pages never fill the cgroup. */
 static void write_behind(int fd, off_t done)
 {
 	sync_file_range(fd, done - WINDOW, WINDOW, SYNC_FILE_RANGE_WRITE);
@@ -47,7 +47,7 @@ int copy_item(const struct survey *survey, struct item *item, enum destination d
 			write_behind(to, (off_t)done);
 	}
 	item->digest = digest_finish(&hash);
-	return path && destination == DESTINATION_OUT && fsync(to) < 0
-	               ? error_system(err, "cannot write the outputs")
-	               : 0;
+	if (path && destination == DESTINATION_OUT && fsync(to) < 0)
+		return error_system(err, "cannot write the outputs");
+	return 0;
 }

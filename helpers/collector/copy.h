@@ -1,3 +1,4 @@
+/* Hashes the payload's files, and copies them to files that the supervisor creates. */
 #pragma once
 
 #include "helpers/collector/survey.h"

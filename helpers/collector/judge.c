@@ -62,9 +62,9 @@ static bool is_within(const cJSON *span, struct timespec time)
 	return json_number(span, "from") <= ms && ms < json_number(span, "until");
 }
 
-/* A full tmpfs refuses only whole pages. So a file that it has cut ends at the end of a page, or
+/* A full tmpfs refuses only whole pages. So a file that it has truncated ends on a page boundary or
  * has holes, and was last written while there was no room. */
-static char *check_whole(const struct judge *judge, const struct item *item)
+static char *check_not_truncated(const struct judge *judge, const struct item *item)
 {
 	if (item->size % (uint64_t)getpagesize() && !item->is_sparse)
 		return NULL;
@@ -106,23 +106,27 @@ static char *apply_rule(const struct judge *judge, const cJSON *rule, struct sur
 {
 	uint64_t max =
 		json_get(rule, "max_count") ? json_count(rule, "max_count") : COLLECTOR_MAX_MATCHED;
-	size_t count = 0, filled = 0;
+	size_t count = 0, non_empty = 0;
 	for (struct item *item = survey->items; item < survey->items + survey->count; item++) {
 		if (!rule_matches(rule, item))
 			continue;
 		item->matched = true;
-		filled += item->size > 0;
+		non_empty += item->size > 0;
 		if (!item->fault && ++count > max)
 			item->fault = mem_format("its rule allows no more than %lu files", max);
-		if (!item->fault && !(item->fault = check_name(judge, item)) &&
-		    !(item->fault = check_whole(judge, item)) &&
-		    !(item->fault = check_size(rule, item)))
+		if (!item->fault)
+			item->fault = check_name(judge, item);
+		if (!item->fault)
+			item->fault = check_not_truncated(judge, item);
+		if (!item->fault)
+			item->fault = check_size(rule, item);
+		if (!item->fault)
 			item->fault = check_content(judge, rule, survey, item);
 	}
-	return json_flag(rule, "required") && !filled ? explain_missing(rule, survey) : NULL;
+	return json_flag(rule, "required") && !non_empty ? explain_missing(rule, survey) : NULL;
 }
 
-/* A sparse file takes no room inside, and all of its size outside. */
+/* Adds up the sizes: a sparse file takes no room in the tmpfs, but its full size when copied. */
 static void check_totals(const struct judge *judge, struct survey *survey)
 {
 	uint64_t left = judge->max_bytes;
@@ -142,7 +146,7 @@ static void check_totals(const struct judge *judge, struct survey *survey)
 	}
 }
 
-static char *blame(const struct item *item)
+static char *describe_fault(const struct item *item)
 {
 	return item && item->fault ? mem_format("%s: %s", item->path, item->fault) : NULL;
 }
@@ -163,12 +167,12 @@ char *judge_survey(const struct judge *judge, struct survey *survey)
 	check_totals(judge, survey);
 	char *verdict = NULL;
 	for (size_t i = 0; i < survey->count && !verdict; i++)
-		verdict = blame(&survey->items[i]);
+		verdict = describe_fault(&survey->items[i]);
 	verdict = verdict ? verdict : mem_take(&missing);
 	if (!verdict && json_first(judge->rules) && has_no_inodes(survey))
 		verdict =
 			mem_strdup("/downloads has room for no more files, so some may be missing; "
 		                   "raise limits.downloads, or write fewer");
-	/* The cheap checks of every file have come first. */
-	return verdict ? verdict : blame(checks_run(judge, survey));
+	/* Schemas and check commands are slow, so they run only if all else has passed. */
+	return verdict ? verdict : describe_fault(checks_run(judge, survey));
 }

@@ -1,4 +1,8 @@
-/* Holds the files of a survey against the output rules. */
+/* The collector decides which of the payload's files may leave the sandbox, once the payload is
+ * gone. It lists /downloads (survey.h), and this file matches that list against the profile's
+ * output rules. Names, sizes and content types (content.h) are checked first, then schemas and
+ * check commands (checks.h). Files are then hashed and copied (copy.h) to descriptors that the
+ * supervisor provides, so root never reads them. */
 #pragma once
 
 #include "helpers/collector/content.h"
@@ -9,8 +13,9 @@ struct judge {
 	const cJSON *rules;
 	uint64_t max_bytes;
 	magic_t magic;
-	/* The first is for words, and the second knows only declared secrets. */
+	/* `redactor` is for messages. `declared` makes no guesses, and is for file names. */
 	struct redactor *redactor, *declared;
+	/* The periods in which /downloads may have been full. */
 	const cJSON *full_spans;
 };
 

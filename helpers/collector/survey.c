@@ -70,12 +70,17 @@ int survey_open(const struct survey *survey, const struct item *item)
 const char *survey_irregularity(const struct item *item)
 {
 	AUTO_FREE char *escaped = text_escape(item->path);
-	return S_ISDIR(item->mode)    ? "it lies more than 16 folders deep, or its path is too long"
-	       : S_ISLNK(item->mode)  ? "it is a symbolic link"
-	       : !S_ISREG(item->mode) ? "it is not a regular file"
-	       : item->links != 1     ? "it is a hard link"
-	       : strlen(item->path) > SURVEY_MAX_PATH_LENGTH ? "its path is longer than 1024 bytes"
-	       : strcmp(escaped, item->path) != 0
-	               ? "its name has control characters or is not UTF-8"
-	               : NULL;
+	if (S_ISDIR(item->mode))
+		return "it lies more than 16 folders deep, or its path is too long";
+	if (S_ISLNK(item->mode))
+		return "it is a symbolic link";
+	if (!S_ISREG(item->mode))
+		return "it is not a regular file";
+	if (item->links != 1)
+		return "it is a hard link";
+	if (strlen(item->path) > SURVEY_MAX_PATH_LENGTH)
+		return "its path is longer than 1024 bytes";
+	if (strcmp(escaped, item->path) != 0)
+		return "its name has control characters or is not UTF-8";
+	return NULL;
 }

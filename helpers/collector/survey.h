@@ -1,4 +1,4 @@
-/* Lists a tree that the payload wrote, within bounds and following no link. */
+/* Lists a tree that the payload wrote, within limits and following no symbolic link. */
 #pragma once
 
 #include "base/digest.h"
@@ -9,16 +9,16 @@
 enum { SURVEY_MAX_DEPTH = 16, SURVEY_MAX_PATH_LENGTH = 1024, SURVEY_MAX_ITEMS = 100000 };
 
 struct item {
-	/* A folder is listed only if what it holds is not. */
+	/* A folder is listed only if it is too deep, or its path too long, to enter. */
 	char *path;
 	mode_t mode;
 	nlink_t links;
 	uint64_t size;
-	/* A program may set the first, as tar does. */
+	/* mtime and ctime. A program can set the mtime to anything, as tar does. */
 	struct timespec modified, changed;
 	bool is_sparse;
 	bool matched;
-	/* Why it was rejected, or NULL. */
+	/* Why the file was rejected, or NULL. */
 	char *fault;
 	struct digest digest;
 };
@@ -30,10 +30,10 @@ struct survey {
 	size_t count;
 };
 
-/* Makes each folder and file readable first, as its owner can. */
+/* Lists the tree under the descriptor `top`, adding any read permission that its owner lacks. */
 int survey_take(int top, struct survey *survey, struct error *err);
 
 int survey_open(const struct survey *survey, const struct item *item);
 
-/* Why this is no plain file that could be copied, or NULL. */
+/* Why the item cannot be copied as a regular file, or NULL. */
 const char *survey_irregularity(const struct item *item);

@@ -32,7 +32,8 @@ bool calls_notify(const struct calls *calls, const char *line)
 	return write(calls->notices, line, strlen(line)) > 0;
 }
 
-static void name_once(struct calls *calls, const struct seccomp_data *call, int refusal)
+static void report_denial_once(struct calls *calls, const struct seccomp_data *call,
+                               int denial_errno)
 {
 	unsigned number = (unsigned)call->nr;
 	bool *named = &calls->named[number < CALLS_REMEMBERED ? number : CALLS_REMEMBERED - 1];
@@ -40,15 +41,15 @@ static void name_once(struct calls *calls, const struct seccomp_data *call, int 
 		return;
 
 	AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call->nr);
-	const char *code = strerrorname_np(refusal);
+	const char *code = strerrorname_np(denial_errno);
 	AUTO_FREE char *line =
 		mem_format("paddock: denied the system call %s (%u) with %s\n",
 	                   name ? name : "unknown", number, code ? code : "an errno");
 	*named = calls_notify(calls, line);
 }
 
-/* False if the asking process is gone. After any other failure, it would wait for ever. */
-static bool exchange(int listener, unsigned long request, void *data)
+/* False if the calling process is gone. Other failures are fatal: it would wait for ever. */
+static bool notify_ioctl(int listener, unsigned long request, void *data)
 {
 	struct error err;
 	if (TEMP_FAILURE_RETRY(ioctl(listener, request, data)) == 0)
@@ -62,7 +63,7 @@ static bool exchange(int listener, unsigned long request, void *data)
 void calls_answer(struct calls *calls, int listener)
 {
 	struct seccomp_notif call = {0};
-	if (!exchange(listener, SECCOMP_IOCTL_NOTIF_RECV, &call))
+	if (!notify_ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call))
 		return;
 	uint32_t verdict = filter_verdict(&calls->policy, &call.data);
 	struct seccomp_notif_resp answer = {.id = call.id, .error = -EPERM};
@@ -70,11 +71,11 @@ void calls_answer(struct calls *calls, int listener)
 	if ((verdict & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
 		answer.error = -(int)(verdict & SECCOMP_RET_DATA);
 	if (!filter_allows(verdict))
-		name_once(calls, &call.data, -answer.error);
+		report_denial_once(calls, &call.data, -answer.error);
 	else if (programs_read(&calls->programs, &call, &program))
 		answer = (struct seccomp_notif_resp){.id = call.id,
 		                                     .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-	exchange(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+	notify_ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 	if (program.path)
 		programs_report(&calls->programs, &program);
 }

@@ -1,5 +1,5 @@
-/* Answers the system calls for which the payload's filter asks the recorder: each exec, and with
- * --explain each refusal. The answer is what the policy would have given. */
+/* Answers the payload's seccomp notifications: each exec, and with --explain each denied system
+ * call. The answer is what the policy would have given. */
 #pragma once
 
 #include "helpers/recorder/programs.h"
@@ -10,8 +10,9 @@ enum { CALLS_REMEMBERED = 1024 };
 struct calls {
 	struct filter policy;
 	struct programs programs;
-	/* Takes a line for the caller, or is -1. */
+	/* A pipe for notices to the caller, or -1. */
 	int notices;
+	/* By system call number: its denial has been reported. */
 	bool named[CALLS_REMEMBERED];
 };
 
@@ -20,5 +21,5 @@ int calls_read_policy(struct calls *calls, int fd, struct error *err);
 /* Answers one waiting call. */
 void calls_answer(struct calls *calls, int listener);
 
-/* Gives the caller a line, unless it is behind with reading. Returns whether it did. */
+/* Sends the caller a notice. Returns false, and drops it, if the pipe is full. */
 bool calls_notify(const struct calls *calls, const char *line);

@@ -7,7 +7,7 @@
 struct log_writer {
 	int head, tail;
 	uint64_t head_size, tail_size;
-	/* How many bytes each has been offered. */
+	/* Bytes added so far to the head, and to the tail, which is a ring. */
 	uint64_t in_head, in_tail;
 	pthread_mutex_t lock;
 };

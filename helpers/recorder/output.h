@@ -1,4 +1,4 @@
-/* What happens to the payload's output on its way: redaction, the log, and escapes. */
+/* Filters the payload's output: redacts it, logs it, and defuses terminal escape sequences. */
 #pragma once
 
 #include "helpers/recorder/log_writer.h"
@@ -6,17 +6,17 @@
 #include "protocol/recorder.h"
 
 struct output {
-	/* Of declared secrets and guesses, and of declared secrets alone. */
+	/* `full` removes declared secrets and guessed ones; `declared` removes only the former. */
 	struct redact_stream full, declared;
-	/* It gets the fully redacted text. NULL for `paddock exec`. */
+	/* The log gets the fully redacted text. NULL for `paddock exec`. */
 	struct log_writer *log;
 	/* What is hidden from the caller. */
 	enum redaction redaction;
-	/* The caller's end is a terminal that the payload must not drive. */
+	/* The caller's end is a terminal, so escape sequences are made harmless. */
 	bool defuses;
 	/* At the end, the caller's end is closed, though the recorder may go on. */
 	bool closes;
-	/* How many secrets the log and the caller have not got. Another thread reads these. */
+	/* Secrets removed from the log and from the caller's copy. The main thread reads both. */
 	atomic_ulong hidden_from_log, hidden_from_caller;
 	struct buffer logged, pending, defused;
 };

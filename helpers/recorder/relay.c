@@ -22,7 +22,7 @@ enum {
 	TERMINAL_MAX_LINE = 4095
 };
 
-/* On the stack, the probes against a stack clash would touch every page of it. */
+/* The buffer is on the heap because -fstack-clash-protection would touch each of its pages. */
 static char *new_chunk(void)
 {
 	return mem_resize(NULL, CHUNK, 1);
@@ -45,8 +45,7 @@ static size_t read_input(const struct relay *relay, char *chunk)
 		ssize_t size = read(fd, chunk, CHUNK);
 		if (size >= 0)
 			return (size_t)size;
-		/* A job in the background gets EIO from its terminal, and may be brought forward.
-		 */
+		/* A background job gets EIO from its terminal until it is in the foreground. */
 		if (errno == EIO && fd_wait(fd, 0, 0) < 0)
 			clock_sleep_ms(BACKGROUND_RETRY_MS);
 		/* Under nohup the input is not open for reading. A terminal may have hung up. */
@@ -57,17 +56,18 @@ static size_t read_input(const struct relay *relay, char *chunk)
 	}
 }
 
-/* A terminal that reads by lines drops the rest of one that is longer than it holds. `length` is
- * that of the line so far. */
-static bool would_cut_line(int terminal, const char *chunk, size_t size, size_t *length)
+/* A terminal in canonical mode truncates long lines. `*length` is that of the line so far. */
+static bool would_truncate_line(int terminal, const char *chunk, size_t size, size_t *length)
 {
-	/* The kernel's structure is shorter than this one, and starts the same. tcgetattr() makes
-	 * another call in each version of glibc, which the filter would have to know. */
+	/* The kernel's termios is a prefix of glibc's. tcgetattr() is avoided because its ioctl
+	 * differs between glibc versions, and the seccomp filter must name it. */
 	struct termios modes;
-	bool by_lines = ioctl(terminal, TCGETS, &modes) == 0 && modes.c_lflag & ICANON;
+	bool is_canonical = ioctl(terminal, TCGETS, &modes) == 0 && modes.c_lflag & ICANON;
 	for (size_t i = 0; i < size; i++) {
-		bool ends = !by_lines || chunk[i] == '\n' || chunk[i] == '\r' || chunk[i] == CEOF;
-		if ((*length = ends ? 0 : *length + 1) > TERMINAL_MAX_LINE)
+		bool ends =
+			!is_canonical || chunk[i] == '\n' || chunk[i] == '\r' || chunk[i] == CEOF;
+		*length = ends ? 0 : *length + 1;
+		if (*length > TERMINAL_MAX_LINE)
 			return true;
 	}
 	return false;
@@ -80,7 +80,7 @@ static void *carry_input(void *argument)
 	bool line_open = false;
 	for (size_t size, length = 0; (size = read_input(relay, chunk));) {
 		if (relay->terminal && !relay->at_terminal &&
-		    would_cut_line(relay->to, chunk, size, &length))
+		    would_truncate_line(relay->to, chunk, size, &length))
 			message_fail(HELPER_CHANNEL,
 			             &(struct error){.text = "standard input has a line of over "
 			                                     "4095 bytes, which a terminal would "
@@ -91,7 +91,7 @@ static void *carry_input(void *argument)
 	}
 	/* On a terminal, the first end-of-file character only ends an open line. */
 	if (relay->terminal)
-		fd_write_all(relay->to, (char[]){CEOF, CEOF}, 1 + line_open);
+		fd_write_all(relay->to, (char[]){CEOF, CEOF}, line_open ? 2 : 1);
 	close(relay->to);
 	return NULL;
 }

@@ -1,5 +1,10 @@
-/* Carries one stream, in a thread of its own. The caller's descriptors cannot be made non-blocking,
- * since their flags are shared, and a stream that nobody reads must not hold up the others. */
+/* The recorder stands between the payload's standard streams and the caller's. A relay carries each
+ * stream. Output is redacted on its way (output.h) and written to the run's log (log_writer.h).
+ * Meanwhile the main thread answers seccomp notifications (calls.h), to record each program that
+ * the payload starts (programs.h).
+ *
+ * Each relay has a thread of its own: a stream that nobody reads must not hold up the others, and
+ * the caller's descriptors cannot be made non-blocking, since other processes share their flags. */
 #pragma once
 
 #include "base/error.h"
@@ -16,11 +21,11 @@ struct relay {
 	/* The caller's end is a terminal. */
 	bool at_terminal;
 	pthread_t thread;
-	/* The caller has gone on, and its input is no longer ours to read. */
+	/* `paddock exec` has returned, so the relay must read no more of the caller's input. */
 	atomic_bool abandoned;
 };
 
-/* From the caller to the payload. Nothing waits for this one to end. */
+/* Starts the relay from the caller to the payload. Its thread is never joined. */
 int relay_start_input(struct relay *relay, struct error *err);
 
 int relay_start_output(struct relay *relay, struct error *err);

@@ -25,16 +25,19 @@ static char *json_encoded(const char *value)
 	return mem_strndup(text + 1, strlen(text) - 2);
 }
 
-/* As a terminal prints it. */
+/* The value as a terminal prints it. */
 static char *with_crlf(const char *value)
 {
 	struct buffer out = {0};
-	for (; *value; value++)
-		buffer_add(&out, *value == '\n' ? "\r\n" : value, 1 + (*value == '\n'));
+	for (; *value; value++) {
+		if (*value == '\n')
+			buffer_add_text(&out, "\r");
+		buffer_add(&out, value, 1);
+	}
 	return buffer_take(&out);
 }
 
-/* As it appears in a host name. */
+/* The value as it appears in a host name. */
 static char *in_lower_case(const char *value)
 {
 	char *copy = mem_strdup(value);
@@ -45,12 +48,12 @@ static char *in_lower_case(const char *value)
 
 static void add_value(struct redactor *redactor, const char *value)
 {
-	static char *(*const spellings[])(const char *) = {
+	static char *(*const encodings[])(const char *) = {
 		mem_strdup, json_encoded, percent_encoded, with_crlf, in_lower_case};
-	for (size_t i = 0; i < COUNT_OF(spellings) && strlen(value) >= REDACT_SHORTEST_VALUE; i++) {
-		AUTO_FREE char *spelled = spellings[i](value);
-		if (!list_has(&redactor->values, spelled))
-			list_add(&redactor->values, spelled);
+	for (size_t i = 0; i < COUNT_OF(encodings) && strlen(value) >= REDACT_SHORTEST_VALUE; i++) {
+		AUTO_FREE char *encoded = encodings[i](value);
+		if (!list_has(&redactor->values, encoded))
+			list_add(&redactor->values, encoded);
 	}
 }
 
@@ -161,8 +164,8 @@ void redact_json(struct redactor *redactor, cJSON *value)
 		} else {
 			redact_json(redactor, item);
 		}
-		AUTO_FREE char *key = item->string;
-		item->string = key ? redact_text(redactor, key) : NULL;
+		AUTO_FREE char *name = item->string;
+		item->string = name ? redact_text(redactor, name) : NULL;
 	}
 }
 

@@ -24,7 +24,7 @@ static uint64_t bit_of(size_t kind, size_t position)
 	return UINT64_C(1) << (8 * position + kind);
 }
 
-static void admit(struct redactor *redactor, const char *bytes, uint64_t bit)
+static void allow_bytes(struct redactor *redactor, const char *bytes, uint64_t bit)
 {
 	for (size_t byte = 0; !bytes && byte < COUNT_OF(redactor->starts); byte++)
 		redactor->starts[byte] |= bit;
@@ -36,13 +36,13 @@ void scan_prepare(struct redactor *redactor, bool with_shapes)
 {
 	for (size_t at = 0; at < START_SIZE; at++) {
 		for (size_t kind = 0; with_shapes && kind < COUNT_OF(shapes); kind++)
-			admit(redactor, shapes[kind].start[at], bit_of(kind, at));
+			allow_bytes(redactor, shapes[kind].start[at], bit_of(kind, at));
 		for (size_t i = 0; i < redactor->values.count; i++)
-			admit(redactor,
-			      at < redactor->value_sizes[i]
-			              ? (char[]){redactor->values.items[i][at], 0}
-			              : NULL,
-			      bit_of(FIRST_VALUE_KIND + i % VALUE_KINDS, at));
+			allow_bytes(redactor,
+			            at < redactor->value_sizes[i]
+			                    ? (char[]){redactor->values.items[i][at], 0}
+			                    : NULL,
+			            bit_of(FIRST_VALUE_KIND + i % VALUE_KINDS, at));
 	}
 }
 
@@ -59,7 +59,7 @@ void scan_quotes(struct redact_quotes *quotes, const char *text, size_t to)
 	}
 }
 
-static void note(struct scan *scan, size_t origin, struct shape shape)
+static void add_result(struct scan *scan, size_t origin, struct shape shape)
 {
 	if (shape.status == SHAPE_UNDECIDED) {
 		scan->undecided = shape.start < scan->undecided ? shape.start : scan->undecided;
@@ -69,8 +69,10 @@ static void note(struct scan *scan, size_t origin, struct shape shape)
 		if (!(scan->count & (scan->count - 1)))
 			scan->findings = mem_resize(scan->findings, scan->count * 2 + 1,
 			                            sizeof *scan->findings);
-		scan->findings[scan->count++] =
-			(struct finding){origin, shape.start, shape.end, shape.quote};
+		scan->findings[scan->count++] = (struct finding){.origin = origin,
+		                                                 .start = shape.start,
+		                                                 .end = shape.end,
+		                                                 .quote = shape.quote};
 	}
 }
 
@@ -82,9 +84,11 @@ static void try_values(const struct redactor *redactor, const struct shape_input
 		if ((size <= left || !input->final) &&
 		    memcmp(input->text + at, redactor->values.items[i],
 		           size < left ? size : left) == 0)
-			note(scan, at,
-			     (struct shape){size <= left ? SHAPE_FOUND : SHAPE_UNDECIDED, at,
-			                    at + size});
+			add_result(scan, at,
+			           (struct shape){.status = size <= left ? SHAPE_FOUND
+			                                                 : SHAPE_UNDECIDED,
+			                          .start = at,
+			                          .end = at + size});
 	}
 }
 
@@ -92,8 +96,7 @@ struct scanner {
 	const struct redactor *redactor;
 	struct shape_input input;
 	struct redact_quotes quotes;
-	/* Where each shape's last long match ended. Trying it again inside would take square time.
-	 */
+	/* Where each shape's last long match ended. Retrying inside one is quadratic. */
 	size_t matched_to[COUNT_OF(shapes)];
 };
 
@@ -107,13 +110,13 @@ static void try_kinds(struct scanner *scanner, size_t at, uint64_t kinds, struct
 		struct shape shape = shapes[kind].match(&scanner->input, at);
 		if (shape.status != SHAPE_NONE && shape.end > at + LONG_MATCH)
 			scanner->matched_to[kind] = shape.end;
-		note(scan, at, shape);
+		add_result(scan, at, shape);
 	}
 	if (kinds >> FIRST_VALUE_KIND)
 		try_values(scanner->redactor, &scanner->input, at, scan);
 }
 
-/* Shift-and over all kinds at once: byte N of `state` has those whose first N + 1 bytes match. */
+/* Shift-and (bitap) prefilter: byte N of `state` has the kinds whose first N + 1 bytes match. */
 static void scan_starts(struct scanner *scanner, size_t from, struct scan *scan)
 {
 	const uint64_t *starts = scanner->redactor->starts;
@@ -132,7 +135,7 @@ static void scan_starts(struct scanner *scanner, size_t from, struct scan *scan)
 	}
 }
 
-/* A pattern that cannot be decided, within PCRE2's limits and ours, removes all that it saw. */
+/* If PCRE2 hits a limit, or a partial match grows too long, the rest of the text is removed. */
 static void scan_pattern(const pcre2_code *pattern, const struct shape_input *input, size_t at,
                          struct scan *scan)
 {
@@ -146,11 +149,14 @@ static void scan_pattern(const pcre2_code *pattern, const struct shape_input *in
 			break;
 		bool partial = status == PCRE2_ERROR_PARTIAL;
 		size_t origin = status >= 0 || partial ? pcre2_get_startchar(match) : at;
-		struct shape shape = {
-			partial && input->size - origin < SHAPE_MAX_LENGTH ? SHAPE_UNDECIDED
-									   : SHAPE_FOUND,
-			status >= 0 ? span[0] : origin, status >= 0 ? span[1] : input->size};
-		note(scan, origin, shape);
+		struct shape shape = {.status = SHAPE_FOUND, .start = origin, .end = input->size};
+		if (status >= 0) {
+			shape.start = span[0];
+			shape.end = span[1];
+		} else if (partial && input->size - origin < SHAPE_MAX_LENGTH) {
+			shape.status = SHAPE_UNDECIDED;
+		}
+		add_result(scan, origin, shape);
 		at = shape.end > at ? shape.end : at + 1;
 	}
 }
@@ -158,8 +164,10 @@ static void scan_pattern(const pcre2_code *pattern, const struct shape_input *in
 static int by_start(const void *one, const void *other)
 {
 	const struct finding *a = one, *b = other;
-	return a->start != b->start ? (a->start < b->start ? -1 : 1)
-	                            : (a->quote == NULL) - (b->quote == NULL);
+	if (a->start != b->start)
+		return a->start < b->start ? -1 : 1;
+	/* A finding that needs quotes comes first, so that its replacement is the one used. */
+	return (a->quote == NULL) - (b->quote == NULL);
 }
 
 struct scan scan_text(const struct redact_stream *stream, bool final)

@@ -5,7 +5,7 @@
 #include "policy/redact/shapes.h"
 
 struct finding {
-	/* Where a later scan must start to find it again. */
+	/* Where a later scan must start in order to find this secret again. */
 	size_t origin;
 	size_t start, end;
 	const char *quote;
@@ -19,6 +19,7 @@ struct scan {
 	size_t undecided, resume;
 };
 
+/* Fills the redactor's prefilter, once its values are loaded. */
 void scan_prepare(struct redactor *redactor, bool with_shapes);
 
 struct scan scan_text(const struct redact_stream *stream, bool final);

@@ -218,8 +218,7 @@ struct shape shape_password(const struct shape_input *input, size_t at)
 		return quote;
 	if (quote.status == SHAPE_FOUND)
 		return quoted_value(input, quote, name_quote);
-	/* After a quoted name, a value with no quotes is JSON's: only a number can be a password.
-	 */
+	/* After a quoted name, a bare value is JSON's, and only a number can be a password. */
 	if (name_quote) {
 		struct shape number = match_step(input, NUMBER_VALUE, name.end);
 		number.quote = name_quote;
@@ -247,24 +246,26 @@ static int peek(struct cursor *cursor, size_t ahead)
 	return END;
 }
 
-/* The first four digits, and a bit for each length that the issuer uses. */
+/* Each card issuer's range of first four digits, and a bit for each length that it uses. */
 #define LENGTHS(from, to) ((2U << (to)) - (1U << (from)))
 static const struct {
 	unsigned first, last, lengths;
 } issuers[] = {
-	{2200, 2204, LENGTHS(16, 16)},
-	{2221, 2720, LENGTHS(16, 16)},
-	{3000, 3059, LENGTHS(14, 16)},
-	{3400, 3499, LENGTHS(15, 15)},
-	{3528, 3589, LENGTHS(16, 19)},
-	{3600, 3699, LENGTHS(14, 16)},
-	{3700, 3799, LENGTHS(15, 15)},
-	{3800, 3999, LENGTHS(14, 16)},
-	{4000, 4999, LENGTHS(13, 13) | LENGTHS(16, 16) | LENGTHS(19, 19)},
-	{5100, 5599, LENGTHS(16, 16)},
-	{6011, 6011, LENGTHS(16, 19)},
-	{6200, 6299, LENGTHS(16, 19)},
-	{6440, 6599, LENGTHS(16, 19)},
+	{.first = 2200, .last = 2204, .lengths = LENGTHS(16, 16)},
+	{.first = 2221, .last = 2720, .lengths = LENGTHS(16, 16)},
+	{.first = 3000, .last = 3059, .lengths = LENGTHS(14, 16)},
+	{.first = 3400, .last = 3499, .lengths = LENGTHS(15, 15)},
+	{.first = 3528, .last = 3589, .lengths = LENGTHS(16, 19)},
+	{.first = 3600, .last = 3699, .lengths = LENGTHS(14, 16)},
+	{.first = 3700, .last = 3799, .lengths = LENGTHS(15, 15)},
+	{.first = 3800, .last = 3999, .lengths = LENGTHS(14, 16)},
+	{.first = 4000,
+         .last = 4999,
+         .lengths = LENGTHS(13, 13) | LENGTHS(16, 16) | LENGTHS(19, 19)},
+	{.first = 5100, .last = 5599, .lengths = LENGTHS(16, 16)},
+	{.first = 6011, .last = 6011, .lengths = LENGTHS(16, 19)},
+	{.first = 6200, .last = 6299, .lengths = LENGTHS(16, 19)},
+	{.first = 6440, .last = 6599, .lengths = LENGTHS(16, 19)},
 };
 
 /* With fewer than four digits, the lengths of any issuer that they could begin. */
@@ -279,8 +280,8 @@ static unsigned issuer_lengths(struct cursor *cursor)
 		max = max * 10 + (byte == END ? 9 : (unsigned)(byte - '0'));
 	}
 	for (size_t i = 0; i < COUNT_OF(issuers); i++)
-		lengths |=
-			min <= issuers[i].last && max >= issuers[i].first ? issuers[i].lengths : 0;
+		if (min <= issuers[i].last && max >= issuers[i].first)
+			lengths |= issuers[i].lengths;
 	return lengths;
 }
 

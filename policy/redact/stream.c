@@ -30,14 +30,14 @@ static void pass_on(struct redact_stream *stream, size_t to, struct buffer *out)
 	stream->passed = to;
 }
 
-/* Findings that overlap become one mark. One that is found again is skipped the same way. */
+/* Findings that overlap become one mark, as does a secret that a later scan finds again. */
 static void remove_finding(struct redact_stream *stream, struct redact_quotes *quotes,
                            const struct finding *finding, struct buffer *out)
 {
 	if (finding->start >= stream->passed) {
-		const char *quote = finding->quote                            ? finding->quote
-		                    : is_json_number(stream, quotes, finding) ? "\""
-		                                                              : "";
+		const char *quote = finding->quote;
+		if (!quote)
+			quote = is_json_number(stream, quotes, finding) ? "\"" : "";
 		pass_on(stream, finding->start, out);
 		buffer_add_text(out, quote);
 		buffer_add_text(out, REDACT_MARK);

@@ -31,7 +31,7 @@ bool address_parse(const char *text, struct address *address);
 struct address_text address_format(const struct address *address);
 size_t address_size(const struct address *address);
 
-/* From and to an IPv4 address in host byte order. */
+/* Convert from and to an IPv4 address in host byte order. */
 struct address address_from_number(uint32_t number);
 uint32_t address_number(const struct address *address);
 

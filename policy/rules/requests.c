@@ -75,7 +75,7 @@ char *requests_decode(const char *text)
 	return decoded;
 }
 
-/* Servers answer HEAD as they answer GET. An upgrade is matched by name alone. */
+/* GET also covers HEAD, as servers treat them alike. * does not cover WEBSOCKET. */
 static bool covers_method(const char *list, const char *method)
 {
 	AUTO_FREE char *text = mem_strndup(list, strcspn(list, " "));
@@ -105,8 +105,8 @@ static char *without_dots(const char *path)
 	return mem_format("%s%s", plain, ends_in_slash && plain[1] ? "/" : "");
 }
 
-/* As the most forgiving server reads it: decoded again, with backslashes for slashes, with no
- * ;parameters, and with no dots or spaces at the end of a part. */
+/* The path as the most forgiving server reads it: decoded repeatedly, with backslashes as slashes,
+ * with no ;parameters, and with no dots or spaces at the end of a segment. */
 static char *loosest_reading(const char *path)
 {
 	AUTO_FREE char *decoded = mem_strdup(path);
@@ -142,22 +142,24 @@ enum request_action requests_judge(const struct list *rules, const char *method,
 	for (const char *at = decoded; *at; at++)
 		if (iscntrl((unsigned char)*at))
 			return REQUEST_DENY;
-	AUTO_FREE char *defaults = without_dots(decoded);
+	AUTO_FREE char *usual = without_dots(decoded);
 	AUTO_FREE char *loose = loosest_reading(raw);
-	AUTO_FREE char *twin = text_ends_with(loose, "/") ? mem_strndup(loose, strlen(loose) - 1)
-	                                                  : mem_format("%s/", loose);
-	int by_usual = first_match(rules, method, defaults, 0),
+	AUTO_FREE char *other_slash = text_ends_with(loose, "/")
+	                                      ? mem_strndup(loose, strlen(loose) - 1)
+	                                      : mem_format("%s/", loose);
+	int by_usual = first_match(rules, method, usual, 0),
 	    by_loose = first_match(rules, method, loose, FNM_CASEFOLD);
 	if (raw[0] != '/' || by_usual == NO_RULE || by_loose == NO_RULE)
 		return REQUEST_DENY;
 	/* The path with or without a final slash, or with its dots left in, counts where a rule
 	 * names it. A catch-all does not, or it would overrule each exact rule. */
 	int action = stricter(by_usual, by_loose),
-	    by_default = first_match(rules, method, "/\1", 0);
-	const int others[] = {first_match(rules, method, twin, FNM_CASEFOLD),
+	    by_catch_all = first_match(rules, method, "/\1", 0);
+	const int others[] = {first_match(rules, method, other_slash, FNM_CASEFOLD),
 	                      first_match(rules, method, decoded, FNM_CASEFOLD)};
 	for (size_t i = 0; i < COUNT_OF(others); i++)
-		action = others[i] == by_default ? action : stricter(action, others[i]);
+		if (others[i] != by_catch_all)
+			action = stricter(action, others[i]);
 	return (enum request_action)action;
 }
 

@@ -15,12 +15,14 @@ static const struct {
 	enum scheme scheme;
 	uint16_t port;
 } schemes[] = {
-	{"https://", SCHEME_TLS, PORT_TLS}, {"http://", SCHEME_HTTP, PORT_HTTP},
-	{"tcp://", SCHEME_TCP, 0},          {"wss://", SCHEME_TLS, PORT_TLS},
-	{"ws://", SCHEME_HTTP, PORT_HTTP},
+	{.prefix = "https://", .scheme = SCHEME_TLS, .port = PORT_TLS},
+	{.prefix = "http://", .scheme = SCHEME_HTTP, .port = PORT_HTTP},
+	{.prefix = "tcp://", .scheme = SCHEME_TCP},
+	{.prefix = "wss://", .scheme = SCHEME_TLS, .port = PORT_TLS},
+	{.prefix = "ws://", .scheme = SCHEME_HTTP, .port = PORT_HTTP},
 };
 
-/* Each of these reads its part off the text and returns what is left, or NULL. */
+/* Each take_ function reads one part of a rule, and returns the rest, or NULL if invalid. */
 static char *take_scheme(char *text, struct rule *rule)
 {
 	for (size_t i = 0; i < COUNT_OF(schemes); i++)
@@ -34,11 +36,16 @@ static char *take_scheme(char *text, struct rule *rule)
 
 static char *take_scope(char *text, struct rule *rule)
 {
-	bool star = text_starts_with(text, "*.");
-	rule->scope = star             ? RULE_SUBDOMAINS
-	              : text[0] == '.' ? RULE_HOST | RULE_SUBDOMAINS
-	                               : RULE_HOST;
-	return text + (star ? 2 : text[0] == '.');
+	if (text_starts_with(text, "*.")) {
+		rule->scope = RULE_SUBDOMAINS;
+		return text + 2;
+	}
+	if (text[0] == '.') {
+		rule->scope = RULE_HOST | RULE_SUBDOMAINS;
+		return text + 1;
+	}
+	rule->scope = RULE_HOST;
+	return text;
 }
 
 static char *take_port(char *text, struct rule *rule)
@@ -58,7 +65,8 @@ static int parse(char *text, struct rule *rule, struct error *err)
 {
 	struct address address;
 	*rule = (struct rule){.scheme = SCHEME_TLS};
-	if (!(text = take_scheme(text, rule)))
+	text = take_scheme(text, rule);
+	if (!text)
 		return error_invalid(err, "the scheme must be https, http or tcp");
 	char *rest = text + strcspn(text, "/?#");
 	if (*rest && strcmp(rest, "/") != 0)
@@ -109,9 +117,11 @@ int rule_check_allow(const struct rule *rule, struct error *err)
 
 char *rule_format(const struct rule *rule)
 {
-	const char *scope = rule->scope == RULE_HOST         ? ""
-	                    : rule->scope == RULE_SUBDOMAINS ? "*."
-	                                                     : ".";
+	const char *scope = ".";
+	if (rule->scope == RULE_HOST)
+		scope = "";
+	else if (rule->scope == RULE_SUBDOMAINS)
+		scope = "*.";
 	if (!rule->port)
 		return mem_format("%s%s", scope, rule->host.text);
 	size_t i = 0;

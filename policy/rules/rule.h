@@ -3,7 +3,7 @@
 
 #include "policy/rules/hostname.h"
 
-/* What a connection may carry. These are bits, since several rules may cover one port. */
+/* What a connection may carry. The values are bits, since several rules may cover one port. */
 enum scheme { SCHEME_TLS = 1, SCHEME_HTTP = 2, SCHEME_TCP = 4, SCHEME_ANY = 7 };
 
 enum rule_scope { RULE_HOST = 1, RULE_SUBDOMAINS = 2 };

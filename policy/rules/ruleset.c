@@ -14,9 +14,12 @@ static int add_rules(struct ruleset *rules, const cJSON *list, bool denies, size
 		struct ruleset_entry **first =
 			table_obtain(&rules->hosts, rule.host.text, sizeof *first);
 		struct ruleset_entry *entry = &rules->entries[(*used)++];
-		*entry = (struct ruleset_entry){*first,      rule.scope,
-		                                rule.scheme, denies ? rule.port : rule_port(&rule),
-		                                denies,      item};
+		*entry = (struct ruleset_entry){.next = *first,
+		                                .scope = rule.scope,
+		                                .scheme = rule.scheme,
+		                                .port = denies ? rule.port : rule_port(&rule),
+		                                .denies = denies,
+		                                .source = item};
 		*first = entry;
 	}
 	return 0;
@@ -57,7 +60,7 @@ int ruleset_load(struct ruleset *rules, const cJSON *network, struct error *err)
 	return 0;
 }
 
-static void weigh(struct verdict *verdict, const struct ruleset_entry *entry, uint16_t port)
+static void apply_entry(struct verdict *verdict, const struct ruleset_entry *entry, uint16_t port)
 {
 	if (entry->denies && (!entry->port || entry->port == port)) {
 		*verdict = (struct verdict){.denied = true, .source = entry->source};
@@ -73,10 +76,13 @@ static void weigh(struct verdict *verdict, const struct ruleset_entry *entry, ui
 /* A tcp:// rule carries any scheme. */
 static unsigned common_schemes(unsigned one, unsigned other)
 {
-	return !one || !other       ? 0
-	       : one & SCHEME_TCP   ? other
-	       : other & SCHEME_TCP ? one
-	                            : one & other;
+	if (!one || !other)
+		return 0;
+	if (one & SCHEME_TCP)
+		return other;
+	if (other & SCHEME_TCP)
+		return one;
+	return one & other;
 }
 
 struct verdict ruleset_judge(const struct ruleset *rules, const struct hostname *host,
@@ -90,14 +96,14 @@ struct verdict ruleset_judge(const struct ruleset *rules, const struct hostname 
 		for (const struct ruleset_entry *entry = first ? *first : NULL;
 		     entry && !verdict.denied; entry = entry->next)
 			if (entry->scope & scope)
-				weigh(&verdict, entry, port);
-		name = is_name ? strchr(name, '.') : NULL;
-		name = name ? name + 1 : NULL;
+				apply_entry(&verdict, entry, port);
+		const char *dot = is_name ? strchr(name, '.') : NULL;
+		name = dot ? dot + 1 : NULL;
 	}
-	/* An address would get around every denial by name. */
+	/* --allow-public is for names: an address would get around every denial by name. */
 	if (rules->allows_public && !verdict.denied && is_name && strchr(host->text, '.'))
-		weigh(&verdict, &(struct ruleset_entry){.scheme = SCHEME_TLS, .port = PORT_TLS},
-		      port);
+		apply_entry(&verdict,
+		            &(struct ruleset_entry){.scheme = SCHEME_TLS, .port = PORT_TLS}, port);
 	if (rules->only && !verdict.denied) {
 		verdict.schemes = common_schemes(verdict.schemes,
 		                                 ruleset_judge(rules->only, host, port).schemes);
@@ -118,7 +124,7 @@ bool ruleset_covers(const struct ruleset *rules, const struct rule *rule)
 	        ruleset_judge(rules, &below, rule_port(rule)).schemes & wanted);
 }
 
-/* The entries are linked from last to first. */
+/* Appends the request rules of a host's entries in the profile's order; the links run backwards. */
 static bool gather_requests(const struct ruleset_entry *entry, unsigned scope,
                             struct list *requests)
 {
@@ -138,15 +144,16 @@ static bool gather_requests(const struct ruleset_entry *entry, unsigned scope,
 bool ruleset_requests(const struct ruleset *rules, const struct hostname *host,
                       struct list *requests)
 {
-	bool governed = false;
+	bool has_rules = false;
 	const char *name = host->text;
 	for (unsigned scope = RULE_HOST; *name; scope = RULE_SUBDOMAINS) {
 		struct ruleset_entry *const *first = table_find(&rules->hosts, name);
-		governed |= first && gather_requests(*first, scope, requests);
+		has_rules |= first && gather_requests(*first, scope, requests);
 		name += strcspn(name, ".");
-		name += *name == '.';
+		if (*name == '.')
+			name++;
 	}
-	return governed;
+	return has_rules;
 }
 
 const struct address *ruleset_pin(const struct ruleset *rules, const struct hostname *host)

@@ -1,4 +1,8 @@
-/* Every decision on where a run may connect. Nothing here does any I/O. */
+/* Decides where a run may connect. Each allow or deny rule (rule.h) names a host (hostname.h), a
+ * scheme and a port. A ruleset indexes the rules by host, and judges a target by looking up its
+ * name and each parent domain; a deny rule always wins. The address that a name resolves to must
+ * also be public (address.h), and a site may have rules on its HTTP requests (requests.h). Nothing
+ * here does any I/O. */
 #pragma once
 
 #include "base/json.h"
@@ -12,7 +16,7 @@ struct ruleset_entry {
 	enum scheme scheme;
 	uint16_t port;
 	bool denies;
-	/* As the profile has it. */
+	/* The rule as the profile has it. */
 	const cJSON *source;
 };
 
@@ -21,11 +25,12 @@ struct ruleset {
 	struct table hosts;
 	struct ruleset_entry *entries;
 	bool allows_public;
-	/* What a host must pass as well, or NULL. */
+	/* network.only: a second allowlist that a host must pass as well, or NULL. */
 	struct ruleset *only;
+	/* The ranges of --allow-private. */
 	struct address_range *granted;
 	size_t granted_count;
-	/* From a name to a struct address. */
+	/* From a name to the struct address that --resolve pins it to. */
 	struct table pins;
 };
 
@@ -35,7 +40,7 @@ struct verdict {
 	bool denied;
 	/* Some other port or scheme of the host is allowed. */
 	bool known;
-	/* network.only leaves it out. */
+	/* network.only leaves the host out. */
 	bool excluded;
 	/* The rule that decided, or NULL. */
 	const cJSON *source;

@@ -1,4 +1,4 @@
-/* Which site and path an HTTP request is for. */
+/* Parses an HTTP request's target into its site and path. */
 #pragma once
 
 #include "policy/rules/rule.h"
@@ -7,7 +7,7 @@ struct url {
 	/* 0 for a target that is only a path. */
 	enum scheme scheme;
 	struct target target;
-	/* With its query; empty if the URL has none. It points into the text. */
+	/* The path with its query, or empty if the URL has none. Points into the parsed text. */
 	const char *path;
 };
 

@@ -46,7 +46,7 @@ static const struct {
 	{SCMP_SYS(write), ARG(0)},
 };
 
-/* Between loading the filter and the payload's first instruction, Paddock makes these. */
+/* The system calls that Paddock makes between loading the filter and starting the payload. */
 static const char *const needed_calls[] = {"execve", "read", "sendmsg"};
 
 struct stages {
@@ -76,9 +76,9 @@ static int add(scmp_filter_ctx stage, const struct policy_rule *rule)
 	return result == -EEXIST ? 0 : result;
 }
 
-/* Equality can be tested on the low half alone. An order cannot, so a call that has anything in
- * the high half is refused. */
-static int narrow(struct stages *stages, int syscall, struct scmp_arg_cmp *condition)
+/* Makes a condition on an `int` argument safe. Equality can be tested on the low 32 bits alone.
+ * Other comparisons cannot, so a call that sets any high bit is refused. */
+static int narrow_to_32_bits(struct stages *stages, int syscall, struct scmp_arg_cmp *condition)
 {
 	if (condition->op == SCMP_CMP_EQ) {
 		condition->op = SCMP_CMP_MASKED_EQ;
@@ -91,7 +91,10 @@ static int narrow(struct stages *stages, int syscall, struct scmp_arg_cmp *condi
 		return 0;
 	}
 	struct policy_rule guard = {
-		syscall, SCMP_ACT_ERRNO(EPERM), 1, {{condition->arg, SCMP_CMP_GT, UINT32_MAX, 0}}};
+		.syscall = syscall,
+		.action = SCMP_ACT_ERRNO(EPERM),
+		.condition_count = 1,
+		.conditions = {{.arg = condition->arg, .op = SCMP_CMP_GT, .datum_a = UINT32_MAX}}};
 	return add(stages->refusing, &guard);
 }
 
@@ -99,7 +102,7 @@ static int add_rule(struct stages *stages, struct policy_rule rule, uint32_t def
 {
 	for (unsigned i = 0; i < rule.condition_count; i++)
 		if (is_int(rule.syscall, rule.conditions[i].arg))
-			TRY(narrow(stages, rule.syscall, &rule.conditions[i]));
+			TRY(narrow_to_32_bits(stages, rule.syscall, &rule.conditions[i]));
 	if (!filter_allows(rule.action))
 		return add(stages->refusing, &rule);
 	return rule.action == default_action ? 0 : add(stages->allowing, &rule);
@@ -122,8 +125,8 @@ static int append_stage(struct filter *filter, scmp_filter_ctx stage)
 	return 0;
 }
 
-/* A policy that refuses by default knows the calls that it names; any other, those that this
- * libseccomp could have named. */
+/* Marks the calls that a policy knows: those it names if it denies by default, and otherwise all
+ * that libseccomp knows. Other recent calls get ENOSYS. */
 static void mark_known(const struct policy *policy, bool known[FIXED_SYSCALL_END])
 {
 	for (size_t i = 0; i < policy->count; i++)

@@ -1,5 +1,7 @@
-/* From a policy to one filter in three stages: the fixed rules, then the policy's refusals, then
- * what it allows. So a refusal wins wherever two rules match. */
+/* Builds the payload's seccomp filter. A policy in Docker's JSON format is parsed into rules
+ * (policy.h), and compiled with libseccomp into one BPF program (filter.h). The program has three
+ * stages: the fixed rules that no policy can change (fixed.h), then the policy's denials, then what
+ * it allows. So a denial wins wherever two rules match. */
 #pragma once
 
 #include "sandbox/seccomp/filter.h"
@@ -7,5 +9,5 @@
 /* Compiles the text of a Docker-format policy for this kernel. */
 int compile_policy(const char *text, struct filter *filter, struct error *err);
 
-/* The same for a file. */
+/* Reads the policy at `path`, and compiles it as compile_policy does. */
 int compile_policy_file(const char *path, struct filter *filter, struct error *err);

@@ -28,8 +28,8 @@ uint32_t filter_verdict_on(const struct filter *filter, int syscall);
 
 bool filter_allows(uint32_t verdict);
 
-/* A copy that asks a listener about each exec, and with `denials`, wherever `filter` refuses with
- * an errno. */
+/* A copy of `filter` that sends a seccomp notification for each exec and, with `denials`, wherever
+ * `filter` returns an errno. */
 struct filter filter_asking(const struct filter *filter, bool denials);
 
 /* Loads the filter. With `listener`, stores the descriptor on which notifications arrive. */

@@ -45,16 +45,16 @@ static const struct sock_filter forbidden_calls[] = {
 	REFUSE_IF(SYS_io_uring_setup, EPERM),
 	REFUSE_IF(SYS_io_uring_enter, EPERM),
 	REFUSE_IF(SYS_io_uring_register, EPERM),
-	/* Keys belong to a uid, and would outlive the run that leased it. */
+	/* Kernel keyrings belong to a uid, and would outlive the run that leased it. */
 	REFUSE_IF(SYS_add_key, EPERM),
 	REFUSE_IF(SYS_request_key, EPERM),
 	REFUSE_IF(SYS_keyctl, EPERM),
 	REFUSE_IF(SYS_bpf, EPERM),
-	/* Its flags are in memory, where no filter can read them. The C library then uses clone. */
+	/* clone3's flags are in memory, which no filter can read. libc then uses clone. */
 	REFUSE_IF(SYS_clone3, ENOSYS),
 };
 
-/* Both requests type into a terminal. */
+/* Both ioctls can inject input into a terminal. */
 static const struct sock_filter terminal_input[] = {
 	ONLY_FOR(SYS_ioctl),
 	LOAD(args[1]),
@@ -94,7 +94,7 @@ static const struct sock_filter sockets[] = {
 	REFUSE(EPERM),
 };
 
-/* Also covers the x32 ABI, whose numbers have bit 30 set. */
+/* ENOSYS for unknown recent calls, and for the x32 ABI, whose numbers have bit 30 set. */
 static void append_unknown_calls(struct filter *filter, const bool known[FIXED_SYSCALL_END])
 {
 	struct sock_filter code[2 + FIXED_SYSCALL_END - FIXED_FIRST_RECENT + 1] = {

@@ -14,7 +14,7 @@
 #error "Paddock supports x86-64 and arm64"
 #endif
 
-/* Docker grants this one by default, and Chromium uses it inside its own user namespace. */
+/* The only capability that counts as held. Docker grants it by default, and Chromium uses it. */
 #define HELD_CAPABILITY "CAP_SYS_CHROOT"
 
 struct setting {
@@ -27,7 +27,7 @@ struct word {
 	uint32_t value;
 };
 
-/* `architectures`, `archMap` and `flags` are read past: only the native ABI is ever allowed. */
+/* `architectures`, `archMap` and `flags` are ignored: only the native ABI is ever allowed. */
 static const struct setting policy_keys[] = {
 	{"defaultAction", cJSON_String}, {"defaultErrnoRet", cJSON_Number},
 	{"defaultErrno", cJSON_String},  {"architectures", cJSON_Array},
@@ -44,7 +44,7 @@ static const struct setting rule_keys[] = {
 	{"comment", cJSON_String},  {0},
 };
 
-static const struct setting scope_keys[] = {
+static const struct setting applicability_keys[] = {
 	{"arches", cJSON_Array}, {"caps", cJSON_Array}, {"minKernel", cJSON_String}, {0}};
 
 static const struct setting condition_keys[] = {
@@ -142,20 +142,20 @@ static size_t count_equal(const cJSON *list, const char *text)
 	return count;
 }
 
-static bool is_included(const cJSON *scope, const char *kernel)
+static bool is_included(const cJSON *criteria, const char *kernel)
 {
-	const cJSON *arches = json_get(scope, "arches");
-	const cJSON *caps = json_get(scope, "caps");
+	const cJSON *arches = json_get(criteria, "arches");
+	const cJSON *caps = json_get(criteria, "caps");
 	return (!json_first(arches) || count_equal(arches, NATIVE_ARCH)) &&
 	       count_equal(caps, HELD_CAPABILITY) == (size_t)cJSON_GetArraySize(caps) &&
-	       strverscmp(kernel, json_text(scope, "minKernel", "")) >= 0;
+	       strverscmp(kernel, json_text(criteria, "minKernel", "")) >= 0;
 }
 
-static bool is_excluded(const cJSON *scope, const char *kernel)
+static bool is_excluded(const cJSON *criteria, const char *kernel)
 {
-	const char *from = json_text(scope, "minKernel", "");
-	return count_equal(json_get(scope, "arches"), NATIVE_ARCH) ||
-	       count_equal(json_get(scope, "caps"), HELD_CAPABILITY) ||
+	const char *from = json_text(criteria, "minKernel", "");
+	return count_equal(json_get(criteria, "arches"), NATIVE_ARCH) ||
+	       count_equal(json_get(criteria, "caps"), HELD_CAPABILITY) ||
 	       (*from && strverscmp(kernel, from) >= 0);
 }
 
@@ -211,7 +211,7 @@ static int add_syscall(struct policy *policy, struct policy_rule rule, const cJS
 	if (!cJSON_IsString(name))
 		return error_invalid(err, "a name must be a string, not %s", json_type_name(name));
 	rule.syscall = seccomp_syscall_resolve_name(name->valuestring);
-	/* Passing over a name is safe only where the default refuses the call that was meant. */
+	/* Skipping a name is safe only where the default refuses the call that was meant. */
 	if (rule.syscall == __NR_SCMP_ERROR && rule.action != SCMP_ACT_ALLOW &&
 	    (policy->default_action == SCMP_ACT_ALLOW || policy->default_action == SCMP_ACT_LOG))
 		return error_invalid(err, "unknown system call \"%s\"", name->valuestring);
@@ -221,7 +221,10 @@ static int add_syscall(struct policy *policy, struct policy_rule rule, const cJS
 		return store(policy, &rule, err);
 	/* As in Docker, conditions are alternatives once two of them test the same argument. */
 	for (unsigned i = 0; i < rule.condition_count; i++) {
-		struct policy_rule one = {rule.syscall, rule.action, 1, {rule.conditions[i]}};
+		struct policy_rule one = {.syscall = rule.syscall,
+		                          .action = rule.action,
+		                          .condition_count = 1,
+		                          .conditions = {rule.conditions[i]}};
 		TRY(store(policy, &one, err));
 	}
 	return 0;
@@ -236,9 +239,9 @@ static int read_rule(const cJSON *object, const char *kernel, struct policy *pol
 	TRY(read_conditions(json_get(object, "args"), &rule, err));
 	const cJSON *includes = json_get(object, "includes");
 	const cJSON *excludes = json_get(object, "excludes");
-	if (cJSON_IsObject(includes) && check_keys(includes, scope_keys, err) < 0)
+	if (cJSON_IsObject(includes) && check_keys(includes, applicability_keys, err) < 0)
 		return error_context(err, "includes");
-	if (cJSON_IsObject(excludes) && check_keys(excludes, scope_keys, err) < 0)
+	if (cJSON_IsObject(excludes) && check_keys(excludes, applicability_keys, err) < 0)
 		return error_context(err, "excludes");
 	if (!is_included(includes, kernel) || is_excluded(excludes, kernel))
 		return 0;
