@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/message.h"
+#include "gate/admission.h"
 #include "gate/dial.h"
 #include "gate/http/serve.h"
 #include "gate/site.h"
@@ -59,11 +60,10 @@ static void serve_stream(struct connection *connection, uint16_t port)
 {
 	uint32_t address = dialled_address(connection->client.socket);
 	connection->target = (struct target){names_host(&connection->gate->names, address), port};
-	if (address == LAYOUT_GATE && port == LAYOUT_PROXY_PORT)
-		serve_proxy(connection);
-	else if (address == LAYOUT_GATE && port == LAYOUT_DNS_PORT)
+	bool for_proxy = address == LAYOUT_GATE && port == LAYOUT_PROXY_PORT;
+	if (address == LAYOUT_GATE && port == LAYOUT_DNS_PORT)
 		stub_serve_stream(connection);
-	else
+	else if (!for_proxy || serve_proxy(connection))
 		site_serve(connection);
 }
 
@@ -134,7 +134,7 @@ static bool refuse_syn(struct gate *gate, int fd)
 	if (size < 0 || !syn_read(packet, (size_t)size, &syn))
 		return size >= 0;
 	struct target target = {names_host(&gate->names, syn.to), syn.to_port};
-	enum denial_reason denial = site_judge(gate, &target, &(unsigned){SCHEME_ANY});
+	enum denial_reason denial = admission_judge(gate, &target, &(unsigned){SCHEME_ANY});
 	ledger_refuse(&gate->ledger, &target, denial ? denial : DENIAL_PORT, 0);
 	send_reset(fd, &syn);
 	return true;

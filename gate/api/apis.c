@@ -4,25 +4,6 @@
 
 #include <string.h>
 
-int apis_open(struct apis *apis, const cJSON *settings, struct error *err)
-{
-	apis->entries = json_get(settings, "apis");
-	apis->budget.ceilings = json_get(settings, "budget");
-	AUTO_JSON cJSON *scrubbing = cJSON_CreateObject();
-	cJSON *api_keys = json_set(scrubbing, "values", cJSON_CreateArray());
-	JSON_EACH (entry, apis->entries)
-		cJSON_AddItemToArray(api_keys, cJSON_Duplicate(json_get(entry, "secret"), false));
-	return redactor_load_declared(&apis->scrubber, scrubbing, err);
-}
-
-bool apis_has_host(const struct apis *apis, const char *host)
-{
-	JSON_EACH (entry, apis->entries)
-		if (strcmp(json_text(entry, "name", ""), host) == 0)
-			return true;
-	return false;
-}
-
 /* An API key is for one host, port and scheme. Among several there, the stand-in tells which. */
 static const cJSON *find_entry(const struct exchange *exchange)
 {
@@ -46,28 +27,6 @@ static const cJSON *find_entry(const struct exchange *exchange)
 static struct apis *apis_of(const struct call *call)
 {
 	return &call->exchange->connection->gate->apis;
-}
-
-static void note_text(struct call *call, const char *field, const char *text)
-{
-	AUTO_FREE char *clean =
-		redact_text(&call->exchange->connection->gate->ledger.redactor, text);
-	clean[strnlen(clean, 256)] = '\0';
-	json_set_text(call->event, field, clean);
-}
-
-bool call_refuse(struct call *call, unsigned status, const char *code, const char *why)
-{
-	note_text(call, "refused", why);
-	json_set_count(call->event, "status", status);
-	AUTO_JSON cJSON *body = cJSON_CreateObject();
-	json_set_text(body, "type", "error");
-	cJSON *error = json_set(body, "error", cJSON_CreateObject());
-	AUTO_FREE char *message = mem_format("paddock refused this call: %s", why);
-	json_set_text(error, "type", code);
-	json_set_text(error, "code", code);
-	json_set_text(error, "message", message);
-	return exchange_answer_json(call->exchange, status, body);
 }
 
 static bool refuse_for(struct call *call, const struct error *err)
@@ -170,7 +129,7 @@ static bool check_and_admit(struct call *call)
 		error_prepend(&err, "the body is not plain JSON");
 		return refuse_for(call, &err);
 	}
-	note_text(call, "model", json_text(outline.value, "model", ""));
+	call_note(call, "model", json_text(outline.value, "model", ""));
 	if (request_check(&call->context, &outline, request->body.length, &call->reservation,
 	                  &err) < 0)
 		return refuse_for(call, &err);
@@ -250,7 +209,7 @@ bool apis_serve(struct exchange *exchange)
 	AUTO_FREE char *path = mem_strndup(exchange->path, strcspn(exchange->path, "?"));
 	json_set_text(event, "host", exchange->connection->target.host.text);
 	json_set_text(event, "method", exchange->request.method);
-	note_text(&call, "path", path);
+	call_note(&call, "path", path);
 	json_set_count(event, "status", 0);
 	apis->calls = &call;
 	bool goes_on = serve(&call);

@@ -22,3 +22,6 @@ bool reply_pass(struct call *call);
 
 /* Answers in the shape of an API's own errors. Returns false. */
 bool call_refuse(struct call *call, unsigned status, const char *code, const char *why);
+
+/* Sets a field of the call's event to the start of `text`, without secrets. */
+void call_note(struct call *call, const char *field, const char *text);

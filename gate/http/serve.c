@@ -1,9 +1,9 @@
 #include "gate/http/serve.h"
 
+#include "gate/admission.h"
 #include "gate/dial.h"
 #include "gate/http/exchange.h"
 #include "gate/http/guard.h"
-#include "gate/site.h"
 #include "netns/layout.h"
 #include "policy/rules/url.h"
 
@@ -88,7 +88,7 @@ static bool serve_proxy_request(struct exchange *exchange)
 		return malformed(exchange, "a proxy needs a whole URL with a valid host");
 	connection->target = url.target;
 	unsigned schemes = url.scheme | SCHEME_TCP;
-	enum denial_reason denial = site_admit(connection, &schemes);
+	enum denial_reason denial = admission_decide(connection, &schemes);
 	if (denial)
 		return exchange_refuse(exchange, denial, url.scheme);
 	if (url.scheme == SCHEME_TLS)
@@ -109,8 +109,8 @@ static bool accept_connect(struct exchange *exchange)
 	connection->target = target;
 	stream_close(&connection->site);
 	unsigned schemes = SCHEME_ANY;
-	enum denial_reason denial = site_admit(connection, &schemes);
-	if (!denial && !site_is_inspected(connection->gate, &target, schemes))
+	enum denial_reason denial = admission_decide(connection, &schemes);
+	if (!denial && !admission_inspects(connection->gate, &target, schemes))
 		denial = dial_site(connection, NULL);
 	if (denial)
 		return exchange_refuse(exchange, denial, 0);
@@ -118,8 +118,7 @@ static bool accept_connect(struct exchange *exchange)
 	                    TASK_FOREVER) == 0;
 }
 
-/* True once a CONNECT has been accepted. */
-static bool serve_until_connect(struct connection *connection)
+bool serve_proxy(struct connection *connection)
 {
 	AUTO(exchange_free) struct exchange exchange = {connection};
 	for (;;) {
@@ -131,10 +130,4 @@ static bool serve_until_connect(struct connection *connection)
 		if (!serve_proxy_request(&exchange))
 			return false;
 	}
-}
-
-void serve_proxy(struct connection *connection)
-{
-	if (serve_until_connect(connection))
-		site_serve(connection);
 }

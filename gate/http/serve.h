@@ -9,5 +9,6 @@
 /* Serves requests, each of which must be for `connection->target`. */
 void serve_site(struct connection *connection);
 
-/* The explicit proxy: CONNECT, and requests that name their site. */
-void serve_proxy(struct connection *connection);
+/* The explicit proxy: CONNECT, and requests that name their site. True once a CONNECT has been
+ * accepted; the caller then serves the connection's target. */
+bool serve_proxy(struct connection *connection);
