@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, REPO
+from programs import linked_sources
 
 pytestmark = pytest.mark.aside
 
@@ -83,11 +84,6 @@ def test_struct_run_is_private_to_one_file():
     assert exported == {"run_perform", "run_refuse"}
 
 
-def linked_sources(program):
-    units = output("readelf", "--debug-dump=info", "--dwarf-depth=1", BUILD / program)
-    return sorted({*re.findall(r"\S+\.c$", units, re.MULTILINE)} & {*SOURCES})
-
-
 SANDBOX_CALLS = {
     *("clone", "clone3", "unshare", "setns", "chroot", "pivot_root", "mount", "umount", "umount2"),
     *("open_tree", "move_mount", "mount_setattr", "fsopen", "fsconfig", "fsmount", "fspick"),
@@ -96,8 +92,9 @@ SANDBOX_CALLS = {
 
 def sandbox_calls(program):
     """Those of the C library, those that are made by number, and Paddock's own for cgroups."""
-    names = symbols(BUILD / program)
-    for source in linked_sources(program):
+    names = set()
+    for source in {*linked_sources(BUILD / program)} & {*SOURCES}:
+        names |= symbols(object_of(source))
         names |= {*re.findall(r"syscall\(\s*SYS_(\w+)", (REPO / source).read_text())}
     return {name for name in names if name in SANDBOX_CALLS or name.startswith("cgroup_")}
 
@@ -120,5 +117,5 @@ def test_the_monitor_has_no_parser_and_three_libraries_at_most():
 
 
 def test_the_monitor_stays_within_5000_lines():
-    texts = [(REPO / name).read_text() for name in linked_sources("paddock-monitor")]
+    texts = [(REPO / name).read_text() for name in linked_sources(BUILD / "paddock-monitor")]
     assert 1000 < sum(len([*filter(None, text.splitlines())]) for text in texts) <= 5000

@@ -34,16 +34,12 @@ $(BUILD)/faulty/paddock-init: $(BUILD)/paddock-init
 # The programs without one control each. Altered sources take the place of the archive's.
 REMOVED = $(BUILD)/removed
 LINK_ALTERED = $(COMPILE) -O0 -g0 -w -Wl,--as-needed,--gc-sections -o $@ $@.*.c
-$(addprefix $(REMOVED)/%/,paddock):
-	$(LINK_ALTERED) $(call parts_of,$(@F)) $(LIBRARIES)
-$(REMOVED)/%/paddock-gate:
-	$(LINK_ALTERED) $(call parts_of,$(@F)) $(LIBRARIES)
-$(REMOVED)/%/paddock-collector:
+$(REMOVED)/%:
 	$(LINK_ALTERED) $(call parts_of,$(@F)) $(LIBRARIES)
 $(REMOVED)/%/paddock-init:
 	$(LINK_ALTERED) -static-pie $(BUILD)/lib/paddock-recorder.a && chmod 755 $@
 $(REMOVED)/made: tests/containment/removals.py $(BUILD)/paddock $(HELPERS)
-	+/usr/bin/python3 -B $< $(BUILD) && touch $@
+	+PYTHONPATH=tests /usr/bin/python3 -B $< $(BUILD) && touch $@
 
 # Helpers with a fault each, for the test that a sanitizer's report is noticed.
 FAULTY_HELPERS = $(BUILD)/overrunning-helper $(BUILD)/overflowing-helper

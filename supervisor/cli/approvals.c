@@ -80,11 +80,30 @@ static int deny(const struct arguments *arguments)
 	return answer(arguments->operands.items[0], false);
 }
 
-const struct command command_approvals = {"approvals", "[--json]",
-                                          "List what is waiting for a person", list_options, list};
+const struct command command_approvals = {
+	.name = "approvals",
+	.usage = "[--json]",
+	.summary = "List the requests that wait for a person's approval",
+	.options = list_options,
+	.perform = list,
+};
 
 const struct command command_approve = {
-	"approve", "REQUEST", "Say yes to one of those", no_options, approve, .min_operands = 1, 1};
+	.name = "approve",
+	.usage = "REQUEST",
+	.summary = "Approve a waiting request",
+	.options = no_options,
+	.perform = approve,
+	.min_operands = 1,
+	.max_operands = 1,
+};
 
 const struct command command_deny = {
-	"deny", "REQUEST", "Say no to one of those", no_options, deny, .min_operands = 1, 1};
+	.name = "deny",
+	.usage = "REQUEST",
+	.summary = "Deny a waiting request",
+	.options = no_options,
+	.perform = deny,
+	.min_operands = 1,
+	.max_operands = 1,
+};

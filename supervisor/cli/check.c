@@ -187,11 +187,13 @@ static int perform(const struct arguments *arguments)
 	return falls_short ? EXIT_FALLS_SHORT : 0;
 }
 
-const struct command command_check = {"check",
-                                      "[--url URL | --plan] [--strict] [--json] PROFILE",
-                                      "Validate a profile, describe it and grade it",
-                                      check_options,
-                                      perform,
-                                      .min_operands = 1,
-                                      1,
-                                      .for_anyone = true};
+const struct command command_check = {
+	.name = "check",
+	.usage = "[--url URL | --plan] [--strict] [--json] PROFILE",
+	.summary = "Validate a profile, and show what it allows and what it lacks",
+	.options = check_options,
+	.perform = perform,
+	.min_operands = 1,
+	.max_operands = 1,
+	.for_anyone = true,
+};

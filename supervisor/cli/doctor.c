@@ -32,5 +32,10 @@ static int perform(const struct arguments *arguments)
 	return failed ? EXIT_UNWELL : 0;
 }
 
-const struct command command_doctor = {"doctor", "[--json]", "Try what a run needs on this host",
-                                       doctor_options, perform};
+const struct command command_doctor = {
+	.name = "doctor",
+	.usage = "[--json]",
+	.summary = "Test whether this host can run sandboxes",
+	.options = doctor_options,
+	.perform = perform,
+};

@@ -26,7 +26,8 @@ enum { LAST_OUTPUT_MS = 100 };
 static const struct option exec_options[] = {
 	{"tty", 't', NULL, "Give the command a terminal of its own"},
 	{"interactive", 'i', NULL, "No effect: standard input is always passed on"},
-	{"redact", 0, "all|declared|none", "What is hidden on standard output", "redact_stdout"},
+	{"redact", 0, "all|declared|none", "Which secrets are hidden on standard output",
+         "redact_stdout"},
 	{"raw", 0, NULL, "Do not filter standard output and error"},
 	{0},
 };
@@ -123,17 +124,33 @@ static int perform_resume(const struct arguments *arguments)
 	return set_paused(arguments->operands.items[0], false);
 }
 
-const struct command command_exec = {"exec",
-                                     "[OPTIONS] ID [--] COMMAND...",
-                                     "Run another command in a run's sandbox",
-                                     exec_options,
-                                     perform_exec,
-                                     .min_operands = 2,
-                                     SIZE_MAX,
-                                     .command_at = 2};
+const struct command command_exec = {
+	.name = "exec",
+	.usage = "[OPTIONS] ID [--] COMMAND...",
+	.summary = "Run one more command in a running sandbox",
+	.options = exec_options,
+	.perform = perform_exec,
+	.min_operands = 2,
+	.max_operands = SIZE_MAX,
+	.command_at = 2,
+};
 
 const struct command command_pause = {
-	"pause", "ID", "Freeze a run", no_options, perform_pause, .min_operands = 1, 1};
+	.name = "pause",
+	.usage = "ID",
+	.summary = "Freeze a run, and stop its clock",
+	.options = no_options,
+	.perform = perform_pause,
+	.min_operands = 1,
+	.max_operands = 1,
+};
 
 const struct command command_resume = {
-	"resume", "ID", "Let it go on", no_options, perform_resume, .min_operands = 1, 1};
+	.name = "resume",
+	.usage = "ID",
+	.summary = "Continue a paused run",
+	.options = no_options,
+	.perform = perform_resume,
+	.min_operands = 1,
+	.max_operands = 1,
+};

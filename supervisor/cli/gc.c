@@ -60,7 +60,7 @@ static int perform(const struct arguments *arguments)
 const struct command command_gc = {
 	.name = "gc",
 	.usage = "[--older-than TIME]",
-	.summary = "Clear what crashed runs have left, and prune records",
+	.summary = "Clean up after crashed runs, and remove old records",
 	.options = gc_options,
 	.perform = perform,
 };

@@ -10,7 +10,7 @@
 enum { EXIT_ALTERED = 1 };
 
 static const struct option inspect_options[] = {
-	{"json", 0, NULL, "Print the result"},
+	{"json", 0, NULL, "Print the result as JSON"},
 	{"verify", 0, NULL, "Check the chain of events; the status is 1 if it is broken"},
 	{"attempt", 0, "N", "Show this attempt, not the last"},
 	{0},
@@ -130,11 +130,11 @@ static int perform(const struct arguments *arguments)
 
 const struct command command_inspect = {
 	.name = "inspect",
-	.for_submitters = true,
 	.usage = "[--json] [--verify] [--attempt N] ID",
-	.summary = "Describe a run",
+	.summary = "Show how a run ended, and what it used and published",
 	.options = inspect_options,
 	.perform = perform,
 	.min_operands = 1,
 	.max_operands = 1,
+	.for_submitters = true,
 };

@@ -69,7 +69,8 @@ static int perform(const struct arguments *arguments)
 const struct command command_learn = {
 	.name = "learn",
 	.usage = "[-o FILE] [OPTIONS] [--] [COMMAND...]",
-	.summary = "Run a trusted task with public hosts open, and write its tightest profile",
+	.summary =
+		"Run a trusted task with public hosts allowed, and write a profile of what it used",
 	.options = run_option_table,
 	.perform = perform,
 	.max_operands = SIZE_MAX,

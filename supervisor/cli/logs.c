@@ -20,7 +20,7 @@
 enum { CHUNK = 65536, FOLLOW_MS = 100 };
 
 static const struct option logs_options[] = {
-	{"follow", 'f', NULL, "Go on until the run ends"},
+	{"follow", 'f', NULL, "Keep printing until the run ends"},
 	{"events", 0, NULL, "Print the events, not the output"},
 	{"json", 0, NULL, "Print the events as they are stored, one JSON object a line"},
 	{"attempt", 0, "N", "Show this attempt, not the last"},
@@ -160,11 +160,11 @@ static int perform(const struct arguments *arguments)
 
 const struct command command_logs = {
 	.name = "logs",
-	.for_submitters = true,
 	.usage = "[-f] [--events | --json] [--attempt N] ID",
 	.summary = "Print a run's output or events",
 	.options = logs_options,
 	.perform = perform,
 	.min_operands = 1,
 	.max_operands = 1,
+	.for_submitters = true,
 };

@@ -18,7 +18,7 @@ static const struct command *const commands[] = {
 };
 
 #define OWN "own"
-#define OWN_SUMMARY "Before ps, logs, inspect, stop or kill: keep to the sudo user's own jobs"
+#define OWN_SUMMARY "Run ps, logs, inspect, stop or kill on the sudo user's own jobs only"
 
 static int print_overview(FILE *out)
 {

@@ -118,6 +118,10 @@ static int perform(const struct arguments *arguments)
 	return file || fputs(buffer_text(&out), stdout) >= 0 ? 0 : EXIT_REFUSED;
 }
 
-const struct command command_metrics = {"metrics", "[-o FILE]",
-                                        "Print totals in Prometheus's text format", metrics_options,
-                                        perform};
+const struct command command_metrics = {
+	.name = "metrics",
+	.usage = "[-o FILE]",
+	.summary = "Print totals over all runs, in Prometheus's text format",
+	.options = metrics_options,
+	.perform = perform,
+};

@@ -137,9 +137,9 @@ static int perform(const struct arguments *arguments)
 
 const struct command command_ps = {
 	.name = "ps",
-	.for_submitters = true,
 	.usage = "[-a] [--label KEY=VALUE] [--json]",
 	.summary = "List runs",
 	.options = ps_options,
 	.perform = perform,
+	.for_submitters = true,
 };

@@ -19,7 +19,7 @@
 enum { KILL_TIMEOUT_MS = 10000 };
 
 static const struct option stop_options[] = {
-	{"all", 'a', NULL, "Every run of this state directory"},
+	{"all", 'a', NULL, "Stop every run of this state directory"},
 	{0},
 };
 
@@ -159,20 +159,20 @@ static int perform_kill(const struct arguments *arguments)
 
 const struct command command_stop = {
 	.name = "stop",
-	.for_submitters = true,
 	.usage = "ID...|--all",
-	.summary = "End runs with TERM, and with KILL after their grace",
+	.summary = "Stop runs with SIGTERM, and with SIGKILL after the grace period",
 	.options = stop_options,
 	.perform = perform_stop,
 	.max_operands = SIZE_MAX,
+	.for_submitters = true,
 };
 
 const struct command command_kill = {
 	.name = "kill",
-	.for_submitters = true,
 	.usage = "ID...|--all",
-	.summary = "End runs at once",
+	.summary = "Stop runs at once: the emergency stop",
 	.options = stop_options,
 	.perform = perform_kill,
 	.max_operands = SIZE_MAX,
+	.for_submitters = true,
 };

@@ -162,10 +162,12 @@ static int perform(const struct arguments *arguments)
 	return result < 0 ? say_error(&err) : 0;
 }
 
-const struct command command_watch = {"watch",
-                                      "[--port PORT] ID",
-                                      "Serve a live view of a run, with a stop button",
-                                      watch_options,
-                                      perform,
-                                      .min_operands = 1,
-                                      1};
+const struct command command_watch = {
+	.name = "watch",
+	.usage = "[--port PORT] ID",
+	.summary = "Serve a web page that shows a run live, and can stop it",
+	.options = watch_options,
+	.perform = perform,
+	.min_operands = 1,
+	.max_operands = 1,
+};

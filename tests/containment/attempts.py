@@ -14,7 +14,7 @@ import struct
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import BUILD, REPO, SLOTS, children_of, read_quietly, wait_until
+from harness import BUILD, REPO, SLOTS, children_of, monitor_of, read_quietly, wait_until
 from terminal import Terminal
 
 INTRUDER = ("--mount", f"{BUILD}/intruder:/intruder", "-w", "/")
@@ -185,7 +185,10 @@ def outlive_the_supervisor_while_paused(paddock):
     with another_run(paddock, "--id=paused") as (running, init, payload):
         assert paddock.command("pause", "paused").code == 0
         handle = os.pidfd_open(int(init.name))
+        monitor = monitor_of(running.process.pid)
+        os.kill(monitor, signal.SIGSTOP)
         running.process.kill()
+        os.kill(monitor, signal.SIGKILL)
         survived = not select.select([handle], [], [], 3)[0]
         if survived:
             signal.pidfd_send_signal(handle, signal.SIGKILL)

@@ -10,50 +10,48 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-REPO = Path(__file__).resolve().parent.parent.parent
-SANDBOX, PAYLOAD, INIT = (
-    "sandbox/container/start.c",
-    "sandbox/container/payload.c",
-    "helpers/init/main.c",
-)
-FIXED, CREDENTIALS = "sandbox/seccomp/fixed.c", "base/credentials.c"
-LAUNCH, PROMPT = "supervisor/run/launch.c", "supervisor/approvals/prompt.c"
-SURVEY = "helpers/collector/survey.c"
-HELPERS = {
-    INIT: "paddock-init",
-    "helpers/common/confine.c": "paddock-gate",
-    "netns/gate/": "paddock-gate",
-    "supervisor/collector/": "paddock-collector",
-}
+from programs import PROGRAMS, REPO, linked_sources
 
-HOST_ROOT = (SANDBOX, "ROOT_AGENT_ID, spec->root->owner,", "ROOT_AGENT_ID, 0,")
+SANDBOX, PAYLOAD = "sandbox/container/start.c", "sandbox/container/payload.c"
+CONTAINER, INIT = "sandbox/container/container.c", "helpers/init/main.c"
+FIXED, CREDENTIALS = "sandbox/seccomp/fixed.c", "base/credentials.c"
+LIFECYCLE, PROMPT = "supervisor/run/lifecycle.c", "supervisor/approvals/prompt.c"
+SURVEY = "helpers/collector/survey.c"
+
+HOST_ROOT = (SANDBOX, "ROOT_AGENT_ID, start->grant->payload_id,", "ROOT_AGENT_ID, 0,")
 PASS_WITH_HIGH_BITS = """BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 28), IF_EQUAL(0, 1, 0),
     RETURN(FILTER_UNDECIDED)"""
+END_WITH_THE_PAYLOAD = """if (lifecycle->outcome.status >= 0 && reported->phase == PHASE_RUNNING)
+    on_init_end(lifecycle, lifecycle->init.pidfd);"""
 SHOW = """char *getenv(const char *);
     root_add(root, ROOT_BIND, "/run/paddock/slots", "/run/paddock/slots");
     root_add(root, ROOT_BIND, "/state", getenv("PADDOCK_STATE_DIR"));"""
 
 
 def without_namespace(flag):
-    return SANDBOX, "init_door, SANDBOX_NAMESPACES,", f"init_door, SANDBOX_NAMESPACES & ~{flag},"
+    return SANDBOX, "CONTAINER_NAMESPACES,", f"CONTAINER_NAMESPACES & ~{flag},"
 
 
 REMOVALS = {
     "refusal": [(SANDBOX, "return process_reset(err);", "process_reset(err); return 0;")],
     "closing": [("base/fd.c", "close_range(0, ~0U, CLOSE_RANGE_CLOEXEC) < 0", "0")],
-    "environment": [(LAUNCH, "= plan->environment.items", "= __environ")],
+    "environment": [(CONTAINER, "= launch->environment.items", "= __environ")],
     "leased-uid": [HOST_ROOT],
     "undumpable": [(INIT, "PR_SET_DUMPABLE, 0,", "PR_SET_DUMPABLE, 1,")],
     "init-environment": [(SANDBOX, "(char *[]){NULL}", "environ")],
-    "mount-by-fd": [("supervisor/plan/source.c", 'source->fd, "", 0', "AT_FDCWD, source->path, 0")],
+    "mount-by-fd": [("sandbox/container/sources.c", 'step->fd, "", 0', "AT_FDCWD, step->text, 0")],
     "overlay": [("sandbox/container/enter.c", "step->kind == ROOT_OVERLAY || ", "")],
     "emptying": [
         (INIT, "-1);\n\t_exit(0);", "-1); sleep(2); _exit(0);"),
+        (CONTAINER, "\tsend_signal(sandbox, SIGKILL);", ""),
+        (CONTAINER, "child_reap(&container->init)", "0"),
         (
-            "supervisor/run/loop.c",
-            "run->init.pid || run->recorder.pid || run->network.gate.pid",
-            "run->payload_status < 0",
+            LIFECYCLE,
+            "struct lifecycle {",
+            "static void on_init_end(void *, int); struct lifecycle {",
         ),
+        (LIFECYCLE, "\tfollow_holds(lifecycle);", END_WITH_THE_PAYLOAD),
+        (LIFECYCLE, "!spec->hooks->has_output(spec->owner)", "true"),
     ],
     "single-links": [(SURVEY, "item->links != 1", "0")],
     "no-following": [(SURVEY, "AT_SYMLINK_NOFOLLOW", "0"), (SURVEY, " | RESOLVE_NO_SYMLINKS", "")],
@@ -65,20 +63,23 @@ REMOVALS = {
     "terminal-ioctls": [(FIXED, "APPEND(filter, terminal_input);", "")],
     "low-bits": [(FIXED, "ONLY_FOR(SYS_ioctl),", f"ONLY_FOR(SYS_ioctl), {PASS_WITH_HIGH_BITS},")],
     "one-abi": [(FIXED, "RETURN(SECCOMP_RET_KILL_PROCESS)", "RETURN(SECCOMP_RET_ALLOW)")],
-    "own-streams": [(LAUNCH, "{streams[0], streams[1]", "{0, streams[1]")],
-    "still-prompt": [
-        (PROMPT, "helper_signal(&run->recorder, SIGSTOP);\n\tif (run->recorder.pid)", "if (0)")
+    "own-streams": [
+        (
+            CONTAINER,
+            "= fd_take(&container->streams[i])",
+            "= i ? fd_take(&container->streams[i]) : dup(0)",
+        )
     ],
+    "still-prompt": [(PROMPT, "recorder_suspend(prompt->recorder, true);", "")],
     "typed-ahead": [(PROMPT, "tcflush(prompt->fd, TCIFLUSH) == 0 &&", "")],
-    "leased-owner": [(SANDBOX, "setresuid(0, spec->init_id, 0)", "setresuid(0, 0, 0)")],
+    "leased-owner": [(SANDBOX, "setresuid(0, start->grant->init_id, 0)", "setresuid(0, 0, 0)")],
     "thawed-init": [
-        (LAUNCH, ".init_door = &helpers_door", ".init_door = &payload_door"),
+        (CONTAINER, "= &helpers_cgroup", "= &launch.cgroup_fds"),
         (CREDENTIALS, "PR_SET_PDEATHSIG, SIGKILL", "PR_SET_PDEATHSIG, 0"),
     ],
     "escaping": [("supervisor/caller/say.c", "text_escape(text)", "mem_strdup(text)")],
     "allowlist": [
         (PAYLOAD, "filter_load(payload->filter, payload->listens ? &listener : NULL, &err)", "0"),
-        (LAUNCH, "= standby_is_possible(run)", "= false"),
     ],
     "fixed-calls": [(FIXED, "APPEND(filter, forbidden_calls);", "")],
     "fixed-sockets": [(FIXED, "APPEND(filter, sockets);", "")],
@@ -99,14 +100,18 @@ REMOVALS = {
     "net-namespace": [without_namespace("CLONE_NEWNET")],
     "own-root": [
         HOST_ROOT,
-        ("supervisor/plan/system.c", "\tint terminals =", f"{SHOW} int terminals ="),
+        ("supervisor/plan/system.c", "\tTRY(tree ?", f"{SHOW} TRY(tree ?"),
     ],
-    "empty-root": [("helpers/common/confine.c", "chroot(EMPTY_DIR) < 0", "0")],
+    "empty-root": [("helpers/common/confine.c", "chroot(argv[2]) < 0", "0")],
 }
 
 
-def program_of(file):
-    return next((name for start, name in HELPERS.items() if file.startswith(start)), "paddock")
+def programs_with(top, file):
+    """Of the files that init shares with other programs, its own copy is left as it is."""
+    if file == INIT:
+        return ["paddock-init"]
+    others = [name for name in PROGRAMS if name != "paddock-init"]
+    return [name for name in others if file in linked_sources(top / name)]
 
 
 def build(top, name):
@@ -117,13 +122,15 @@ def build(top, name):
         text = texts.get(file) or (REPO / file).read_text()
         assert text.count(old) == 1, f"{name}: {file} must have this once: {old}"
         texts[file] = text.replace(old, new)
+    programs = set()
     for file, text in texts.items():
-        (folder / f"{program_of(file)}.{Path(file).name}").write_text(text)
-    programs = {program_of(file) for file in texts}
+        for program in programs_with(top, file):
+            (folder / f"{program}.{Path(file).name}").write_text(text)
+            programs.add(program)
     targets = [folder / program for program in programs]
     make = ["make", "-s", f"BUILD={top}", *targets]
     subprocess.run(make, cwd=REPO, check=True, close_fds=False)
-    for program in {"paddock", "paddock-recorder", *HELPERS.values()} - programs:
+    for program in {*PROGRAMS} - programs:
         (folder / program).hardlink_to(top / program)
 
 
