@@ -27,6 +27,9 @@ enum sandbox_role {
 	SANDBOX_ROLES
 };
 
+/* The files that the caller has named: with --result, and with the -o of `paddock learn`. */
+enum caller_file_role { CALLER_FILE_RESULT, CALLER_FILE_LEARNED, CALLER_FILES };
+
 enum stop_file { STOP_FILE_OF_ALL, STOP_FILE_OF_RUN, STOP_FILES };
 
 /* The comment on each request says what it uses of struct monitor_request, and then "->" and what
@@ -91,8 +94,8 @@ enum monitor_request_type {
 	MONITOR_CHANGE_RECORD,
 	/* Ends every process of the run, and removes its cgroups, its socket and its lease. */
 	MONITOR_RELEASE,
-	/* text: what the file of --result gets. */
-	MONITOR_WRITE_RESULT,
+	/* subject: an enum caller_file_role; text: what that file gets. */
+	MONITOR_WRITE_CALLER_FILE,
 	MONITOR_PRUNE,
 	MONITOR_REQUEST_TYPES
 };

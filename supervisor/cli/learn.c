@@ -4,12 +4,13 @@
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/run_options.h"
 #include "supervisor/cli/show.h"
+#include "supervisor/client/client.h"
 #include "supervisor/profile/profile.h"
 
 static int prepare(const struct arguments *arguments, struct run_options *options, cJSON **given,
                    struct error *err)
 {
-	const char *file = options_get(arguments, "output");
+	const char *file = options->learned_file = options_get(arguments, "output");
 	if (options->detached)
 		return error_invalid(err, "learn waits for its task, so it takes no -d");
 	if (file)
@@ -25,9 +26,10 @@ static int prepare(const struct arguments *arguments, struct run_options *option
 	return 0;
 }
 
-static int write_profile(const struct run_options *options, const cJSON *given, const char *file)
+static int write_profile(const struct run_options *options, const cJSON *given)
 {
 	struct error err;
+	const char *file = options->learned_file;
 	AUTO_LIST struct list notes = {0};
 	AUTO_JSON cJSON *profile = NULL;
 	if (learn_profile(options->profile_name, given, options->report, &profile, &notes, &err) <
@@ -38,7 +40,8 @@ static int write_profile(const struct run_options *options, const cJSON *given, 
 	AUTO_FREE char *text = json_format(profile, true);
 	if (!file)
 		show_json(profile);
-	else if (caller_write_file(file, text, &err) < 0)
+	else if (client_write_caller_file(*options->kept_monitor, CALLER_FILE_LEARNED, text, &err) <
+	         0)
 		return say_error(&err);
 	if (file && !options->quiet)
 		say("wrote %s; read it, and grade it with `paddock check`", file);
@@ -51,6 +54,8 @@ static int perform(const struct arguments *arguments)
 	struct run_options options = run_options_read(arguments);
 	AUTO_JSON cJSON *given = NULL;
 	AUTO_JSON cJSON *report = options.report = cJSON_CreateObject();
+	AUTO_CLIENT struct client *monitor = NULL;
+	options.kept_monitor = &monitor;
 	int status =
 		prepare(arguments, &options, &given, &err) < 0 ? run_refuse(&options, &err) : 0;
 	if (!status) {
@@ -61,7 +66,7 @@ static int perform(const struct arguments *arguments)
 	if (status || cJSON_IsNull(json_get(report, "result.payload.exit_code")))
 		say("the task did not run to a good end, so no profile is written");
 	else
-		status = write_profile(&options, given, options_get(arguments, "output"));
+		status = write_profile(&options, given);
 	json_release(&options.profile);
 	return status;
 }

@@ -189,6 +189,13 @@ int client_seal(struct client *client, struct run_spec *spec, struct error *err)
 	return 0;
 }
 
+int client_write_caller_file(struct client *client, enum caller_file_role role, const char *text,
+                             struct error *err)
+{
+	struct monitor_request request = {.subject = role, .text = (char *)text};
+	return client_ask(client, MONITOR_WRITE_CALLER_FILE, request, NULL, err);
+}
+
 bool client_is_sealed(const struct client *client)
 {
 	return client && client->is_sealed;

@@ -49,5 +49,9 @@ int client_make_cgroups(struct client *client, struct resource_limits limits, in
 
 int client_seal(struct client *client, struct run_spec *spec, struct error *err);
 
+/* Writes a file that was named at the seal. Only after the release. */
+int client_write_caller_file(struct client *client, enum caller_file_role role, const char *text,
+                             struct error *err);
+
 /* False for NULL. */
 bool client_is_sealed(const struct client *client);

@@ -14,7 +14,8 @@ void run_spec_free(struct run_spec *spec)
 		mem_release(&spec->stop_files[i]);
 	for (size_t i = 0; i < DESTINATIONS; i++)
 		delivery_free(&spec->deliveries[i]);
-	caller_file_close(&spec->result);
+	for (size_t i = 0; i < CALLER_FILES; i++)
+		caller_file_close(&spec->caller_files[i]);
 	host_command_free(&spec->hook);
 }
 
@@ -67,9 +68,11 @@ void exchange_run_spec(struct pack *pack, struct run_spec *spec)
 		pack_text(pack, &spec->stop_files[i]);
 	for (size_t i = 0; i < DESTINATIONS; i++)
 		exchange_delivery(pack, &spec->deliveries[i]);
-	pack_text(pack, &spec->result.path);
-	pack_fd(pack, &spec->result.stream);
-	PACK(pack, spec->result.owner);
+	for (size_t i = 0; i < CALLER_FILES; i++) {
+		pack_text(pack, &spec->caller_files[i].path);
+		pack_fd(pack, &spec->caller_files[i].stream);
+		PACK(pack, spec->caller_files[i].owner);
+	}
 	host_command_pack(pack, &spec->hook);
 }
 

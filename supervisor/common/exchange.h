@@ -30,7 +30,7 @@ struct run_spec {
 	/* Each may be NULL. */
 	char *stop_files[STOP_FILES];
 	struct delivery deliveries[DESTINATIONS];
-	struct caller_file result;
+	struct caller_file caller_files[CALLER_FILES];
 	struct host_command hook;
 };
 
@@ -38,7 +38,7 @@ struct run_spec {
 	((struct run_spec){.lease = -1, \
 	                   .record = -1, \
 	                   .deliveries = {DELIVERY_NONE, DELIVERY_NONE}, \
-	                   .result = CALLER_FILE_NONE})
+	                   .caller_files = {CALLER_FILE_NONE, CALLER_FILE_NONE}})
 
 /* Closes its descriptors, and touches no file. */
 void run_spec_free(struct run_spec *spec);

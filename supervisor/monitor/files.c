@@ -52,11 +52,12 @@ int serve_change_record(struct monitor *monitor, struct call *call, struct error
 	return record_files_change(run->record, run->record_path, &change, err);
 }
 
-int serve_write_result(struct monitor *monitor, struct call *call, struct error *err)
+int serve_write_caller_file(struct monitor *monitor, struct call *call, struct error *err)
 {
-	if (!monitor->run.result.path || !call->request.text)
-		return error_invalid(err, "the run has no result file");
-	return caller_file_write(&monitor->run.result, call->request.text, err);
+	const struct caller_file *file = &monitor->run.caller_files[call->request.subject];
+	if (!file->path || !call->request.text)
+		return error_invalid(err, "the caller has named no such file");
+	return caller_file_write(file, call->request.text, err);
 }
 
 /* Pruning has to read other records, so it is a program of its own. */

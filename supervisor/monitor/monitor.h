@@ -81,4 +81,4 @@ monitor_handler serve_start_helper, serve_start_hook, serve_signal_child, serve_
 
 /* files.c */
 monitor_handler serve_find_stop_file, serve_create_output, serve_commit, serve_change_record,
-	serve_write_result, serve_prune;
+	serve_write_caller_file, serve_prune;

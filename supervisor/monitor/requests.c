@@ -62,7 +62,8 @@ static const struct rule {
 	[MONITOR_CHANGE_RECORD] = {serve_change_record, UNPRIVILEGED | MONITOR_RELEASED, ANY,
                                    RECORD_FILES, 2},
 	[MONITOR_RELEASE] = {serve_release, UNSEALED | ACTIVE, 1},
-	[MONITOR_WRITE_RESULT] = {serve_write_result, MONITOR_RELEASED, 1},
+	[MONITOR_WRITE_CALLER_FILE] = {serve_write_caller_file, MONITOR_RELEASED, CALLER_FILES,
+                                       CALLER_FILES},
 	[MONITOR_PRUNE] = {serve_prune, MONITOR_RELEASED, 1},
 };
 

@@ -16,6 +16,8 @@ struct run_options {
 	size_t base_output_rules;
 	const char *id;
 	const char *result_file;
+	/* Where `paddock learn` will write its profile. */
+	const char *learned_file;
 	const char *stop_file;
 	const char *cgroup_parent;
 	const char *out_dir;
@@ -31,6 +33,8 @@ struct run_options {
 	bool learns;
 	/* Gets the "result", and the "rules" for what was reached; or NULL. */
 	cJSON *report;
+	/* Gets the monitor, which alone can write `learned_file` once the run is over; or NULL. */
+	struct client **kept_monitor;
 	/* What stop_mark_read gave when the command began. */
 	struct stop_mark stop_mark;
 	/* Rewrites advice that names options of `run`, for a command that lacks them; or NULL. */

@@ -316,8 +316,11 @@ static int give_up_root(struct run *run, struct error *err)
 {
 	const struct run_context *context = &run->context;
 	struct run_spec *spec = &run->spec;
-	if (context->options->result_file)
-		TRY(caller_open_file(context->options->result_file, &spec->result, err));
+	const char *named[CALLER_FILES] = {[CALLER_FILE_RESULT] = context->options->result_file,
+	                                   [CALLER_FILE_LEARNED] = context->options->learned_file};
+	for (size_t i = 0; i < CALLER_FILES; i++)
+		if (named[i])
+			TRY(caller_open_file(named[i], &spec->caller_files[i], err));
 	run->service_manager = notify_connect();
 	spec->lease_path = lease_path(run->slot.lease.slot, "");
 	spec->socket_path = lease_path(run->slot.lease.slot, SLOT_SOCKET_SUFFIX);
@@ -327,7 +330,8 @@ static int give_up_root(struct run *run, struct error *err)
 	sent.record = run->record.dir;
 	TRY(client_seal(context->monitor, &sent, err));
 	lease_close(&run->slot.lease);
-	fd_close(&spec->result.stream);
+	for (size_t i = 0; i < CALLER_FILES; i++)
+		caller_file_close(&spec->caller_files[i]);
 	run->record.change = change_through_monitor;
 	run->record.changer = context->monitor;
 	return credentials_drop(slot_id(&run->slot, LEASE_FRONT), err);
@@ -454,8 +458,7 @@ static int write_result_file(const struct run *run, struct error *err)
 		return 0;
 	if (!client_is_sealed(run->context.monitor))
 		return caller_write_file(path, text, err);
-	return client_ask(run->context.monitor, MONITOR_WRITE_RESULT,
-	                  (struct monitor_request){.text = text}, NULL, err);
+	return client_write_caller_file(run->context.monitor, CALLER_FILE_RESULT, text, err);
 }
 
 static void fail_late(struct run *run, const struct error *err, uint64_t duration_ms)
@@ -548,6 +551,8 @@ static int finish(struct run *run)
 	timings_mark(&run->timings, TIMING_RESULT);
 	if (context->options->timings)
 		timings_say(&run->timings);
+	if (context->options->kept_monitor)
+		*context->options->kept_monitor = mem_take(&run->context.monitor);
 	return sink_reported(context->sink)->ending.exit_code;
 }
 
