@@ -62,6 +62,7 @@ static const char *const background_hosts[] = {
 	"android.clients.google.com",
 	"clients2.google.com",
 	"clientservices.googleapis.com",
+	"connectivitycheck.gstatic.com",
 	"content-autofill.googleapis.com",
 	"edgedl.me.gvt1.com",
 	"google.com",

@@ -5,7 +5,7 @@ import { Browser, BrowserContext, chromium, Download, Page } from "playwright-co
 import { allows } from "./rules";
 import { DOWNLOADS, firstLine, readSecret, Settings, VIEWPORT } from "./settings";
 
-const PATIENCE_MS = 15000;
+const TIMEOUT_MS = 15000;
 
 export function cleanName(suggested: string, taken: (name: string) => boolean): string {
   const plain = suggested.replace(/[^\p{L}\p{N}._-]+/gu, "_").replace(/^[._-]+/, "");
@@ -46,7 +46,7 @@ export class Session {
       serviceWorkers: "block",
       storageState: saved || undefined,
     });
-    context.setDefaultTimeout(PATIENCE_MS);
+    context.setDefaultTimeout(TIMEOUT_MS);
     const session = new Session(settings, browser, context);
     await session.filter();
     context.on("page", (page) => session.adopt(page));
@@ -139,7 +139,7 @@ export class Session {
     const taken = (name: string) => this.downloads.includes(name) || existsSync(`${DOWNLOADS}/${name}`);
     const name = cleanName(download.suggestedFilename(), taken);
     this.downloads.push(name);
-    const stalled = setTimeout(() => download.cancel(), 4 * PATIENCE_MS);
+    const stalled = setTimeout(() => download.cancel(), 4 * TIMEOUT_MS);
     await download.saveAs(`${DOWNLOADS}/${name}`).finally(() => clearTimeout(stalled));
     this.notes.push("A download was saved.");
   }

@@ -52,9 +52,11 @@ static const char *const step_patterns[STEPS] = {
 	[API_KEY] = "sk-[\\w-]{8,}+",
 	[BEARER_WORD] = "(?i)bearer" SOME_SPACES,
 	[BEARER_TOKEN] = "[\\w.~+/=-]{6,}+",
-	/* Up to the value of `password=`, `"password":`, `password =>` or `--password `. */
-	[PASSWORD_NAME] = "(?i)(?:" PASSWORD "(" QUOTE ")?+" SPACES "(?!==)(?:=>|=|:)"
-			  "|(?<=--)" PASSWORD SOME_SPACES "(?!-|==))" SPACES,
+	/* Up to the value of `password=`, `"password":`, `password =>` or `--password `. What
+         * follows `/etc/passwd:` is the cause of an error. */
+	[PASSWORD_NAME] =
+		"(?i)(?!(?<=/etc/)passwd: )(?:" PASSWORD "(" QUOTE ")?+" SPACES "(?!==)(?:=>|=|:)"
+		"|(?<=--)" PASSWORD SOME_SPACES "(?!-|==))" SPACES,
 	[OPENING_QUOTE] = QUOTE,
 	[AFTER_JSON_STRING] = SPACES "(?:[\\x00-\\x1f,:\\]}]|\\z)",
 	[NUMBER_VALUE] = "[\\d-][[:alnum:]+.-]*+",

@@ -144,12 +144,25 @@ static struct grade ceilings(const struct profile_settings *profile)
 	                                        : "there is a deadline, and no model is called"};
 }
 
+static bool lets_images_out(const struct output_settings *rule)
+{
+	static const char *const endings[] = {".avif", ".bmp", ".gif", ".heic", ".jp",
+	                                      ".png",  ".svg", ".tif", ".webp"};
+	JSON_EACH (type, rule->type)
+		if (text_starts_with(type->valuestring, "image/") || type->valuestring[0] == '*')
+			return true;
+	if (rule->type || rule->schema)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(endings); i++)
+		if (strcasestr(rule->match, endings[i]))
+			return true;
+	return text_ends_with(rule->match, "*");
+}
+
 static struct grade logs(const struct profile_settings *profile)
 {
 	EACH (rule, profile->outputs) {
-		const char *match = rule->match;
-		bool wide = text_ends_with(match, "*") && !rule->type && !rule->schema;
-		if (wide || strcasestr(match, ".png") || strcasestr(match, ".jp"))
+		if (lets_images_out(rule))
 			return (struct grade){
 				LEFT, "logs are redacted, but an output rule lets images out",
 				"outputs"};
@@ -251,6 +264,8 @@ struct list checklist_still_needed(const struct profile_settings *profile)
 			list_format(&needed, "--%s", *key);
 		if (!has_egress(profile))
 			list_add(&needed, "--allow");
+		if (!agent_find_api(profile))
+			list_add(&needed, AGENT_NEEDED_API);
 	}
 	EACH (api, profile->apis)
 		add_source(&needed, api->key.env, api->key.credential);

@@ -95,6 +95,18 @@ static bool is_blank(const cJSON *value)
 	       ((cJSON_IsArray(value) || cJSON_IsObject(value)) && !value->child);
 }
 
+/* Quotes `item` so that no text in it can pass for a word or a field of its own. */
+static char *as_word(const cJSON *item)
+{
+	AUTO_FREE char *text = show_plainly(item);
+	if (!strpbrk(text, " '\""))
+		return mem_take(&text);
+	if (!strchr(text, '\''))
+		return mem_format("'%s'", text);
+	AUTO_JSON cJSON *string = cJSON_CreateString(text);
+	return mem_check(cJSON_PrintUnformatted(string));
+}
+
 char *show_plainly(const cJSON *value)
 {
 	if (!value || cJSON_IsNull(value))
@@ -105,12 +117,11 @@ char *show_plainly(const cJSON *value)
 		return mem_check(cJSON_PrintUnformatted(value));
 	AUTO_LIST struct list words = {0};
 	JSON_EACH (item, value) {
-		AUTO_FREE char *text = show_plainly(item);
-		const char *quote = strchr(text, ' ') ? "'" : "";
+		AUTO_FREE char *word = as_word(item);
 		if (!item->string)
-			list_format(&words, "%s%s%s", quote, text, quote);
+			list_add(&words, word);
 		else if (!is_blank(item))
-			list_format(&words, "%s=%s%s%s", item->string, quote, text, quote);
+			list_format(&words, "%s=%s", item->string, word);
 	}
 	return list_join(&words, " ");
 }

@@ -167,17 +167,26 @@ struct list mounts_glob(const struct root *root, const char *pattern, uint64_t r
 	return inside;
 }
 
+static void note_hidden(struct plan *plan, const struct list *paths, const char *advice)
+{
+	AUTO_FREE char *names = list_join(paths, ", ");
+	if (paths->count)
+		list_format(&plan->notes, "hidden from the payload: %s (%s)", names, advice);
+}
+
 void mounts_finish(struct mounts *mounts)
 {
-	AUTO_LIST struct list unseen = {0};
+	AUTO_LIST struct list mountable = {0};
+	AUTO_LIST struct list refused = {0};
 	list_sort(&mounts->hidden);
-	for (size_t i = 0; i < mounts->hidden.count; i++)
-		if (!root_find(&mounts->plan->sandbox.root, mounts->hidden.items[i]))
-			list_add(&unseen, mounts->hidden.items[i]);
-	AUTO_FREE char *names = list_join(&unseen, ", ");
-	if (unseen.count)
-		list_format(&mounts->plan->notes,
-		            "hidden from the payload: %s (to show one, --mount it by name)", names);
+	EACH (path, mounts->hidden)
+		if (!root_find(&mounts->plan->sandbox.root, *path))
+			list_add(private_is_credential_name(path_name(*path)) ? &refused
+			                                                      : &mountable,
+			         *path);
+	note_hidden(mounts->plan, &mountable, "to show one, --mount it by name");
+	note_hidden(mounts->plan, &refused,
+	            "credentials cannot be mounted; --secret passes one file");
 	list_free(&mounts->homes);
 	list_free(&mounts->hidden);
 }

@@ -63,7 +63,7 @@ int private_find_homes(struct list *homes, struct error *err)
 	return result;
 }
 
-static bool is_credential_name(const char *name)
+bool private_is_credential_name(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(credential_names); i++)
 		if (strcmp(name, credential_names[i]) == 0)
@@ -91,7 +91,7 @@ static bool has_credentials(const char *path, const struct list *homes)
 {
 	AUTO_LIST struct list parts = list_split(path, "/");
 	for (size_t i = 0; i < parts.count; i++)
-		if (is_credential_name(parts.items[i]))
+		if (private_is_credential_name(parts.items[i]))
 			return true;
 	AUTO_FREE char *closed = mem_format("%s/", path);
 	for (size_t i = 0; i < COUNT_OF(credential_folders); i++) {
@@ -143,7 +143,7 @@ bool private_hides(const char *name)
 {
 	AUTO_LIST struct list defaults = private_always_hidden();
 	return text_starts_with(name, ".env") || list_has(&defaults, name) ||
-	       is_credential_name(name);
+	       private_is_credential_name(name);
 }
 
 struct list private_always_hidden(void)

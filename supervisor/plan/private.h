@@ -12,6 +12,9 @@ int private_find_homes(struct list *homes, struct error *err);
 int private_check(const char *path, const struct list *homes, const char *state_dir,
                   struct error *err);
 
+/* Whether private_check refuses every path that has this name in it. */
+bool private_is_credential_name(const char *name);
+
 /* Whether a name at the top of a mount is hidden. */
 bool private_hides(const char *name);
 

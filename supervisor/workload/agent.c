@@ -50,6 +50,14 @@ struct list agent_missing_keys(const struct agent_settings *agent)
 	return missing;
 }
 
+const struct api_settings *agent_find_api(const struct profile_settings *profile)
+{
+	EACH (entry, profile->apis)
+		if (strcmp(entry->kind, "openai") == 0)
+			return entry;
+	return NULL;
+}
+
 static int check_task(const struct profile_settings *profile, struct error *err)
 {
 	const struct agent_settings *agent = &profile->agent;
@@ -69,18 +77,14 @@ static int check_task(const struct profile_settings *profile, struct error *err)
 int agent_add(struct mounts *mounts, const struct profile_settings *profile, struct error *err)
 {
 	TRY(check_task(profile, err));
+	const struct api_settings *entry = agent_find_api(profile);
+	if (!entry)
+		return error_invalid(err, "the agent needs " AGENT_NEEDED_API);
 	AUTO_JSON cJSON *seen = setting_select(profile_keys, profile->json, SETTING_FOR_AGENT);
 	AUTO_JSON cJSON *settings = cJSON_DetachItemFromObjectCaseSensitive(seen, "agent");
 	json_set(settings, "network", cJSON_DetachItemFromObjectCaseSensitive(seen, "network"));
-	EACH (entry, profile->apis)
-		if (!json_get(settings, "api") && strcmp(entry->kind, "openai") == 0) {
-			cJSON *api = setting_select(api_keys, entry->json, SETTING_FOR_AGENT);
-			json_set_text(json_set(settings, "api", api), "variable",
-			              variable_of_api(entry));
-		}
-	if (!json_get(settings, "api"))
-		return error_invalid(err,
-		                     "the agent needs an entry of kind \"openai\" in \"apis\"");
+	cJSON *api = setting_select(api_keys, entry->json, SETTING_FOR_AGENT);
+	json_set_text(json_set(settings, "api", api), "variable", variable_of_api(entry));
 	AUTO_FREE char *text = json_format(settings, false);
 	root_add(&mounts->plan->sandbox.root, ROOT_FILE, "/run/agent.json", text);
 	AUTO_FREE char *folder = install_data_folder("agent", "dist/main.js");

@@ -8,3 +8,8 @@ int agent_add(struct mounts *mounts, const struct profile_settings *profile, str
 
 /* The names of the keys that a task needs and `agent` lacks. */
 struct list agent_missing_keys(const struct agent_settings *agent);
+
+/* The API that the agent calls, or NULL if the profile lacks AGENT_NEEDED_API. */
+const struct api_settings *agent_find_api(const struct profile_settings *profile);
+
+#define AGENT_NEEDED_API "an entry of kind \"openai\" in \"apis\""

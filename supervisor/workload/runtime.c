@@ -17,8 +17,9 @@ enum { MAX_LINKS = 40 };
 
 static const char *const interpreters[] = {"bin/python", "bin/python3", "bin/node"};
 
-static bool shows_inside(const struct root *root, const char *path)
+static bool shows_inside(const struct root *root, const char *written)
 {
+	AUTO_FREE char *path = root_resolve(root, written);
 	const struct root_step *holder = root_holder(root, path);
 	return root_find(root, path) || system_shows(root, path) ||
 	       (holder && holder->kind == ROOT_OVERLAY);
@@ -59,8 +60,9 @@ static int bring(struct mounts *mounts, const char *path, unsigned levels, struc
 	}
 	for (size_t i = 0; i < links.count; i++) {
 		AUTO_FREE char *target = file_read_link(links.items[i]);
-		if (target && !shows_inside(root, links.items[i]))
-			root_add(root, ROOT_LINK, links.items[i], target);
+		AUTO_FREE char *place = root_resolve(root, links.items[i]);
+		if (target && !shows_inside(root, place))
+			root_add(root, ROOT_LINK, place, target);
 	}
 	return 0;
 }

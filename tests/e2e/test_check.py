@@ -102,8 +102,58 @@ def names_in(schema):
 
 
 def test_the_code_the_schema_and_the_man_page_have_the_same_keys():
-    tables = "".join(path.read_text() for path in REPO.glob("supervisor/profile/*.c"))
-    in_code = {*re.findall(r'\{"(\w+)",\s+(?:\.fields|setting_|\w*read_)', tables)}
+    table = (REPO / "supervisor/profile/keys.def").read_text()
+    in_code = {*re.findall(r"^(?:KEY|ONE|LIST|MAP)\(\w+, (\w+),", table, re.M)}
     in_schema = {*names_in(json.loads((REPO / "profiles/schema/profile.json").read_text()))}
     assert in_code == in_schema
     assert not in_schema - {*re.findall(r"\w+", (REPO / "man/paddock-profile.5").read_text())}
+
+
+def test_the_plan_is_what_a_run_gets(paddock):
+    (paddock.home / "app").mkdir()
+    flags = paddock.profile(mounts=[{"from": "app", "to": "/app"}], env={"MODE": "test"})
+    plan = paddock.json("check", "--plan", flags[1])["plan"]
+    steps = {step["path"]: step for step in plan["root"]}
+    assert steps["/app"]["source"] == str(paddock.home / "app")
+    assert {"/downloads", "/tmp"} <= {path for path in steps if steps[path]["writable"]}
+    inside = dict(line.split("=", 1) for line in paddock.output(*flags, "--id=ID", "env").split())
+    assert inside == plan["environment"]
+    paddock.shell(
+        'for path in %s; do test -e "$path" -o -L "$path"; done' % " ".join(steps), *flags
+    )
+    assert re.search(r"^/app +mount ", paddock.command("check", "--plan", flags[1]).out, re.M)
+
+
+def test_making_the_plan_needs_no_root_and_changes_nothing(paddock):
+    trace = paddock.home / "trace"
+    with open(paddock.program, "rb") as program:
+        command = [f"/proc/self/fd/{program.fileno()}", "check", "--plan", "browser"]
+        strace = ["strace", "-f", "-o", trace, "-u", "nobody"]
+        out = subprocess.check_output([*strace, *command], pass_fds=[program.fileno()], text=True)
+    assert re.search(r"^/downloads +tmpfs +writable", out, re.M)
+    calls = trace.read_text()
+    assert "openat(" in calls
+    assert not re.findall(
+        r"O_CREAT|O_WRONLY|O_RDWR| (?:clone|v?fork|mkdir|socket|mount)\w*\(", calls
+    )
+
+
+@pytest.mark.parametrize(
+    "rule, lets_out",
+    [
+        ("*.pdf", False),
+        ({"match": "*", "type": "text/csv"}, False),
+        ("*.GIF", True),
+        ("shots/*.webp", True),
+        ({"match": "*", "type": ["text/csv", "image/*"]}, True),
+    ],
+)
+def test_the_checklist_knows_whether_images_can_leave(paddock, rule, lets_out):
+    status, _ = grades(paddock, outputs=[rule])["filtered logs, no kept screenshots"]
+    assert (status != "enforced") == lets_out
+
+
+def test_an_agent_without_its_api_still_needs_one(paddock):
+    api = {"host": "ok.test", "kind": "anthropic", "key": {"env": "KEY"}}
+    report = paddock.json("check", paddock.profile(agent={"model": "m"}, apis=[api])[1])
+    assert 'an entry of kind "openai" in "apis"' in report["still_needed"]

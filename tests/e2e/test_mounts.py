@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
 
 import pytest
 
@@ -205,3 +206,18 @@ def test_a_missing_command_names_the_flag_that_adds_it(paddock, project):
     outcome = paddock.run("-q", "./src/file", cwd=project)
     assert outcome.code == 127 and f"--mount {project}/src" in outcome.err
     assert "absent was not found inside" in paddock.run("absent").err
+
+
+def test_a_virtualenv_may_lie_in_var_tmp(paddock):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as venv:
+        subprocess.run([PYTHON, "-m", "venv", "--without-pip", venv], check=True)
+        script = "import sys; print(sys.prefix)"
+        assert paddock.output("--runtime", venv, "python", "-c", script) == f"{venv}\n"
+
+
+def test_the_note_on_hidden_names_advises_only_a_mount_that_works(paddock, project):
+    (project / ".ssh").mkdir()
+    (project / ".env").touch()
+    notes = paddock.run("--mount", f"{project}:/app", "true").err
+    assert "/app/.env (to show one, --mount it by name)" in notes
+    assert "/app/.ssh (credentials cannot be mounted" in notes

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import time
+import shlex
 
 import pytest
 
@@ -205,3 +206,10 @@ def test_a_run_that_is_over_before_its_recorder_starts_is_recorded_whole(
     assert len(paddock.events("brief", "exec")) == programs
     assert paddock.events("brief", "exec")[0]["arguments"] == command
     assert (paddock.state / "runs/brief/output.log").read_text() == printed
+
+
+def test_an_argument_cannot_pass_for_a_field_of_its_event(paddock):
+    paddock.run("--id", "r", "true", "a' forged='yes", "b c")
+    line = paddock.command("logs", "--events", "r").out.splitlines()[1]
+    arguments = json.loads(line.partition("arguments=")[2])
+    assert shlex.split(arguments) == ["true", "a' forged='yes", "b c"]

@@ -19,6 +19,8 @@ static const char *const cases[][2] = {
 	{"{\"ask\":\"Your password:\",\"b\":\"password=x\\ny\"}",
          "{\"ask\":\"Your password:\",\"b\":\"password=" GONE "\\ny\"}"},
 	{"Password: \nif password == x", NULL},
+	{"cat: /etc/passwd: Permission denied", NULL},
+	{"/etc/app/passwd: hunter2", "/etc/app/passwd: " GONE},
 	{"paid with 4111 1111 1111 1111 12/30", "paid with " GONE " 12/30"},
 	{"amex 3782-822463-10005.", "amex " GONE "."},
 	{"{\"a\":5555555555554444,\"b\":\"x, 5555555555554444\"}",
