@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import peers
-from harness import BROWSER, BUILD, PROBE, REPO, living_processes
+from harness import BROWSER, BUILD, PROBE, REPO, children_of, living_processes, monitor_of
 from measure import PADDOCK, interleave, memory_mb, need, report
 
 INSIDE = [PADDOCK, "run", "-q", "--cpus=2", "--memory=2g", "--pids-limit=1024"]
@@ -31,9 +31,11 @@ def as_a_user(folder):
     return ["unshare", "-pf", "--mount-proc", "sh", "-ec", scratch, "sh", *user, *env]
 
 
-def first_process(parent):
+def first_process(started):
+    parents = {*map(str, [started, *children_of(started, "paddock-monitor")])}
+
     def is_first(status):
-        return status["PPid"] == str(parent) and status["NSpid"].split()[1:] == ["1"]
+        return status["PPid"] in parents and status["NSpid"].split()[1:] == ["1"]
 
     return living_processes(is_first)[0]
 
@@ -62,7 +64,7 @@ def footprint(command):
         assert run.stdout.readline()
         time.sleep(2)
         inside = living_processes(lambda status: int(status["Uid"].split()[1]) >= 2100000000)
-        return sum(map(memory_mb, [run.pid, *inside]))
+        return sum(map(memory_mb, [monitor_of(run.pid), *inside]))
 
 
 def run(folder):

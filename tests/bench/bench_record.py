@@ -5,8 +5,8 @@ import shutil
 import subprocess
 import time
 
-from harness import BUILD
-from measure import PADDOCK, children, interleave, memory_mb, report, timed
+from harness import BUILD, parts_of
+from measure import PADDOCK, interleave, memory_mb, report, timed
 
 LOOP = "s=$(date +%s%N); for i in $(seq 1000); do /bin/true; done; echo $(($(date +%s%N) - s))"
 
@@ -38,7 +38,7 @@ def filtering(folder):
     with subprocess.Popen([*sandbox, "sh", "-c", script], bufsize=0, **pipes) as run:
         for moment in ["before", "after"]:
             run.stderr.readline()
-            print(f"  helpers {moment} 1 GB: {sum(map(memory_mb, children(run.pid))):.2f} MB")
+            print(f"  Paddock {moment} 1 GB: {sum(map(memory_mb, parts_of(run.pid))):.2f} MB")
             run.stdin.write(b"\n")
 
 

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import peers
-from harness import living_processes
-from measure import PADDOCK, children, interleave, memory_mb, report, timed
+from harness import living_processes, parts_of
+from measure import PADDOCK, interleave, memory_mb, report, timed
 
 RUN = [PADDOCK, "run", "-q"]
 USE_THE_GATE = "getent hosts a.test >/dev/null; "
@@ -36,7 +36,7 @@ def idling():
     for name, flags, first in [("code", [], ""), ("gate", ["--allow=a.test"], USE_THE_GATE)]:
         with idle_run(*flags, first=first) as run:
             time.sleep(1)
-            parts = [run.pid, *children(run.pid)]
+            parts = parts_of(run.pid)
             before = wake_ups(parts)
             time.sleep(10)
             print(f"  {name:34}{sum(map(memory_mb, parts)):10.2f}  {wake_ups(parts) - before}")

@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness import BUILD, living_processes
+from harness import BUILD
 
 PADDOCK = str(BUILD / "paddock")
 
@@ -58,7 +58,3 @@ def report(title, unit, samples, base):
 def memory_mb(pid, field="Pss"):
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
-
-
-def children(pid):
-    return living_processes(lambda status: status["PPid"] == str(pid))

@@ -130,7 +130,7 @@ def test_no_fault_drops_a_rule_from_a_seccomp_policy(paddock, fault):
 
 
 @pytest.mark.parametrize(
-    "fault, steps", [("call", r"paddock (dup2|sendmsg) #1 "), ("kill", r"recorder write #1 ")]
+    "fault, steps", [("call", r"monitor (dup2|sendmsg) #1 "), ("kill", r"recorder write #1 ")]
 )
 def test_exec_neither_hangs_nor_loses_output_in_silence(paddock, fault, steps):
     inject_faults(paddock, session, fault, steps, every=1)

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import SANITIZED, SanitizerReports, lease_holders
+from programs import PROGRAMS
 
 
 def test_the_leak_check_runs_although_a_run_is_unfinished(paddock):
@@ -33,7 +34,7 @@ def test_a_detached_run_that_is_stopped_is_ended_and_leaves_nothing(paddock):
     ],
 )
 def test_a_sanitizers_report_from_a_confined_helper_is_noticed(paddock, tmp_path, helper, words):
-    for name in ["paddock", "paddock-init", "paddock-recorder"]:
+    for name in PROGRAMS:
         shutil.copy(SANITIZED / name, tmp_path)
     shutil.copy(SANITIZED / f"{helper}-helper", tmp_path / "paddock-gate")
     paddock.program, reports = tmp_path / "paddock", SanitizerReports(tmp_path)

@@ -114,7 +114,7 @@ def test_gc_removes_what_a_kill_left_of_a_result_file(paddock, tmp_path):
     command = ["run", "--result", tmp_path / "result", "true"]
     for nth in range(1, 20):
         kill = f"inject=renameat,renameat2:signal=KILL:when={nth}"
-        outcome = paddock.command(*command, launcher=["strace", "-o/dev/null", "-e", kill])
+        outcome = paddock.command(*command, launcher=["strace", "-f", "-o/dev/null", "-e", kill])
         had_partial = any(tmp_path.glob(".paddock-*"))
         wait_until(lambda: paddock.command("gc").code == 0 and not paddock.left_behind())
         assert os.listdir(tmp_path) == ["result"]

@@ -234,7 +234,7 @@ def test_killed_at_any_step_publication_is_whole_or_absent(job, paddock, out, ca
     script = "echo ran; mkdir d; echo x | tee a >d/b"
     whole = ["job/a", "job/d/b", "job/manifest.json"]
     for nth in range(1, 99):
-        strace = ["strace", "-o", "/dev/null", "-e", f"inject={call}:signal=KILL:when={nth}"]
+        strace = ["strace", "-f", "-o/dev/null", "-e", f"inject={call}:signal=KILL:when={nth}"]
         if job(script, "--keep", "**", launcher=strace).code == 0:
             break
         published = (out / "job").exists()

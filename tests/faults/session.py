@@ -4,7 +4,7 @@ import subprocess
 import threading
 import time
 
-from faults.trial import PATIENCE_S, Trial, check_same_controls
+from faults.trial import TIMEOUT_S, Trial, check_same_controls
 from harness import Outcome
 
 # The start is over by then, so the steps have the same numbers in each trial.
@@ -29,7 +29,7 @@ class SessionTrial(Trial):
                 time.sleep(SETTLE_S)
                 client = self.paddock.spawn("exec", "job", *COMMAND)
                 self.hangs = True
-                out, err = client.communicate(timeout=PATIENCE_S / 2)
+                out, err = client.communicate(timeout=TIMEOUT_S / 2)
                 self.hangs = False
                 self.outcome, self.last_step = Outcome(client.returncode, out, err), len(self.steps)
 
@@ -40,7 +40,8 @@ class SessionTrial(Trial):
     def own_steps(self):
         """Those of the supervisor during the command, and of the processes that it starts then."""
         first = [step.name for step in self.steps].index("accept4")
-        others = {step.process for step in self.steps[:first]} - {"0"}
+        monitor = next(step.process for step in self.steps if step.program == "paddock-monitor")
+        others = {step.process for step in self.steps[:first]} - {"0", monitor}
         return [step for step in self.steps[first : self.last_step] if step.process not in others]
 
     def check_the_controls(self, model):

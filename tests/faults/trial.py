@@ -14,7 +14,7 @@ from faults.controls import controls_while_held
 from harness import BUILD, conforming, read_quietly
 
 ALLOCATION = 1000
-PATIENCE_S = 60
+TIMEOUT_S = 60
 WRONG_CAUSES = re.compile("Success|No such file|Bad file descriptor|Invalid argument|Try again")
 SECRET = "hidden-word-42"
 
@@ -104,11 +104,11 @@ class Trial:
         self.accompany(process)
         with open(reports, "rb", 0) as lines, open(answers, "wb", 0) as go_on:
             while self.code is None:
-                if not select.select([lines], [], [], PATIENCE_S)[0]:
+                if not select.select([lines], [], [], TIMEOUT_S)[0]:
                     self.paddock.command("kill", "--all")
                     raise AssertionError("it hangs, or a process survives")
                 self.take(*lines.readline().decode()[:-1].split(" "), go_on=go_on)
-        self.printed, self.said = process.communicate(timeout=PATIENCE_S)
+        self.printed, self.said = process.communicate(timeout=TIMEOUT_S)
         self.paddock.started.clear()
 
     def take(self, kind, *words, go_on):
