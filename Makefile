@@ -36,6 +36,8 @@ LIBRARIES := $(call ask_pkg_config,--libs) $(LLHTTP_LIBRARY)
 # Loading these takes a tenth of a start, so where they have archives, those are linked in.
 # STATIC=no keeps them shared, for a distribution that updates them.
 ARCHIVED = $(if $(filter no,$(STATIC)),,$(filter /%,$(foreach name,$(1),$(shell $(CC) -print-file-name=lib$(name).a))))
+# The archives of libpsl and libidn2 are of use only with that of libunistring.
+IF_ALL_ARCHIVED = $(if $(word 3,$(call ARCHIVED,psl idn2 unistring)),psl idn2 unistring)
 
 SOURCES := $(sort $(shell find base policy netns sandbox supervisor gate helpers -name '*.c'))
 BUILTIN = $(BUILD)/obj/builtin.o
@@ -89,11 +91,11 @@ $(BUILD)/lib/%.a: $$(call objects_in,$$($$*_FOLDERS)) $$(if $$(filter gate,$$($$
 $(PROGRAMS:%=$(BUILD)/%): $(BUILD)/%: $(EXTRA_OBJECTS) $$(call parts_of,$$*)
 	$(LINK) $(SANITIZE) -pie -o $@ $^ $(call ARCHIVED,$(LINKED_IN)) $(LIBRARIES)
 
-$(BUILD)/paddock: private LINKED_IN = cap seccomp uv_a uv pcre2-8 nettle
+$(BUILD)/paddock: private LINKED_IN = cap seccomp uv_a uv pcre2-8 nettle $(IF_ALL_ARCHIVED)
 $(BUILD)/paddock-monitor: private LINKED_IN = cap seccomp nl-3
 # The monitor is given no other library, so code that reads JSON does not link into it.
 $(BUILD)/paddock-monitor: private LIBRARIES := $(shell $(PKG_CONFIG) --silence-errors --libs libcap libseccomp libnl-3.0)
-$(BUILD)/paddock-recorder: private LINKED_IN = cap seccomp
+$(BUILD)/paddock-recorder: private LINKED_IN = cap seccomp pcre2-8
 
 # PID 1 starts inside the sandbox's root under a leased uid. So it is static, which rules out the
 # sanitizers, and executable by all. A static PIE that has a run path crashes as it starts, so where

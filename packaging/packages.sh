@@ -38,7 +38,7 @@ zypper)
 	# Debian 12 and Ubuntu 24.04 have llhttp only as sources, in node-llhttp.
 	build_packages=(gcc libc6-dev make pkg-config libcap-dev libseccomp-dev libnl-3-dev libcjson-dev
 		libuv1-dev libc-ares-dev 'libllhttp-dev|node-llhttp' libidn2-dev libpsl-dev libpcre2-dev
-		nettle-dev libssl-dev libmagic-dev libnss3-tools python3-jsonschema)
+		libunistring-dev nettle-dev libssl-dev libmagic-dev libnss3-tools python3-jsonschema)
 	# Chromium needs a session bus. Unless dbus-x11 is named, apt installs systemd and a system bus.
 	agent_packages=(ca-certificates fonts-dejavu-core xvfb x11vnc novnc openbox xdotool
 		'dbus-x11|dbus-user-session')

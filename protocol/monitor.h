@@ -52,8 +52,8 @@ enum monitor_request_type {
 	/* One for each member of struct sandbox_backend and struct sandbox_ops. subject: a role. */
 	/* -> notes. */
 	MONITOR_CREATE,
-	/* value: an enum scratch_place. -> a descriptor. */
-	MONITOR_OPEN_PLACE,
+	/* -> a descriptor, or -1, for each enum scratch_place. */
+	MONITOR_OPEN_PLACES,
 	/* value: an enum stream_kind. -> three descriptors. */
 	MONITOR_OPEN_STREAMS,
 	/* words: the command; text: its input; value: the COMMAND_ flags. -> a child, and

@@ -48,6 +48,12 @@ enum scratch_place {
 	SCRATCH_PLACES
 };
 
+/* A descriptor for each place, with none open. */
+#define SCRATCH_PLACES_NONE \
+	{ \
+		-1, -1, -1, -1, -1 \
+	}
+
 struct root_step {
 	enum root_kind kind;
 	char *target;

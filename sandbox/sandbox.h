@@ -38,8 +38,8 @@ struct sandbox_command {
 };
 
 struct sandbox_ops {
-	/* Returns the top directory of a place that the spec has. Only before the start. */
-	int (*open_place)(struct sandbox *sandbox, enum scratch_place place, struct error *err);
+	/* Stores the top directory of each place that the spec has. Only before the start. */
+	int (*open_places)(struct sandbox *sandbox, int places[SCRATCH_PLACES], struct error *err);
 	/* Makes the standard streams of the next command, and stores their outer ends, or -1. */
 	int (*open_streams)(struct sandbox *sandbox, enum stream_kind kind, int ends[3],
 	                    struct error *err);

@@ -54,11 +54,15 @@ static void close_streams(struct container *container)
 		fd_close(&container->streams[i]);
 }
 
-static int open_place(struct sandbox *sandbox, enum scratch_place place, struct error *err)
+static int open_places(struct sandbox *sandbox, int places[SCRATCH_PLACES], struct error *err)
 {
-	const struct root_step *step = root_find(&container_of(sandbox)->root, scratch_path(place));
-	int top = openat(step ? step->fd : -1, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return top < 0 ? error_system(err, "cannot open %s", scratch_path(place)) : top;
+	const struct root *root = &container_of(sandbox)->root;
+	for (const struct root_step *step = root->steps; step < root->steps + root->count; step++)
+		if (step->kind == ROOT_SCRATCH &&
+		    (places[step->place] =
+		             openat(step->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+			return error_system(err, "cannot open %s", step->target);
+	return 0;
 }
 
 static int open_streams(struct sandbox *sandbox, enum stream_kind kind, int ends[3],
@@ -228,7 +232,7 @@ static void destroy(struct sandbox *sandbox)
 }
 
 static const struct sandbox_ops container_ops = {
-	.open_place = open_place,
+	.open_places = open_places,
 	.open_streams = open_streams,
 	.start = start,
 	.exec = exec,

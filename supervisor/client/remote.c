@@ -39,9 +39,13 @@ static int ask_to_run(struct sandbox *sandbox, enum monitor_request_type type,
 	return client_ask(remote->client, type, request, reply, err);
 }
 
-static int open_place(struct sandbox *sandbox, enum scratch_place place, struct error *err)
+static int open_places(struct sandbox *sandbox, int places[SCRATCH_PLACES], struct error *err)
 {
-	return ask_for_fd(sandbox, MONITOR_OPEN_PLACE, place, err);
+	AUTO_PACK struct pack reply = {0};
+	TRY(ask(sandbox, MONITOR_OPEN_PLACES, 0, &reply, err));
+	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
+		pack_fd(&reply, &places[place]);
+	return 0;
 }
 
 static int open_streams(struct sandbox *sandbox, enum stream_kind kind, int ends[3],
@@ -119,7 +123,7 @@ static void destroy(struct sandbox *sandbox)
 }
 
 static const struct sandbox_ops remote_ops = {
-	.open_place = open_place,
+	.open_places = open_places,
 	.open_streams = open_streams,
 	.start = start,
 	.exec = exec,

@@ -72,7 +72,7 @@ monitor_handler serve_probe, serve_clear_cgroups, serve_reserve, serve_make_cgro
 	serve_release;
 
 /* sandboxes.c */
-monitor_handler serve_define, serve_create, serve_open_place, serve_open_streams, serve_start,
+monitor_handler serve_define, serve_create, serve_open_places, serve_open_streams, serve_start,
 	serve_exec, serve_signal, serve_freeze, serve_connect, serve_usage, serve_wait,
 	serve_destroy;
 

@@ -36,8 +36,7 @@ static const struct rule {
 
 	[MONITOR_CREATE] = {serve_create, MONITOR_PREPARING | MONITOR_COLLECTING, ANY,
                             SANDBOX_ROLES},
-	[MONITOR_OPEN_PLACE] = {serve_open_place, MONITOR_PREPARING, ANY, SANDBOX_ROLES,
-                                SCRATCH_PLACES},
+	[MONITOR_OPEN_PLACES] = {serve_open_places, MONITOR_PREPARING, ANY, SANDBOX_ROLES},
 	[MONITOR_OPEN_STREAMS] = {serve_open_streams, ACTIVE, ANY, SANDBOX_ROLES, STREAM_KINDS},
 	[MONITOR_START] = {serve_start, ACTIVE & ~MONITOR_RUNNING, ANY, SANDBOX_ROLES, ANY},
 	[MONITOR_EXEC] = {serve_exec, MONITOR_RUNNING, ANY, 0, ANY},

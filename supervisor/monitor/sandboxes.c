@@ -58,11 +58,15 @@ static int reply_with(struct call *call, int fd)
 	return fd;
 }
 
-int serve_open_place(struct monitor *monitor, struct call *call, struct error *err)
+int serve_open_places(struct monitor *monitor, struct call *call, struct error *err)
 {
 	struct sandbox *sandbox;
 	TRY(find(monitor, call, &sandbox, err));
-	return reply_with(call, sandbox->ops->open_place(sandbox, call->request.value, err));
+	int places[] = SCRATCH_PLACES_NONE;
+	int result = sandbox->ops->open_places(sandbox, places, err);
+	for (size_t i = 0; i < COUNT_OF(places); i++)
+		reply_with(call, places[i]);
+	return result;
 }
 
 int serve_open_streams(struct monitor *monitor, struct call *call, struct error *err)

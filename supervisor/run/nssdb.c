@@ -53,8 +53,11 @@ static int make_database(const struct run_context *context, const char *certific
 	TRY(task_plan_default(context, TIMEOUT_MS / 1000, &plan, err));
 	root_add(&plan.sandbox.root, ROOT_FILE, "/run/ca.pem", certificates);
 	TRY(task_create_from(&task, &plan, err));
-	AUTO_CLOSE int home = task.sandbox->ops->open_place(task.sandbox, SCRATCH_HOME, err);
-	TRY(home);
+	int places[] = SCRATCH_PLACES_NONE;
+	TRY(task.sandbox->ops->open_places(task.sandbox, places, err));
+	AUTO_CLOSE int home = fd_take(&places[SCRATCH_HOME]);
+	for (size_t i = 0; i < COUNT_OF(places); i++)
+		fd_close(&places[i]);
 	TRY(task_start(&task, &command, "/dev/null", err));
 	int status = task_finish(&task, clock_monotonic_ms() + TIMEOUT_MS, err);
 	TRY(status);

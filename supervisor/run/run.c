@@ -282,10 +282,7 @@ static int create_sandbox(struct run *run, struct error *err)
 	TRY(remote_create(context->monitor, ROLE_PAYLOAD, &run->sandbox, &notes, err));
 	EACH (note, notes)
 		sink_note(context->sink, "%s", *note);
-	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
-		if (run->plan.scratch_sizes[place])
-			TRY(run->places[place] =
-			            run->sandbox->ops->open_place(run->sandbox, place, err));
+	TRY(run->sandbox->ops->open_places(run->sandbox, run->places, err));
 	return nssdb_provide(context, for_browsers, run->places, err);
 }
 
@@ -492,7 +489,7 @@ static void open_run(struct run *run, const struct run_options *options)
 		.timings = timings_begin(),
 		.slot.lease = LEASE_NONE,
 		.spec = RUN_SPEC_NONE,
-		.places = {-1, -1, -1, -1, -1},
+		.places = SCRATCH_PLACES_NONE,
 		.oom_events = -1,
 		.service_manager = -1,
 		.record = RECORD_NONE,

@@ -59,6 +59,7 @@ def crowding():
             runs += [stack.enter_context(idle_run()) for _ in range(count - len(runs))]
             time.sleep(3)
             kernel, parents = kernel_mb() - empty, {str(run.pid) for run in runs}
+            parents |= {*map(str, living_processes(lambda status: status["PPid"] in parents))}
             parts = living_processes(lambda status: parents & {status["Pid"], status["PPid"]})
             memory = sum(map(memory_mb, parts))
             ours, theirs = map(statistics.median, interleave(cases, 60, 0.05).values())

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { PHASES = 7, MOST_FDS = 15 };
+enum { PHASES = 7, MAX_FDS = 15 };
 
 static size_t count_open_fds(void)
 {
@@ -21,7 +21,7 @@ static bool is_for_root(uint32_t type)
 {
 	return type == MONITOR_PROBE || type == MONITOR_CLEAR_CGROUPS || type == MONITOR_RESERVE ||
 	       type == MONITOR_MAKE_CGROUPS || type == MONITOR_DEFINE || type == MONITOR_SEAL ||
-	       type == MONITOR_OPEN_PLACE;
+	       type == MONITOR_OPEN_PLACES;
 }
 
 /* How many entries the array has into which a request's subject is an index, or 0 if it is none. */
@@ -31,6 +31,8 @@ static uint32_t count_subjects(uint32_t type)
 		return SANDBOX_ROLES;
 	if (type == MONITOR_CREATE_OUTPUT || type == MONITOR_COMMIT)
 		return DESTINATIONS;
+	if (type == MONITOR_WRITE_CALLER_FILE)
+		return CALLER_FILES;
 	return type == MONITOR_FIND_STOP_FILE ? STOP_FILES : 0;
 }
 
@@ -55,9 +57,9 @@ FUZZ(input)
 		return;
 	const uint8_t *bytes = (const uint8_t *)buffer_text(input);
 	size_t open_before = count_open_fds();
-	int pair[2], fds[MOST_FDS];
+	int pair[2], fds[MAX_FDS];
 	REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) == 0);
-	struct pack sent = {.fds = fds, .fd_count = bytes[1] % (MOST_FDS + 1)};
+	struct pack sent = {.fds = fds, .fd_count = bytes[1] % (MAX_FDS + 1)};
 	for (size_t i = 0; i < sent.fd_count; i++)
 		fds[i] = STDERR_FILENO;
 	buffer_add(&sent.bytes, bytes + 2, input->length - 2);
