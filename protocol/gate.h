@@ -81,7 +81,7 @@ enum {
 	   nothing. */
 	GATE_MAX_QUESTIONS = 1000,
 	GATE_MAX_OTHER_CALLS = 10000,
-	/* Past these, the rest of each obstacle is summed up under GATE_OTHER_HOSTS. */
+	/* Past these, the rest of each denial reason is summed up under GATE_OTHER_HOSTS. */
 	GATE_MAX_ALLOWED_LINES = 4096,
 	GATE_MAX_BLOCKED_LINES = 1024,
 };

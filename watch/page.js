@@ -1,6 +1,6 @@
 // Whatever comes from the run is set as text, never as markup.
 const token = location.hash.slice(1);
-const MOST_EVENTS = 300;
+const MAX_EVENTS = 300;
 let takenOver = false;
 
 /** @type {(id: string) => HTMLElement} */
@@ -29,7 +29,7 @@ function showEvent(event) {
   const text = describe(event).replace(/\p{C}/gu, "\ufffd");
   const time = new Date(event.time).toLocaleTimeString("en-GB");
   byId("events").prepend(make("li", { title: text }, `${time} `, make("b", {}, event.type), ` ${text}`));
-  byId("events").children[MOST_EVENTS]?.remove();
+  byId("events").children[MAX_EVENTS]?.remove();
   if (event.type === "blocked" && !event.background)
     byId("blocked").append(make("li", {}, `${event.host} (${event.why})`));
   if (event.type === "end") showState(`ended: ${event.reason}`, false);

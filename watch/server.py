@@ -28,7 +28,7 @@ FRAME_POLICY = (
     f"{BASE_POLICY}; sandbox allow-scripts; script-src {ORIGIN}; style-src {ORIGIN};"
     f" img-src data:; frame-ancestors {ORIGIN}"
 )
-MESSAGE_FAILED, MOST_READ, AFTER_END_S = 1, 1 << 20, 3
+MESSAGE_FAILED, MAX_READ, AFTER_END_S = 1, 1 << 20, 3
 
 broker_lock = threading.Lock()
 screens: dict[str, socket.socket] = {}
@@ -101,7 +101,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def send_state(self, offset: int) -> None:
-        status, text = read_status(), os.pread(EVENTS, 8 * MOST_READ, offset)
+        status, text = read_status(), os.pread(EVENTS, 8 * MAX_READ, offset)
         text = text[: text.rfind(b"\n") + 1]
         events = [json.loads(line) for line in text.splitlines()]
         self.begin(200, "application/json")
@@ -115,7 +115,7 @@ class Handler(BaseHTTPRequestHandler):
         screens[name] = screen
         try:
             self.begin(200, "application/octet-stream")
-            while data := screen.recv(MOST_READ):
+            while data := screen.recv(MAX_READ):
                 self.wfile.write(data)
         finally:
             screens.pop(name).close()
@@ -131,7 +131,7 @@ class Handler(BaseHTTPRequestHandler):
         if not from_page or not hmac.compare_digest(token, TOKEN.encode()):
             return self.begin(403)
         word, _, argument = self.path[1:].partition("/")
-        body = self.rfile.read(min(int(self.headers.get("Content-Length", 0)), MOST_READ))
+        body = self.rfile.read(min(int(self.headers.get("Content-Length", 0)), MAX_READ))
         if word == "state" and argument.isdecimal():
             self.send_state(int(argument))
         elif word == "screen":

@@ -118,10 +118,10 @@ export class Loop {
   private async serveCall(call: OpenAI.Responses.ResponseComputerToolCall): Promise<Item> {
     const batch = (call.actions ?? (call.action ? [call.action] : [])) as Action[];
     for (const [index, action] of batch.entries()) {
-      const obstacle = await this.attempt(action).catch(firstLine);
-      if (!obstacle) continue;
+      const failure = await this.attempt(action).catch(firstLine);
+      if (!failure) continue;
       const [done, left] = [batch.slice(0, index), batch.slice(index)].map((part) => part.map(({ type }) => type).join(", "));
-      this.session.notes.push(`Done: ${done || "nothing"}. Not done: ${left}, because ${obstacle}.`);
+      this.session.notes.push(`Done: ${done || "nothing"}. Not done: ${left}, because ${failure}.`);
       break;
     }
     await sleep(SETTLE_MS);

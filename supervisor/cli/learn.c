@@ -48,6 +48,17 @@ static int write_profile(const struct run_options *options, const cJSON *given)
 	return 0;
 }
 
+static int learn(const struct run_options *options, const cJSON *given)
+{
+	say("learning: every public host is open, so this is not for untrusted work; run only a "
+	    "task and sites that you trust");
+	int status = run_perform(options);
+	if (!status && !cJSON_IsNull(json_get(options->report, "result.payload.exit_code")))
+		return write_profile(options, given);
+	say("the task did not run to a good end, so no profile is written");
+	return status;
+}
+
 static int perform(const struct arguments *arguments)
 {
 	struct error err;
@@ -56,17 +67,8 @@ static int perform(const struct arguments *arguments)
 	AUTO_JSON cJSON *report = options.report = cJSON_CreateObject();
 	AUTO_CLIENT struct client *monitor = NULL;
 	options.kept_monitor = &monitor;
-	int status =
-		prepare(arguments, &options, &given, &err) < 0 ? run_refuse(&options, &err) : 0;
-	if (!status) {
-		say("learning: every public host is open, so this is not for untrusted work; run "
-		    "only a task and sites that you trust");
-		status = run_perform(&options);
-	}
-	if (status || cJSON_IsNull(json_get(report, "result.payload.exit_code")))
-		say("the task did not run to a good end, so no profile is written");
-	else
-		status = write_profile(&options, given);
+	int status = prepare(arguments, &options, &given, &err) < 0 ? run_refuse(&options, &err)
+	                                                            : learn(&options, given);
 	json_release(&options.profile);
 	return status;
 }

@@ -176,3 +176,10 @@ void children_end_all(struct monitor *monitor)
 		if (monitor->children[i].pid)
 			reap(&monitor->children[i]);
 }
+
+void children_end_hooks(struct monitor *monitor)
+{
+	for (size_t i = 0; i < COUNT_OF(monitor->children); i++)
+		if (monitor->children[i].pid && monitor->children[i].kind == CHILD_HOOK)
+			kill(-monitor->children[i].pid, SIGKILL);
+}

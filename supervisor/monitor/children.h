@@ -13,3 +13,6 @@ int children_allow_for(struct monitor *monitor, int fd, struct error *err);
 
 /* The sandboxes must be gone first. */
 void children_end_all(struct monitor *monitor);
+
+/* The kernel ends every other child with the monitor, but not the children of a hook. */
+void children_end_hooks(struct monitor *monitor);

@@ -1,3 +1,4 @@
+#include "supervisor/monitor/children.h"
 #include "supervisor/monitor/requests.h"
 
 #include <fcntl.h>
@@ -53,5 +54,6 @@ int main(void)
 		return EXIT_REFUSED;
 	while (serve_one(&monitor))
 		continue;
+	children_end_hooks(&monitor);
 	_exit(0);
 }

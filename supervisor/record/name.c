@@ -18,7 +18,7 @@ static bool has_record(const char *state_dir, const char *name)
 static int read_owner(const char *state_dir, const char *name, int64_t *owner, struct error *err)
 {
 	static const char *const files[] = {RECORD_RUNNING, RECORD_RESULT,
-	                                    "attempts/1/" RECORD_RESULT};
+	                                    ("attempts/1/" RECORD_RESULT)};
 	*owner = -1;
 	for (size_t i = 0; i < COUNT_OF(files) && *owner < 0; i++) {
 		AUTO_FREE char *path = mem_format("%s/runs/%s/%s", state_dir, name, files[i]);

@@ -50,7 +50,10 @@ static int bring(struct mounts *mounts, const char *path, unsigned levels, struc
 	AUTO_LIST struct list links = {0};
 	AUTO_FREE char *real = follow("/", path, &links);
 	if (!file_exists(AT_FDCWD, real))
-		return error_set(err, ENOENT, "%s leads to %s, which does not exist", path, real);
+		return errno == ENOENT
+		               ? error_set(err, ENOENT, "%s leads to %s, which does not exist",
+		                           path, real)
+		               : error_system(err, "%s leads to %s", path, real);
 	if (!shows_inside(root, real)) {
 		for (; levels > 0; levels--) {
 			AUTO_FREE char *below = real;

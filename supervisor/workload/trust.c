@@ -90,7 +90,7 @@ int trust_read(const char *path, char **certificates, struct error *err)
 static char *resolve(const char *tree, const char *path)
 {
 	AUTO_CLOSE int top = open(tree ? tree : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	AUTO_CLOSE int fd = fd_open_resolving(top, path, O_PATH, RESOLVE_IN_ROOT);
+	AUTO_CLOSE int fd = top < 0 ? -1 : fd_open_resolving(top, path, O_PATH, RESOLVE_IN_ROOT);
 	AUTO_FREE char *start = fd < 0 ? NULL : fd_path(top);
 	AUTO_FREE char *real = start ? fd_path(fd) : NULL;
 	const char *below = real ? path_within(real, start) : NULL;

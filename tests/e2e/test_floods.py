@@ -23,7 +23,7 @@ FLOODS = {
     "files": (1000, "downloads"),
     "inodes": (20000, "downloads"),
 }
-MOST_MEMORY_MB, MOST_DISK_MB = 64, 32
+MAX_MEMORY_MB, MAX_DISK_MB = 64, 32
 # The supervisor hears of these one by one, up to a cap. The others pass it by.
 HEARD_UP_TO_A_CAP = {"events", "questions"}
 
@@ -57,7 +57,7 @@ def test_a_flood_is_bounded_and_the_kill_switch_works(paddock, net, kind):
     reads = kind == "output"
     running = flood(paddock, kind, count, **{"stdout": subprocess.DEVNULL} if reads else {})
     wait_until(lambda: reads or is_full(running.process.stdout))
-    assert peak_mb(running.process.pid) < MOST_MEMORY_MB
+    assert peak_mb(running.process.pid) < MAX_MEMORY_MB
     assert os.listdir(f"/proc/{running.process.pid}/task") == [str(running.process.pid)]
     spent = cpu_ms(running.process.pid)
     assert paddock.command("kill", "r").code == 0
@@ -65,7 +65,7 @@ def test_a_flood_is_bounded_and_the_kill_switch_works(paddock, net, kind):
     result = paddock.stored("r")
     assert result["reason"] == "stopped" and limit in result["limits_hit"]
     assert kind in HEARD_UP_TO_A_CAP or spent < result["usage"]["cpu_ms"]
-    assert sum(path.stat().st_size for path in paddock.state.rglob("*")) < MOST_DISK_MB << 20
+    assert sum(path.stat().st_size for path in paddock.state.rglob("*")) < MAX_DISK_MB << 20
 
 
 @pytest.mark.parametrize("kind, cap", [("events", 10000), ("questions", 1000)])

@@ -243,8 +243,8 @@ import socket
 for port in [443, 53, 3128]:
     with socket.create_server(("", port)):
         socket.create_connection(("localhost", port))
-strays = [(2, "ok.test", 443), (2, "{OK}", 53), (1, "{OK}", 443), (1, "{OK}", 22)]
-for kind, host, port in strays * 20:
+unlisted = [(2, "ok.test", 443), (2, "{OK}", 53), (1, "{OK}", 443), (1, "{OK}", 22)]
+for kind, host, port in unlisted * 20:
     peer = socket.socket(type=kind)
     peer.settimeout(20)
     try:

@@ -81,3 +81,13 @@ def test_the_front_is_never_the_user_who_called_it(paddock):
     running = paddock.start("sh", "-c", "echo ready; read _", env=caller).ready()
     assert int(status_of(running.process.pid)["Uid"][0]) >= FIRST_ID
     assert os.stat(f"/proc/{running.process.pid}/mem").st_uid == 0, "it is dumpable"
+
+
+def test_the_children_of_a_hook_end_when_the_front_is_killed(paddock):
+    flags = paddock.profile(approval={"command": ["sh", "-c", "sleep 99; true"]})
+    running = paddock.start(*flags, "sh", "-c", ASK)
+    [child] = [pid for pid in processes_of(running, "sleep") if name_of(pid) == "sleep"]
+    running.process.kill()
+    running.process.wait()
+    wait_until(lambda: not name_of(child))
+    wait_until(lambda: paddock.command("gc").code == 0 and not paddock.left_behind())
