@@ -12,9 +12,7 @@ int64_t clock_monotonic_us(void)
 
 uint64_t clock_monotonic_ms(void)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+	return (uint64_t)clock_monotonic_us() / 1000;
 }
 
 struct timestamp clock_timestamp(void)

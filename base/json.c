@@ -105,6 +105,17 @@ void json_set_count(cJSON *object, const char *key, uint64_t count)
 	json_set(object, key, cJSON_CreateNumber((double)count));
 }
 
+void json_add_count(cJSON *object, const char *key, uint64_t more)
+{
+	json_set_count(object, key, json_count(object, key) + more);
+}
+
+cJSON *json_obtain(cJSON *object, const char *key)
+{
+	cJSON *held = json_get(object, key);
+	return cJSON_IsObject(held) ? held : json_set(object, key, cJSON_CreateObject());
+}
+
 void json_set_flag(cJSON *object, const char *key, bool flag)
 {
 	json_set(object, key, cJSON_CreateBool(flag));

@@ -54,7 +54,11 @@ cJSON *json_new_strings(const struct list *list);
 cJSON *json_set(cJSON *object, const char *key, cJSON *value);
 void json_set_text(cJSON *object, const char *key, const char *text);
 void json_set_count(cJSON *object, const char *key, uint64_t count);
+void json_add_count(cJSON *object, const char *key, uint64_t more);
 void json_set_flag(cJSON *object, const char *key, bool flag);
+
+/* The object under `key`, which is made if it is absent. */
+cJSON *json_obtain(cJSON *object, const char *key);
 
 /* A new object with copies of those `keys`, a list that ends in NULL, that `object` has. */
 cJSON *json_pick(const cJSON *object, const char *const *keys);

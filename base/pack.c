@@ -3,6 +3,7 @@
 #include "base/fd.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -87,6 +88,17 @@ void pack_list(struct pack *pack, struct list *list)
 		else
 			pack->failed = true;
 	}
+}
+
+int pack_outcome(struct pack *pack, struct error *outcome)
+{
+	PACK(pack, outcome->code);
+	if (!outcome->code)
+		return 0;
+	AUTO_FREE char *text = pack->is_received ? NULL : mem_strdup(outcome->text);
+	pack_text(pack, &text);
+	snprintf(outcome->text, sizeof outcome->text, "%s", text ? text : "");
+	return error_result(outcome);
 }
 
 static void add_fds(struct pack *pack, const void *fds, size_t count)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "base/list.h"
 
 #include <stdint.h>
@@ -35,6 +36,10 @@ void pack_data(struct pack *pack, char **data, size_t *size);
 /* A string, or NULL. */
 void pack_text(struct pack *pack, char **text);
 void pack_list(struct pack *pack, struct list *list);
+
+/* How something has turned out: an errno and its sentence, or a `code` of 0 for success. Returns 0
+ * or the negative errno. */
+int pack_outcome(struct pack *pack, struct error *outcome);
 
 /* A descriptor, or -1. */
 void pack_fd(struct pack *pack, int *fd);

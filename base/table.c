@@ -27,9 +27,9 @@ void *table_obtain(struct table *table, const char *key, size_t size)
 	void *block = table_find(table, key);
 	if (block)
 		return block;
-	size_t setting_size = strlen(key) + 1;
-	struct keyed *entry = mem_alloc(sizeof *entry + size + setting_size);
-	entry->key = memcpy((char *)entry->block + size, key, setting_size);
+	size_t key_size = strlen(key) + 1;
+	struct keyed *entry = mem_alloc(sizeof *entry + size + key_size);
+	entry->key = memcpy((char *)entry->block + size, key, key_size);
 	mem_check(tsearch(entry, &table->root, compare));
 	table->count++;
 	return entry->block;

@@ -1,7 +1,7 @@
 /* The channel between the front and paddock-monitor, the one process of a run that keeps root.
  *
  * The front sends a request and waits for its reply, both as packs (base/pack.h). A reply starts
- * with an errno. If that is 0, what the request's comment lists follows; otherwise a sentence does.
+ * with an outcome. If that is a success, what the request's comment lists follows.
  * supervisor/monitor/requests.c has the table of when each request may come, and how often. Any
  * other request ends the monitor, and with it the run.
  *
@@ -35,7 +35,7 @@ enum stop_file { STOP_FILE_OF_ALL, STOP_FILE_OF_RUN, STOP_FILES };
 /* The comment on each request says what it uses of struct monitor_request, and then "->" and what
  * its reply has. A "child" is a pid, a pidfd and a channel. */
 enum monitor_request_type {
-	/* -> whether the kernel has Landlock, an errno, and why no sandbox can be made. */
+	/* -> whether the kernel has Landlock, and the outcome of making a sandbox. */
 	MONITOR_PROBE,
 	/* Clears up after a dead run. words: its cgroups; text: the one that it borrowed. */
 	MONITOR_CLEAR_CGROUPS,

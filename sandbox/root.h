@@ -49,10 +49,9 @@ enum scratch_place {
 };
 
 /* A descriptor for each place, with none open. */
-#define SCRATCH_PLACES_NONE \
-	{ \
-		-1, -1, -1, -1, -1 \
-	}
+// clang-format off
+#define SCRATCH_PLACES_NONE {-1, -1, -1, -1, -1}
+// clang-format on
 
 struct root_step {
 	enum root_kind kind;

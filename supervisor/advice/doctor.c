@@ -21,13 +21,10 @@ static bool check_namespaces(cJSON *findings, struct client *monitor, bool *has_
 {
 	struct error err;
 	AUTO_PACK struct pack reply = {0};
-	AUTO_FREE char *cause = NULL;
-	int code = -client_ask(monitor, MONITOR_PROBE, (struct monitor_request){0}, &reply, &err);
+	int code = client_ask(monitor, MONITOR_PROBE, (struct monitor_request){0}, &reply, &err);
 	if (!code) {
 		pack_flag(&reply, has_landlock);
-		PACK(&reply, code);
-		pack_text(&reply, &cause);
-		error_fill(&err, EIO, "%s", cause ? cause : "");
+		code = pack_outcome(&reply, &err);
 	}
 	return findings_conclude(findings, "namespaces", code ? &err : NULL,
 	                         "all seven can be made");

@@ -15,7 +15,7 @@
 
 enum { MAX_OUTPUT_RULES = 32, MIN_PIDS = 32, MIN_TIME_S = 30, MIN_TURNS = 10 };
 
-/* The first of `least`, twice that, and so on, that is no less than `wanted`. */
+/* The first of `min`, twice that, and so on, that is no less than `wanted`. */
 static uint64_t round_up(uint64_t wanted, uint64_t min)
 {
 	while (min < wanted)
@@ -70,9 +70,7 @@ static bool lists_host(const cJSON *entries, const char *rule)
 static void learn_hosts(cJSON *profile, const cJSON *report, struct list *notes)
 {
 	AUTO_FREE char *mentions = json_format(profile, false);
-	cJSON *network = json_get(profile, "network")
-	                         ? json_get(profile, "network")
-	                         : json_set(profile, "network", cJSON_CreateObject());
+	cJSON *network = json_obtain(profile, "network");
 	cJSON *allow = cJSON_CreateArray();
 	JSON_EACH (entry, json_get(network, "allow"))
 		if (json_get(entry, "requests"))

@@ -100,11 +100,10 @@ static bool note_decision(struct sink *sink, const struct question *question, bo
 {
 	struct error err;
 	cJSON *counts = json_get(sink_result(sink), "approvals");
-	const char *key = approved ? "approved" : "refused";
-	json_set_count(counts, key, json_count(counts, key) + 1);
+	json_add_count(counts, approved ? "approved" : "refused", 1);
 	if (!approved || question->kind != QUESTION_REQUEST)
 		return approved;
-	json_set_count(counts, "requests_sent", json_count(counts, "requests_sent") + 1);
+	json_add_count(counts, "requests_sent", 1);
 	if (sink_save(sink, &err) == 0)
 		return true;
 	sink_fail(sink, err.text);

@@ -73,9 +73,7 @@ static void add_durations(struct buffer *out, const cJSON *totals)
 /* A series that starts at 0 shows its first rise. */
 static void add_missing_reasons(cJSON *totals)
 {
-	cJSON *reasons = json_get(totals, "reasons")
-	                         ? json_get(totals, "reasons")
-	                         : json_set(totals, "reasons", cJSON_CreateObject());
+	cJSON *reasons = json_obtain(totals, "reasons");
 	for (enum reason reason = REASON_EXITED; reason <= REASON_CRASHED; reason++)
 		if (reason != REASON_ALREADY_DONE && !json_get(reasons, result_reason_name(reason)))
 			json_set_count(reasons, result_reason_name(reason), 0);

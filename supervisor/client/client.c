@@ -131,13 +131,9 @@ int client_call(struct client *client, struct pack *request, struct pack *reply,
 	if (pack_receive(client->monitor.channel, MAX_REPLY_BYTES, reply) < 0)
 		return errno == EMFILE ? error_system(err, "cannot take the monitor's reply")
 		                       : give_up(client, err);
-	int code;
-	AUTO_FREE char *cause = NULL;
-	PACK(reply, code);
-	if (!code)
-		return 0;
-	pack_text(reply, &cause);
-	return error_set(err, code, "%s", cause ? cause : "");
+	struct error outcome = {0};
+	return pack_outcome(reply, &outcome) < 0 ? error_set(err, outcome.code, "%s", outcome.text)
+	                                         : 0;
 }
 
 int client_ask(struct client *client, enum monitor_request_type type,

@@ -28,7 +28,7 @@ int client_explain_end(struct client *client, struct error *err);
 /* A request, to which the caller may add what follows it. */
 struct pack client_compose(enum monitor_request_type type, struct monitor_request request);
 
-/* Sends `request` and frees it. `reply` gets what follows the errno, and may be NULL. */
+/* Sends `request` and frees it. `reply` gets what follows the outcome, and may be NULL. */
 int client_call(struct client *client, struct pack *request, struct pack *reply, struct error *err);
 
 /* Composes a request that nothing follows, and calls with it. */

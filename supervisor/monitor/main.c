@@ -12,10 +12,8 @@ enum { MAX_REQUEST_BYTES = 256 << 20 };
 static int send_failure(struct error *err)
 {
 	AUTO_PACK struct pack reply = {0};
-	char *text = err->text;
-	int code = -error_result(err);
-	PACK(&reply, code);
-	pack_text(&reply, &text);
+	err->code = -error_result(err);
+	pack_outcome(&reply, err);
 	return pack_send(MONITOR_CHANNEL, &reply);
 }
 
@@ -36,8 +34,7 @@ static bool serve_one(struct monitor *monitor)
 		send_failure(&err);
 		return false;
 	}
-	int success = 0;
-	PACK(&call.reply, success);
+	pack_outcome(&call.reply, &(struct error){0});
 	if (serve(monitor, &call, &err) < 0)
 		return send_failure(&err) == 0;
 	return pack_send(MONITOR_CHANNEL, &call.reply) == 0;

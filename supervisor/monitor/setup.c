@@ -10,11 +10,9 @@ int serve_probe(struct monitor *monitor, struct call *call, struct error *err)
 {
 	(void)monitor;
 	bool has_landlock = false;
-	int code = -container_backend.probe(&has_landlock, err);
-	char *text = code ? err->text : NULL;
+	err->code = -container_backend.probe(&has_landlock, err);
 	pack_flag(&call->reply, &has_landlock);
-	PACK(&call->reply, code);
-	pack_text(&call->reply, &text);
+	pack_outcome(&call->reply, err);
 	return 0;
 }
 

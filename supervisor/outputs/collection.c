@@ -106,8 +106,7 @@ static bool take_skipped(void *owner, const struct message *message)
 static bool take_redacted(void *owner, const struct message *message)
 {
 	cJSON *result = sink_result(((struct collection *)owner)->context->sink);
-	json_set_count(result, "redactions",
-	               json_count(result, "redactions") + (uint32_t)message->number[0]);
+	json_add_count(result, "redactions", (uint32_t)message->number[0]);
 	return true;
 }
 

@@ -7,12 +7,9 @@
 #define CONFIRM_LEVELS "hand_over confirm task allow"
 
 #define OBJECT(object) const struct setting object##_keys[] = {
-#define END \
-	{ \
-		0 \
-	} \
-	} \
-	;
+// clang-format off
+#define END {0}};
+// clang-format on
 #define ROW(object, key, ...) \
 	{.name = #key, .offset = offsetof(struct object##_settings, key), __VA_ARGS__},
 #define KEY(object, key, kind, ...) ROW(object, key, .type = SETTING_##kind, .read = __VA_ARGS__)

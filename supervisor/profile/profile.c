@@ -177,8 +177,7 @@ void profile_override(cJSON *profile, const cJSON *over)
 
 static void set_default(cJSON *profile, const char *object, const char *key, uint64_t value)
 {
-	cJSON *holder = json_get(profile, object) ? json_get(profile, object)
-	                                          : json_set(profile, object, cJSON_CreateObject());
+	cJSON *holder = json_obtain(profile, object);
 	if (!json_get(holder, key))
 		json_set_count(holder, key, value);
 }

@@ -33,9 +33,9 @@ struct flag_or_text {
 	struct object##_settings { \
 		const cJSON *json; \
 		const char *name;
-#define END \
-	} \
-	;
+// clang-format off
+#define END };
+// clang-format on
 #define KEY(object, key, kind, ...) MEMBER_##kind key;
 #define ONE(object, key, inner, ...) struct inner##_settings key;
 #define LIST(object, key, inner, ...) \

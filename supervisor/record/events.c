@@ -41,7 +41,7 @@ int events_open(struct events *events, int dir, const char *run_id, struct error
 
 void events_count_dropped(struct events *events, const char *type, uint64_t count)
 {
-	json_set_count(events->dropped, type, json_count(events->dropped, type) + count);
+	json_add_count(events->dropped, type, count);
 }
 
 int events_add(struct events *events, const char *type, cJSON *fields, struct error *err)

@@ -105,12 +105,8 @@ static bool serve_one(int channel)
 	PACK(&request, parse);
 	pack_data(&request, &text.data, &text.length);
 	text.capacity = text.data ? text.length + 1 : 0;
-	int code = -parse(&text, &value, &err);
-	char *cause = err.text;
-	PACK(&reply, code);
-	if (code)
-		pack_text(&reply, &cause);
-	else
+	err.code = -parse(&text, &value, &err);
+	if (pack_outcome(&reply, &err) == 0)
 		write_tree(&reply, value);
 	return pack_send(channel, &reply) == 0;
 }
@@ -144,25 +140,20 @@ int parser_run(parser_function *parse, struct buffer *text, cJSON **out, struct 
 		TRY(start(err));
 	AUTO_PACK struct pack request = {0};
 	AUTO_PACK struct pack reply = {0};
-	AUTO_FREE char *cause = NULL;
 	AUTO_JSON cJSON *value = NULL;
-	int code = 0;
+	struct error outcome = {0};
 	PACK(&request, parse);
 	pack_data(&request, &text->data, &text->length);
 	bool answered = pack_send(parser.channel, &request) == 0 &&
 	                pack_receive(parser.channel, MAX_PACK_BYTES, &reply) == 0;
-	if (answered)
-		PACK(&reply, code);
-	if (code)
-		pack_text(&reply, &cause);
-	else if (answered)
+	if (answered && pack_outcome(&reply, &outcome) == 0)
 		value = read_tree(&reply, 0);
 	if (!answered || !pack_is_finished(&reply)) {
 		parser_stop();
 		return error_set(err, EIO, "the process that parses JSON has failed");
 	}
-	if (code)
-		return error_set(err, code, "%s", cause ? cause : "");
+	if (outcome.code)
+		return error_set(err, outcome.code, "%s", outcome.text);
 	*out = mem_take(&value);
 	return 0;
 }

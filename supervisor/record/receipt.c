@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "supervisor/record/parser.h"
 #include "supervisor/record/result.h"
 
 #include <fcntl.h>
@@ -16,7 +17,7 @@ static char *path_of(const char *state_dir, const cJSON *result)
 int receipt_read(const char *state_dir, const cJSON *result, cJSON **attempts, struct error *err)
 {
 	AUTO_FREE char *path = path_of(state_dir, result);
-	int outcome = json_read(AT_FDCWD, path, attempts, err);
+	int outcome = parser_read(AT_FDCWD, path, attempts, err);
 	if (outcome == -ENOENT)
 		*attempts = cJSON_CreateArray();
 	return outcome == -ENOENT ? 0 : outcome;

@@ -43,9 +43,8 @@ static void add_event(cJSON *sums, const cJSON *event)
 	} else if (strcmp(type, "api_call") == 0) {
 		result_add_call(sums, event, is_turn(event));
 	} else if (strcmp(type, "decision") == 0) {
-		cJSON *counts = json_get(sums, "approvals");
 		const char *key = json_flag(event, "approved") ? "approved" : "refused";
-		json_set_count(counts, key, json_count(counts, key) + 1);
+		json_add_count(json_get(sums, "approvals"), key, 1);
 	} else if (strcmp(type, "file") == 0) {
 		static const char *const fields[] = {"path",   "size", "sha256",
 		                                     "status", "why",  NULL};

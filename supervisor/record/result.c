@@ -42,7 +42,6 @@ cJSON *result_new(const char *id, const char *profile)
 	json_set_count(result, "version", RESULT_VERSION);
 	json_set_text(result, "id", id);
 	json_set_text(result, "profile", profile);
-
 	json_set_text(result, "started", clock_timestamp().text);
 	return result;
 }
@@ -51,7 +50,7 @@ void result_add_call(cJSON *result, const cJSON *call, bool is_turn)
 {
 	static const char *const summed[] = {"input_tokens", "output_tokens", "usd"};
 	cJSON *totals = json_get(result, "api");
-	json_set_count(totals, "turns", json_count(totals, "turns") + is_turn);
+	json_add_count(totals, "turns", is_turn);
 	/* Rounding keeps the last digits of a sum of doubles out of the result. */
 	for (size_t i = 0; i < COUNT_OF(summed); i++) {
 		double sum = json_number(totals, summed[i]) + json_number(call, summed[i]);

@@ -28,9 +28,7 @@ void totals_count_retry(const char *state_dir, enum retry_refusal why)
 
 static void add(struct totals *totals, const char *group, const char *key, double amount)
 {
-	cJSON *counts = json_get(totals->value, group);
-	if (!cJSON_IsObject(counts))
-		counts = json_set(totals->value, group, cJSON_CreateObject());
+	cJSON *counts = json_obtain(totals->value, group);
 	const cJSON *held = cJSON_GetObjectItemCaseSensitive(counts, key);
 	json_set(counts, key, cJSON_CreateNumber((held ? held->valuedouble : 0) + amount));
 }

@@ -55,3 +55,16 @@ bool channel_serve(struct channel *channel, int fd, size_t max)
 	}
 	return true;
 }
+
+static void on_message(void *owner, int fd)
+{
+	struct channel *channel = owner;
+	if (!channel_serve(channel, fd, CHANNEL_MESSAGES_PER_TURN))
+		loop_forget(channel->loop, fd);
+}
+
+int channel_watch(struct channel *channel, struct loop *loop, int fd, struct error *err)
+{
+	channel->loop = loop;
+	return loop_watch(loop, fd, on_message, channel, err);
+}

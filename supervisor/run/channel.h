@@ -27,6 +27,8 @@ struct channel {
 	const struct channel_rule *rules;
 	void *owner;
 	struct sink *sink;
+	/* Set by channel_watch. */
+	struct loop *loop;
 	/* Open only during a `take`, or -1. */
 	int carried;
 	uint32_t seen[CHANNEL_MAX_RULES];
@@ -45,3 +47,6 @@ int channel_receive(struct channel *channel, int fd, struct error *err);
 /* Takes up to `max` waiting messages, and fails the run on an error. Returns false once there can
  * be no more. */
 bool channel_serve(struct channel *channel, int fd, size_t max);
+
+/* Has `loop` serve `fd` until there can be no more messages. */
+int channel_watch(struct channel *channel, struct loop *loop, int fd, struct error *err);

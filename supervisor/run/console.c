@@ -135,7 +135,7 @@ void console_count_redactions(const struct console *console)
 {
 	struct redaction_counts counts = recorder_counts(console->recorder);
 	cJSON *result = sink_result(console->context->sink);
-	json_set_count(result, "redactions", json_count(result, "redactions") + counts.in_log);
+	json_add_count(result, "redactions", counts.in_log);
 	json_set_count(json_get(result, "stdout"), "replaced", counts.on_stdout);
 	json_set_count(json_get(result, "stdout"), "kept", counts.kept);
 }

@@ -174,13 +174,6 @@ static const struct channel_rule init_rules[] = {
 	{0},
 };
 
-static void on_init_message(void *owner, int fd)
-{
-	struct lifecycle *lifecycle = owner;
-	if (!channel_serve(&lifecycle->channel, fd, CHANNEL_MESSAGES_PER_TURN))
-		loop_forget(lifecycle->spec.loop, fd);
-}
-
 bool lifecycle_look_for_oom(struct lifecycle *lifecycle)
 {
 	struct error err;
@@ -198,7 +191,7 @@ static void on_init_end(void *owner, int pidfd)
 	struct lifecycle *lifecycle = owner;
 	const struct lifecycle_spec *spec = &lifecycle->spec;
 	const struct outcome *outcome = &lifecycle->outcome;
-	on_init_message(lifecycle, lifecycle->init.channel);
+	channel_serve(&lifecycle->channel, lifecycle->init.channel, SIZE_MAX);
 	loop_forget(spec->loop, lifecycle->init.channel);
 	loop_forget(spec->loop, pidfd);
 	struct child_end end = lifecycle->sandbox->ops->wait(lifecycle->sandbox);
@@ -251,7 +244,7 @@ int lifecycle_start(struct lifecycle *lifecycle, struct sandbox *sandbox,
 	lifecycle->sandbox = sandbox;
 	TRY(sandbox->ops->start(sandbox, command, init, listeners, err));
 	sink_enter(lifecycle->sink, PHASE_STARTING);
-	TRY(loop_watch(lifecycle->spec.loop, init->channel, on_init_message, lifecycle, err));
+	TRY(channel_watch(&lifecycle->channel, lifecycle->spec.loop, init->channel, err));
 	return loop_watch(lifecycle->spec.loop, init->pidfd, on_init_end, lifecycle, err);
 }
 

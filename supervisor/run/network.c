@@ -127,13 +127,6 @@ static const struct channel_rule gate_rules[] = {
 	{0},
 };
 
-static void on_gate_message(void *owner, int fd)
-{
-	struct network *network = owner;
-	if (!channel_serve(&network->channel, fd, CHANNEL_MESSAGES_PER_TURN))
-		loop_forget(network->context->loop, fd);
-}
-
 static void on_socket_wanted(void *owner, int sockets)
 {
 	const struct network *network = owner;
@@ -241,7 +234,7 @@ static int hand_over_listeners(struct network *network, struct error *err)
 	if (network->is_held)
 		tell_gate(network, &(struct message){GATE_HOLD, {true}});
 	TRY(loop_watch(loop, network->gate.pidfd, on_gate_end, network, err));
-	TRY(loop_watch(loop, network->gate.channel, on_gate_message, network, err));
+	TRY(channel_watch(&network->channel, loop, network->gate.channel, err));
 	return loop_watch(loop, network->sockets, on_socket_wanted, network, err);
 }
 

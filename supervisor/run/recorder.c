@@ -114,13 +114,6 @@ static const struct channel_rule recorder_rules[] = {
 	{0},
 };
 
-static void on_message(void *owner, int fd)
-{
-	struct recorder *recorder = owner;
-	if (!channel_serve(&recorder->channel, fd, CHANNEL_MESSAGES_PER_TURN))
-		loop_forget(recorder->context->loop, fd);
-}
-
 static void stop_watching(const struct recorder *recorder)
 {
 	loop_forget(recorder->context->loop, recorder->child.channel);
@@ -202,7 +195,7 @@ int recorder_start(struct recorder *recorder, const struct recording *recording,
 	                           .fd_count = COUNT_OF(fds)};
 	TRY(helper_start(context->monitor, &spec, &recorder->child, err));
 	streams_hand_over(recording->streams);
-	TRY(loop_watch(context->loop, recorder->child.channel, on_message, recorder, err));
+	TRY(channel_watch(&recorder->channel, context->loop, recorder->child.channel, err));
 	return loop_watch(context->loop, recorder->child.pidfd, on_end, recorder, err);
 }
 

@@ -124,9 +124,8 @@ def test_no_fault_loses_a_control_tells_a_lie_or_leaves_a_trace(paddock, scenari
 
 @pytest.mark.parametrize("fault", ["call", "allocation"])
 def test_no_fault_drops_a_rule_from_a_seccomp_policy(paddock, fault):
-    """The supervisor exports the filter to a memfd, at about its 300th allocation."""
-    steps = r"^0 paddock (allocation #(2[6-9]|3[0-2])\d |.*memfd)"
-    inject_faults(paddock, custom, fault, steps, every=1)
+    """libseccomp exports the filter to a memfd. An allocation matches by the call after it."""
+    inject_faults(paddock, custom, fault, r"^0 paddock .*memfd", every=1)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import REPO
-from test_static import c_source, check, files, skip_another_version
+from test_static import check, files, skip_another_version
 
 
 def check_all(commands):
@@ -29,4 +29,5 @@ def test_gccs_analyser():
     skip_another_version("gcc")
     flags = [*check("make", "-s", "print-flags").splitlines(), "-Werror", "-fanalyzer"]
     flags += ["-Wno-analyzer-malloc-leak", "-Wno-analyzer-use-of-uninitialized-value"]
-    check_all([["gcc", *flags, "-S", "-o", os.devnull, name] for name in c_source("*.c")])
+    product = [name for name in files("*.c") if not name.startswith("tests/")]
+    check_all([["gcc", *flags, "-S", "-o", os.devnull, name] for name in product])
