@@ -45,9 +45,10 @@ static int spawn(char *program, int channel, pid_t *pid)
 
 int client_start(struct client **client, struct error *err)
 {
-	AUTO_FREE char *program = NULL;
+	AUTO_FREE char *program = install_find_program("paddock-monitor", err);
+	if (!program)
+		return error_result(err);
 	int pair[2];
-	TRY(install_find_program("paddock-monitor", &program, err));
 	TRY(message_pair(pair, err));
 	AUTO_CLOSE int theirs = pair[1];
 	AUTO_CLIENT struct client *made = mem_alloc(sizeof *made);

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 
-/* The path of a program that is beside this one, or in ../libexec/paddock from there. */
-int install_find_program(const char *name, char **path, struct error *err);
+/* The path of a program that is beside this one, or in ../libexec/paddock from there; or NULL. */
+char *install_find_program(const char *name, struct error *err);
 
 /* That program, opened with O_PATH. */
 int install_open_program(const char *name, struct error *err);

@@ -240,7 +240,7 @@ int sessions_start(struct sessions *sessions, int *client, const struct message 
 		result = launch(session, *client, request, err);
 	if (result == 0) {
 		session->client = fd_take(client);
-		*entry = session;
+		*session->entry = session;
 		return 0;
 	}
 	free_session(session);

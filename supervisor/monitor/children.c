@@ -38,10 +38,12 @@ static struct tracked_child *find(struct monitor *monitor, pid_t pid)
 	return NULL;
 }
 
-int children_make_room(struct monitor *monitor, struct tracked_child **entry, struct error *err)
+struct tracked_child *children_make_room(struct monitor *monitor, struct error *err)
 {
-	*entry = find(monitor, 0);
-	return *entry ? 0 : error_set(err, EAGAIN, "the run has too many helper processes");
+	struct tracked_child *entry = find(monitor, 0);
+	if (!entry)
+		error_fill(err, EAGAIN, "the run has too many helper processes");
+	return entry;
 }
 
 int children_allow_for(struct monitor *monitor, int fd, struct error *err)
@@ -88,10 +90,11 @@ int serve_start_helper(struct monitor *monitor, struct call *call, struct error 
 	static const int written[] = {STDOUT_FILENO, STDERR_FILENO, RECORDER_LOG};
 	struct monitor_request *request = &call->request;
 	struct helper helper = helper_for(monitor, call->type);
-	struct tracked_child *entry = NULL;
 	if (request->fd_count < HELPER_FIRST_OWN_FD)
 		return error_invalid(err, "%s lacks its descriptors", helper.name);
-	TRY(children_make_room(monitor, &entry, err));
+	struct tracked_child *entry = children_make_room(monitor, err);
+	if (!entry)
+		return error_result(err);
 	for (size_t i = 0; i < COUNT_OF(written) && written[i] < (int)request->fd_count; i++)
 		TRY(children_allow_for(monitor, request->fds[written[i]], err));
 	AUTO_CLOSE int program = install_open_program(helper.name, err);
@@ -117,29 +120,29 @@ int serve_start_helper(struct monitor *monitor, struct call *call, struct error 
 int serve_start_hook(struct monitor *monitor, struct call *call, struct error *err)
 {
 	const int *fds = call->request.fds;
-	struct tracked_child *entry = NULL;
 	struct child child = CHILD_NONE;
 	if (!monitor->run.hook.words.count || call->request.fd_count != 2 || fds[1] < 0)
 		return error_invalid(err, "the profile has no such command");
-	TRY(children_make_room(monitor, &entry, err));
+	struct tracked_child *entry = children_make_room(monitor, err);
+	if (!entry)
+		return error_result(err);
 	TRY(host_command_start(&monitor->run.hook, fds[0], fds[1], &child, err));
 	*entry = (struct tracked_child){child.pid, CHILD_HOOK};
 	exchange_child(&call->reply, &child);
 	return 0;
 }
 
-static int find_named(struct monitor *monitor, const struct call *call,
-                      struct tracked_child **entry, struct error *err)
+static struct tracked_child *find_named(struct monitor *monitor, const struct call *call)
 {
-	*entry = call->request.subject ? find(monitor, (pid_t)call->request.subject) : NULL;
-	return *entry ? 0 : error_set(err, ESRCH, "the monitor has no such child");
+	return call->request.subject ? find(monitor, (pid_t)call->request.subject) : NULL;
 }
 
 int serve_signal_child(struct monitor *monitor, struct call *call, struct error *err)
 {
-	struct tracked_child *entry = NULL;
 	int number = (int)call->request.value;
-	TRY(find_named(monitor, call, &entry, err));
+	struct tracked_child *entry = find_named(monitor, call);
+	if (!entry)
+		return error_set(err, ESRCH, "the monitor has no such child");
 	if (entry->kind != CHILD_HELPER ||
 	    (number != SIGKILL && number != SIGSTOP && number != SIGCONT))
 		return error_set(err, EPERM, "the monitor does not send that signal");
@@ -163,8 +166,9 @@ static int reap(struct tracked_child *entry)
 
 int serve_reap_child(struct monitor *monitor, struct call *call, struct error *err)
 {
-	struct tracked_child *entry = NULL;
-	TRY(find_named(monitor, call, &entry, err));
+	struct tracked_child *entry = find_named(monitor, call);
+	if (!entry)
+		return error_set(err, ESRCH, "the monitor has no such child");
 	struct child_end end = cgroup_explain_end(&monitor->cgroup, reap(entry));
 	exchange_child_end(&call->reply, &end);
 	return 0;

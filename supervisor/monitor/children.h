@@ -4,8 +4,8 @@
 
 #include "supervisor/monitor/monitor.h"
 
-/* Finds a free entry, for a child that is about to start. */
-int children_make_room(struct monitor *monitor, struct tracked_child **entry, struct error *err);
+/* A free entry for a child that is about to start, or NULL. */
+struct tracked_child *children_make_room(struct monitor *monitor, struct error *err);
 
 /* What a helper writes to a tmpfs is charged to the helpers' cgroup and cannot be reclaimed. If
  * `fd` is on one, this raises their memory limit by its size. */

@@ -67,9 +67,10 @@ int serve_prune(struct monitor *monitor, struct call *call, struct error *err)
 	struct run_spec *run = &monitor->run;
 	if (!tally_add(run->state_dir, run->record_path, run->state_limit))
 		return 0;
-	AUTO_FREE char *program = NULL;
 	AUTO_FREE char *limit = mem_format("%lu", run->state_limit - run->state_limit / 10);
-	TRY(install_find_program("paddock-pruner", &program, err));
+	AUTO_FREE char *program = install_find_program("paddock-pruner", err);
+	if (!program)
+		return error_result(err);
 	struct child pruner = CHILD_NONE;
 	char *words[] = {program, run->state_dir, limit, NULL};
 	if ((errno = posix_spawn(&pruner.pid, program, NULL, NULL, words, (char *[]){NULL})))

@@ -115,11 +115,12 @@ int serve_exec(struct monitor *monitor, struct call *call, struct error *err)
 {
 	struct sandbox *sandbox;
 	struct sandbox_command command;
-	struct tracked_child *entry = NULL;
 	struct child child = CHILD_NONE;
 	TRY(find(monitor, call, &sandbox, err));
 	TRY(read_command(&call->request, &command, err));
-	TRY(children_make_room(monitor, &entry, err));
+	struct tracked_child *entry = children_make_room(monitor, err);
+	if (!entry)
+		return error_result(err);
 	TRY(sandbox->ops->exec(sandbox, &command, &child, err));
 	*entry = (struct tracked_child){child.pid, CHILD_JOINER};
 	exchange_child(&call->reply, &child);

@@ -80,9 +80,11 @@ bool variable_holds_secret(const struct profile_settings *settings, const char *
 
 static bool gives_way(const struct profile_settings *settings, const char *name)
 {
-	EACH (api, settings->apis)
-		if (variable_of_api(api) && strcmp(variable_of_api(api), name) == 0)
+	EACH (api, settings->apis) {
+		const char *stand_in = variable_of_api(api);
+		if (stand_in && strcmp(stand_in, name) == 0)
 			return true;
+	}
 	return variable_holds_secret(settings, name);
 }
 
