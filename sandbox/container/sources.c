@@ -114,6 +114,9 @@ static int open_mount(const struct root_step *step, const struct sandbox_grant *
 		TRY(*mount = make_scratch(step, grant->payload_id, err));
 	else if (step->kind == ROOT_TERMINALS)
 		TRY(*mount = make_terminals(err));
+	else if (step->kind == ROOT_PAYLOAD_DOWNLOADS && grant->downloads < 0)
+		return error_set(err, EIO,
+		                 "cannot get the payload's " ROOT_DOWNLOADS " for a check");
 	else if (step->kind == ROOT_PAYLOAD_DOWNLOADS &&
 	         (*mount = fcntl(grant->downloads, F_DUPFD_CLOEXEC, 0)) < 0)
 		return error_system(err, "cannot show " ROOT_DOWNLOADS " to a check");
