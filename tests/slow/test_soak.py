@@ -62,14 +62,18 @@ def counts(mocks):
 
 
 def kill_a_part(process, chance):
+    """Returns whether that part may have been the monitor, which is the front's child."""
     time.sleep(chance.uniform(0, 0.3))
     children = children_of(process.pid)
-    children += [part for child in children for part in children_of(child)]
+    grandchildren = [part for child in children for part in children_of(child)]
+    payloads = [part for child in grandchildren for part in children_of(child)]
     if children and chance.random() < 0.3:
+        victim = chance.choice(children + grandchildren + payloads)
         with contextlib.suppress(ProcessLookupError):
-            os.kill(chance.choice(children), signal.SIGKILL)
-    else:
-        process.send_signal(chance.choice([signal.SIGKILL] * 2 + [signal.SIGTERM, signal.SIGQUIT]))
+            os.kill(victim, signal.SIGKILL)
+        return victim in children
+    process.send_signal(chance.choice([signal.SIGKILL] * 2 + [signal.SIGTERM, signal.SIGQUIT]))
+    return False
 
 
 def one_run(paddock, number):
@@ -79,10 +83,9 @@ def one_run(paddock, number):
     script = f"echo started; {'sleep 0.1;' * killed} {script}"
     options = {"stdin": subprocess.DEVNULL, "cwd": paddock.home}
     process = paddock.spawn("run", f"--id=r{number}", *flags, "sh", "-c", script, **options)
-    if killed:
-        kill_a_part(process, chance)
+    lost_monitor = killed and kill_a_part(process, chance)
     out, _ = process.communicate(timeout=120)
-    return process.returncode, "started" in out, None if killed else reason
+    return process.returncode, "started" in out, None if killed else reason, lost_monitor
 
 
 def browse(paddock, profile, number):
@@ -109,11 +112,15 @@ def test_nothing_is_left_and_every_run_has_its_result(paddock, net):
         for record in (paddock.state / "runs").iterdir()
     }
     print(f"\n{dict(Counter(result['reason'] for result in results.values()))}\n{before}\n{after}")
-    for number, (code, started, reason) in enumerate(outcomes):
+    for number, (code, started, reason, lost_monitor) in enumerate(outcomes):
         result = results.get(f"r{number}")
         assert result or not (started or reason), number
         assert not reason or result["reason"] == reason, result
-        assert code < 0 or not result or result["exit_code"] == code, result
+        # Only the monitor can write the result, so without it that is left to `gc`.
+        if lost_monitor and result and result["reason"] == "crashed":
+            assert code == 125, result
+        else:
+            assert code < 0 or not result or result["exit_code"] == code, result
     assert {*visits} == {(0, True)}
     assert all(results[f"b{n}"]["browser_sandbox"] == "on" for n in range(len(visits)))
     assert not [*paddock.home.rglob(".paddock-*")]
