@@ -30,10 +30,8 @@ int json_parse(const char *text, cJSON **out, struct error *err);
  * Returns them, or NULL for any other value. */
 const char *json_digits(const cJSON *value);
 
-/* Reads and parses a file that Paddock wrote itself. */
-int json_read(int dir, const char *path, cJSON **out, struct error *err);
-
-/* The same, but a file that is absent, or that a crash has cut short, gives NULL and no error. */
+/* Reads and parses a file that Paddock wrote itself. One that is absent, or that a crash has cut
+ * short, gives NULL and no error. */
 int json_recover(int dir, const char *path, cJSON **out, struct error *err);
 
 /* The value at a dotted path of keys, or NULL. */

@@ -143,19 +143,15 @@ int json_parse(const char *text, cJSON **out, struct error *err)
 	return 0;
 }
 
-int json_read(int dir, const char *path, cJSON **out, struct error *err)
-{
-	AUTO_BUFFER struct buffer text = {0};
-	if (file_read(dir, path, 64 * MIB, &text) < 0)
-		return error_system(err, "cannot read %s", path);
-	return json_parse(buffer_text(&text), out, err) < 0 ? error_context(err, "%s", path) : 0;
-}
-
 int json_recover(int dir, const char *path, cJSON **out, struct error *err)
 {
+	AUTO_BUFFER struct buffer text = {0};
 	*out = NULL;
-	int result = json_read(dir, path, out, err);
-	return result == -ENOENT || result == -ENOTDIR || result == -EINVAL ? 0 : result;
+	if (file_read(dir, path, 64 * MIB, &text) == 0)
+		json_parse(buffer_text(&text), out, err);
+	else if (errno != ENOENT && errno != ENOTDIR)
+		return error_system(err, "cannot read %s", path);
+	return 0;
 }
 
 const char *json_digits(const cJSON *value)

@@ -57,11 +57,14 @@ static void close_streams(struct container *container)
 static int open_places(struct sandbox *sandbox, int places[SCRATCH_PLACES], struct error *err)
 {
 	const struct root *root = &container_of(sandbox)->root;
-	for (const struct root_step *step = root->steps; step < root->steps + root->count; step++)
-		if (step->kind == ROOT_SCRATCH &&
-		    (places[step->place] =
-		             openat(step->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+	for (size_t i = 0; i < root->count; i++) {
+		const struct root_step *step = &root->steps[i];
+		if (step->kind != ROOT_SCRATCH)
+			continue;
+		places[step->place] = openat(step->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (places[step->place] < 0)
 			return error_system(err, "cannot open %s", step->target);
+	}
 	return 0;
 }
 

@@ -18,14 +18,6 @@ static int ask(struct sandbox *sandbox, enum monitor_request_type type, uint32_t
 	return client_ask(remote->client, type, request, reply, err);
 }
 
-static int ask_for_fd(struct sandbox *sandbox, enum monitor_request_type type, uint32_t value,
-                      struct error *err)
-{
-	const struct remote *remote = (struct remote *)sandbox;
-	struct monitor_request request = {.subject = remote->role, .value = value};
-	return client_ask_for_fd(remote->client, type, request, err);
-}
-
 static int ask_to_run(struct sandbox *sandbox, enum monitor_request_type type,
                       const struct sandbox_command *command, struct pack *reply, struct error *err)
 {
@@ -94,7 +86,9 @@ static int freeze(struct sandbox *sandbox, bool frozen, struct error *err)
 
 static int make_inner_socket(struct sandbox *sandbox, int family, struct error *err)
 {
-	return ask_for_fd(sandbox, MONITOR_CONNECT, family == AF_INET6, err);
+	const struct remote *remote = (struct remote *)sandbox;
+	struct monitor_request request = {.subject = remote->role, .value = family == AF_INET6};
+	return client_ask_for_fd(remote->client, MONITOR_CONNECT, request, err);
 }
 
 static int read_usage(struct sandbox *sandbox, struct resource_usage *usage, struct error *err)

@@ -17,8 +17,10 @@ int parser_run(parser_function *parse, struct buffer *text, cJSON **out, struct 
 /* For one JSON value, and for a list of the values on whole lines, with null for a damaged line. */
 parser_function parser_value, parser_lines;
 
-/* As json_read and json_recover. */
+/* Reads and parses a file. */
 int parser_read(int dir, const char *path, cJSON **out, struct error *err);
+
+/* The same, but a file that is absent, or that a crash has cut short, gives NULL and no error. */
 int parser_recover(int dir, const char *path, cJSON **out, struct error *err);
 
 /* Ends the child, if there is one. A later call starts another. */

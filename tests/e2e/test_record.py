@@ -3,9 +3,9 @@
 import hashlib
 import json
 import os
+import shlex
 import subprocess
 import time
-import shlex
 
 import pytest
 
