@@ -39,17 +39,19 @@ ARCHIVED = $(if $(filter no,$(STATIC)),,$(filter /%,$(foreach name,$(1),$(shell 
 # The archives of libpsl and libidn2 are of use only with that of libunistring.
 IF_ALL_ARCHIVED = $(if $(word 3,$(call ARCHIVED,psl idn2 unistring)),psl idn2 unistring)
 
-SOURCES := $(sort $(shell find base policy netns sandbox supervisor gate helpers relay transfer connector -name '*.c'))
+SOURCES := $(sort $(shell find base policy netns sandbox supervisor gate helpers relay transfer connector vm -name '*.c'))
 BUILTIN = $(BUILD)/obj/builtin.o
-HELPERS = $(addprefix $(BUILD)/paddock-,monitor init recorder gate collector relay porter connector pruner importer)
+HELPERS = $(addprefix $(BUILD)/paddock-,monitor init recorder gate collector relay porter connector pruner importer vm)
+# The sanitizers cannot run as a guest's first process, so a build with them has none.
+GUEST = $(if $(SANITIZE),,$(BUILD)/paddock-guest)
 
 # Each program has a main file, and takes the rest from an archive of its own folders. So a call
 # into any other folder does not link. A folder does not include those beneath it.
-PROGRAMS = paddock $(addprefix paddock-,monitor recorder gate collector relay porter connector pruner importer) generate
+PROGRAMS = paddock $(addprefix paddock-,monitor recorder gate collector relay porter connector pruner importer vm) generate
 POLICY = policy policy/redact policy/rules
 paddock_MAIN = supervisor/cli/main
-paddock_FOLDERS = base $(POLICY) transfer netns sandbox sandbox/host sandbox/seccomp $(addprefix supervisor/, \
-	advice approvals browser caller cli client common control image outputs plan profile record run workload)
+paddock_FOLDERS = base $(POLICY) transfer netns sandbox $(addprefix sandbox/,host seccomp vm) $(addprefix supervisor/, \
+	advice approvals backend browser caller cli client common control image outputs plan profile record run workload)
 paddock-monitor_MAIN = supervisor/monitor/main
 paddock-monitor_FOLDERS = base netns netns/links sandbox $(addprefix sandbox/,container host host/cgroup seccomp) \
 	supervisor/common supervisor/monitor
@@ -70,13 +72,18 @@ paddock-pruner_FOLDERS = base sandbox/host supervisor/common supervisor/record
 paddock-importer_MAIN = supervisor/importer/main
 paddock-importer_FOLDERS = base helpers/common $(addprefix sandbox/,container host host/cgroup seccomp) \
 	supervisor/importer
+paddock-vm_MAIN = vm/helper/main
+paddock-vm_FOLDERS = base helpers/common vm/helper vm/mux
+paddock-guest_MAIN = vm/guest/main
+paddock-guest_FOLDERS = base netns netns/links sandbox $(addprefix sandbox/,container host host/cgroup seccomp vm) \
+	transfer helpers/recorder vm/guest vm/mux
 generate_MAIN = supervisor/builtin/generate
 generate_FOLDERS = base sandbox/seccomp
 
 objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c %/generate.c,$(wildcard $(1:%=%/*.c))))
 parts_of = $(BUILD)/obj/$($(1)_MAIN).o $(if $(filter paddock paddock-importer,$(1)),$(BUILTIN)) $(BUILD)/lib/$(1).a
 
-all: $(BUILD)/paddock $(HELPERS)
+all: $(BUILD)/paddock $(HELPERS) $(GUEST)
 
 HOST_CHECKED = $(BUILD)/host-checked
 $(HOST_CHECKED): Makefile
@@ -117,12 +124,22 @@ $(BUILD)/paddock-init: helpers/init/main.c $(addprefix base/,message.c fd.c cloc
 	if readelf -d $@ | grep -qE '\(R(UN)?PATH\)'; then $(LINK_INIT) -static; fi
 	chmod 755 $@
 
+# A guest has only its initramfs at first. Where a library has no archive, this program is dynamic,
+# and paddock-prepare-kernel adds what it loads.
+GUEST_LIBRARIES = cap seccomp nl-3 nettle
+GUEST_ARCHIVES = $(filter /%,$(foreach name,$(GUEST_LIBRARIES),$(shell $(CC) -print-file-name=lib$(name).a)))
+GUEST_LINKAGE ?= $(if $(word $(words $(GUEST_LIBRARIES)),$(GUEST_ARCHIVES)),-static,-pie)
+# libnl refers to these look-ups, which a static program cannot make. The guest never calls them.
+NO_LOOKUPS = $(foreach name,getaddrinfo getprotobyname getprotobynumber,-Wl,--defsym=$(name)=abort)
+$(BUILD)/paddock-guest: $(call parts_of,paddock-guest)
+	$(LINK) $(GUEST_LINKAGE) $(NO_LOOKUPS) -Wl,--strip-debug -o $@ $^ $(GUEST_LIBRARIES:%=-l%)
+
 PROFILES := $(sort $(wildcard profiles/*.json))
 POLICIES := $(sort $(wildcard profiles/seccomp/*.json))
 
 # System call numbers differ between machines, so `generate` is a program of the target.
-$(BUILD)/builtin.c: $(BUILD)/generate supervisor/outputs/validate.py $(PROFILES) $(POLICIES)
-	$(EMULATOR) $< supervisor/outputs/validate.py $(PROFILES) -- $(POLICIES) >$@
+$(BUILD)/builtin.c: $(BUILD)/generate supervisor/outputs/validate.py sandbox/vm/qemu.json $(PROFILES) $(POLICIES)
+	$(EMULATOR) $< supervisor/outputs/validate.py sandbox/vm/qemu.json $(PROFILES) -- $(POLICIES) >$@
 
 $(BUILTIN): $(BUILD)/builtin.c
 	$(COMPILE) -c -o $@ $<
@@ -174,13 +191,13 @@ install-agent: agent
 	ln -s ../../agent/node_modules $(SHARE)/examples/browser
 
 install: all
-	install -D -m 755 -t $(ROOT)/bin $(BUILD)/paddock
-	install -D -m 755 -t $(ROOT)/libexec/paddock $(HELPERS)
+	install -D -m 755 -t $(ROOT)/bin $(BUILD)/paddock packaging/paddock-prepare-kernel
+	install -D -m 755 -t $(ROOT)/libexec/paddock $(HELPERS) $(GUEST)
 	install -D -m 644 -t $(SHARE)/profiles $(PROFILES)
 	install -D -m 644 -t $(SHARE)/profiles/seccomp $(POLICIES)
 	install -D -m 644 -t $(SHARE)/profiles/schema profiles/schema/*.json
 	install -D -m 644 -t $(SHARE)/watch watch/*.*
-	install -D -m 644 -t $(ROOT)/share/man/man8 man/paddock.8
+	install -D -m 644 -t $(ROOT)/share/man/man8 man/*.8
 	install -D -m 644 -t $(ROOT)/share/man/man5 man/paddock-profile.5
 	install -D -m 644 packaging/completions/paddock.bash $(ROOT)/share/bash-completion/completions/paddock
 	install -D -m 644 -t $(DESTDIR)$(ZSH_DIR) packaging/completions/_paddock
@@ -194,7 +211,8 @@ install: all
 
 # Run records and /etc/paddock stay.
 uninstall:
-	rm -f $(addprefix $(ROOT)/,bin/paddock share/man/man8/paddock.8 share/man/man5/paddock-profile.5 \
+	rm -f $(addprefix $(ROOT)/,bin/paddock bin/paddock-prepare-kernel share/man/man8/paddock.8 \
+		share/man/man8/paddock-prepare-kernel.8 share/man/man5/paddock-profile.5 \
 		share/bash-completion/completions/paddock) \
 		$(DESTDIR)$(ZSH_DIR)/_paddock $(DESTDIR)$(UNIT_DIR)/paddock@.service
 	rm -rf $(ROOT)/libexec/paddock $(SHARE)

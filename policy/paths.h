@@ -8,6 +8,9 @@
 /* With --login, PADDOCK_LOGIN names LOGIN_FILE in this folder. */
 #define ROOT_LOGIN "/run/login"
 #define LOGIN_FILE "state.json"
+/* With --display, the file READY_FILE appears in this folder once the display is up. */
+#define ROOT_READY "/run/display"
+#define READY_FILE "ready"
 /* Where the files lie that a CDP client has given to the browser. */
 #define ROOT_UPLOADS "/tmp/.paddock-uploads"
 /* In the tmpfs of a workspace: the overlay's upper layer. */

@@ -81,6 +81,9 @@ enum {
 	COLLECTOR_VIEW,
 	COLLECTOR_SOURCE,
 	COLLECTOR_LISTING,
+	/* With "has_guest": a socket on which a virtual machine serves a copy (transfer/inside.h).
+	 */
+	COLLECTOR_GUEST,
 	COLLECTOR_FD_END
 };
 

@@ -86,6 +86,7 @@ enum monitor_request_type {
 	MONITOR_START_RECORDER,
 	MONITOR_START_COLLECTOR,
 	MONITOR_START_RELAY,
+	MONITOR_START_VM,
 	/* subject: an enum hook; fds: its standard input and error. -> a child. */
 	MONITOR_START_HOOK,
 	/* subject: a child's pid; value: SIGKILL, SIGCONT, or SIGSTOP, which is waited for. */
@@ -111,7 +112,7 @@ enum monitor_request_type {
 
 enum { COMMAND_REPORTS_PROGRAMS = 1, COMMAND_REPORTS_DENIALS = 2, COMMAND_IS_FIRST_VICTIM = 4 };
 
-enum { MONITOR_MAX_FDS = 13 };
+enum { MONITOR_MAX_FDS = 14 };
 
 /* What follows a request's type. */
 struct monitor_request {

@@ -14,7 +14,8 @@
 
 /* The comment on each message lists its numbers in order, and then its text. */
 enum recorder_message {
-	/* To the recorder. It carries the seccomp listener. */
+	/* To the recorder. It carries the seccomp listener, or the socket that stands for a
+	   guest's. */
 	RECORDER_LISTEN = 2,
 	/* To a recorder with "explain": a line to show to the caller. */
 	RECORDER_NOTICE,

@@ -48,7 +48,7 @@ static int request(struct websocket *socket, const char *path, const char *heade
 	http_begin_response(response, "GET");
 	TRY(dial(socket, err));
 	if (fd_write_all(socket->fd, text, strlen(text)) < 0)
-		return error_system(err, "cannot write to the browser");
+		return error_set(err, ECONNREFUSED, "the browser does not answer");
 	for (bool is_stuck = true; response->stage < stage;) {
 		ssize_t got =
 			is_stuck ? read(socket->fd, buffer_reserve(&socket->input, 4096), 4096) : 0;

@@ -15,4 +15,9 @@ struct resource_usage {
 	uint64_t pids_peak;
 	uint64_t oom_kills;
 	uint64_t refused_forks;
+	/* A bit for each enum scratch_place that has been full, of those that `open_places` lacks.
+	 */
+	uint64_t full_places;
+	/* It has ended before all that its payload had sent could reach the gate. */
+	uint64_t has_unsent_traffic;
 };

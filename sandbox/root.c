@@ -99,7 +99,8 @@ const char *scratch_path(enum scratch_place place)
 	                                                  [SCRATCH_SHM] = "/dev/shm",
 	                                                  [SCRATCH_DEBUG] = ROOT_DEBUG,
 	                                                  [SCRATCH_WORKSPACE] = ROOT_WORKSPACE,
-	                                                  [SCRATCH_LOGIN] = ROOT_LOGIN};
+	                                                  [SCRATCH_LOGIN] = ROOT_LOGIN,
+	                                                  [SCRATCH_READY] = ROOT_READY};
 	return paths[place];
 }
 

@@ -30,14 +30,16 @@ enum root_kind {
 	ROOT_OVERLAY,
 	/* As ROOT_OVERLAY, but writable: what changes goes to a new tmpfs, as for ROOT_SCRATCH. */
 	ROOT_WRITABLE_OVERLAY,
-	/* The root itself. fd: the image store, opened with O_PATH; text: the image's name. What is
-	 * written to it goes to a new tmpfs, as for ROOT_SCRATCH. */
+	/* As a rule the root itself. fd: the image store, opened with O_PATH; text: the image's
+	 * name. What is written to it goes to a new tmpfs, as for ROOT_SCRATCH. With no layers,
+	 * `fd` is a finished tree, which has every mount point already. */
 	ROOT_IMAGE,
 	/* A folder of that image which stays writable. */
 	ROOT_WRITABLE_PART,
 	/* A read-only tmpfs that has only the steps beneath it, and in which devices work. */
 	ROOT_OWN_FOLDER,
-	/* A new tmpfs of `capacity` bytes for `place`. */
+	/* A new tmpfs of `capacity` bytes for `place`. In a guest, `fd` may be a share of the
+	   host's. */
 	ROOT_SCRATCH,
 	/* A new devpts. */
 	ROOT_TERMINALS,
@@ -58,12 +60,14 @@ enum scratch_place {
 	/* The workspace's changes, in the folder WORKSPACE_CHANGES. */
 	SCRATCH_WORKSPACE,
 	SCRATCH_LOGIN,
+	/* Where the display says that it is up. */
+	SCRATCH_READY,
 	SCRATCH_PLACES
 };
 
 /* A descriptor for each place, with none open. */
 // clang-format off
-#define SCRATCH_PLACES_NONE {-1, -1, -1, -1, -1, -1, -1}
+#define SCRATCH_PLACES_NONE {-1, -1, -1, -1, -1, -1, -1, -1}
 // clang-format on
 
 struct root_step {
@@ -114,7 +118,7 @@ const struct root_step *root_holder(const struct root *root, const char *path);
 /* `path` with a leading link such as /bin replaced by what it points to. */
 char *root_resolve(const struct root *root, const char *path);
 
-/* The ROOT_IMAGE, or NULL. */
+/* The ROOT_IMAGE at the top, or NULL. */
 const struct root_step *root_image(const struct root *root);
 
 /* Whether the payload may change what is in this step's mount. */

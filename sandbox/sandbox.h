@@ -1,8 +1,8 @@
 /* A sandbox, whatever it is made of.
  *
- * A backend fills in the two tables below. container/ is the one that uses the host's namespaces.
- * The front has a second `sandbox_ops`, which passes each call to the monitor, and the unit tests
- * have a fake one. docs/architecture.md sketches how a virtual machine fits the same tables.
+ * container/ fills in the two tables below with the namespaces of the kernel that it runs on. The
+ * front has two more `sandbox_ops`: one passes each call to the monitor's container, and one puts a
+ * virtual machine in such a container (supervisor/backend/vm.h). The unit tests have a fake one.
  *
  * A sandbox is created, given streams, started, waited for and destroyed, in that order. It tells
  * of its progress on the channel that `start` gives; protocol/init.h has the messages. */
@@ -11,6 +11,9 @@
 #include "base/child.h"
 #include "sandbox/host/cgroup/cgroup.h"
 #include "sandbox/spec.h"
+
+#include <sys/ioctl.h>
+#include <termios.h>
 
 struct sandbox {
 	const struct sandbox_ops *ops;
@@ -21,7 +24,7 @@ enum stream_kind {
 	STREAMS_PIPES,
 	/* Standard error shares the pipe of standard output. */
 	STREAMS_MERGED,
-	/* A terminal of the sandbox's own. The first two ends are its master. */
+	/* A terminal of the sandbox's own. The first two ends are its master, or stand for it. */
 	STREAMS_TERMINAL,
 	/* One socket for all three. It is the second end. */
 	STREAMS_SOCKET,
@@ -69,7 +72,8 @@ struct sandbox_ops {
 	 * once nothing inside is left. A gated sandbox adds its listeners. */
 	int (*start)(struct sandbox *sandbox, const struct sandbox_command *command,
 	             struct child *init, struct listeners *listeners, struct error *err);
-	/* Runs one more command inside. Closing the channel of `child` kills the command. */
+	/* Runs one more command inside. `end_command` must follow, unless the sandbox ends first.
+	 */
 	int (*exec)(struct sandbox *sandbox, const struct sandbox_command *command,
 	            struct child *child, struct error *err);
 	/* Returns whether the kernel has killed one of that command's processes for memory. */
@@ -88,6 +92,16 @@ struct sandbox_ops {
 	struct child_end (*wait)(struct sandbox *sandbox);
 	/* Ends the sandbox if need be, and frees it. */
 	void (*destroy)(struct sandbox *sandbox);
+
+	/* Only the front's tables have the rest. */
+	/* Sets the modes or the size of the terminal whose outer end is `end`. Each may be NULL. */
+	int (*set_terminal)(struct sandbox *sandbox, int end, const struct termios *modes,
+	                    const struct winsize *size);
+	/* Lets go of the `child` of an `exec`, whose channel has been shut down. */
+	void (*dismiss)(struct sandbox *sandbox, struct child *child);
+	/* NULL if VIEW_ROOT has every file. Otherwise that has /downloads, and this returns a
+	 * socket on which the sandbox serves one copy of its other files (transfer/inside.h). */
+	int (*open_copy)(struct sandbox *sandbox, struct error *err);
 };
 
 /* What the host has set aside for a run's sandboxes. It must outlast them. */

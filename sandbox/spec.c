@@ -35,6 +35,7 @@ void sandbox_spec_pack(struct pack *pack, struct sandbox_spec *spec)
 	PACK(pack, spec->group);
 	pack_flag(pack, &spec->is_open);
 	pack_flag(pack, &spec->keeps_downloads);
+	pack_flag(pack, &spec->runs_machine);
 	PACK(pack, spec->lifetime_ms);
 	pack->failed |= !spec->workdir || spec->openings.port_count > LISTENERS_MAX_PORTS ||
 	                spec->openings.address_count > LISTENERS_MAX_ADDRESSES;

@@ -16,6 +16,8 @@ enum sandbox_network {
 	NETWORK_DEAD_END,
 	/* A link to the gate's listeners. */
 	NETWORK_GATED,
+	/* In a guest: the machine's own network, which has been set up already. */
+	NETWORK_OF_MACHINE,
 };
 
 /* Whose limits a sandbox runs under. */
@@ -26,6 +28,8 @@ enum sandbox_group {
 	/* A check has the limits of its own spec, so that a live payload cannot starve it. */
 	GROUP_CHECKS,
 };
+
+enum { SPEC_TAP = 3 };
 
 struct sandbox_user {
 	/* The payload's ids as it sees them. */
@@ -52,6 +56,10 @@ struct sandbox_spec {
 	bool is_open;
 	/* Its /downloads is kept after its end, for a check. */
 	bool keeps_downloads;
+	/* Its command is QEMU. That sees the ids of an image as the host does, starts with every
+	 * signal blocked, and with NETWORK_GATED has a TAP device on SPEC_TAP in place of a link.
+	 */
+	bool runs_machine;
 	/* After this long the sandbox ends by itself, whatever has become of the supervisor. */
 	uint64_t lifetime_ms;
 };

@@ -1,5 +1,6 @@
 """The web server of `paddock watch`. supervisor/cli/watch.c starts it, and says with what."""
 
+import contextlib
 import hmac
 import json
 import os
@@ -59,8 +60,11 @@ def connect_screen() -> socket.socket | None:
             break
         screen = socket.socket(fileno=fd)
         screen.setblocking(True)
-        if screen.connect_ex(("127.0.0.1", 5900)) == 0:
-            return screen
+        # A virtual machine takes any connection, so only the server's greeting tells.
+        with contextlib.suppress(ConnectionError):
+            screen.connect(("127.0.0.1", 5900))
+            if screen.recv(1, socket.MSG_PEEK):
+                return screen
         screen.close()
         if not attempt:
             ask("screen")

@@ -10,16 +10,11 @@
 #include "protocol/collector.h"
 #include "transfer/destination.h"
 #include "transfer/frame.h"
-#include "transfer/receive.h"
-#include "transfer/send.h"
+#include "transfer/inside.h"
 #include "transfer/tree.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
-
-#define INSIDE (RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS)
-#define WRITABLE_PLACES "the sandbox can write to /tmp, its home and " ROOT_DOWNLOADS
 
 enum { MAX_LISTED = 20, MAX_LISTED_PATH_LENGTH = 200 };
 
@@ -104,33 +99,39 @@ static int serve_copy(struct collector *collector,
 	return 0;
 }
 
-/* One folder at a time, so that no link is followed. */
-static int make_folder(const char *path)
+/* The host has a virtual machine's /downloads itself, and no other file of it. */
+static bool is_in_guest(const struct account *account, const char *path)
 {
-	AUTO_FREE char *above = path_parent(path);
-	AUTO_CLOSE int dir = fd_open_resolving(COLLECTOR_TOP, above, O_PATH | O_DIRECTORY, INSIDE);
-	if (dir == -ENOENT && make_folder(above) == 0)
-		dir = fd_open_resolving(COLLECTOR_TOP, above, O_PATH | O_DIRECTORY, INSIDE);
-	return dir < 0 || mkdirat(dir, path_name(path), 0755) < 0 ? -errno : 0;
+	AUTO_FREE char *normal = path_normalise("/", path);
+	return json_flag(account->collector->settings, "has_guest") &&
+	       !path_within(normal, ROOT_DOWNLOADS);
+}
+
+static struct inside_relay make_relay(const struct account *account,
+                                      const struct copy_observer *observer)
+{
+	return (struct inside_relay){.caller = COLLECTOR_STREAM,
+	                             .guest = COLLECTOR_GUEST,
+	                             .observer = observer,
+	                             .max_size =
+	                                     json_count(account->collector->settings, "max_size")};
 }
 
 static int copy_in(struct account *account, const char *path, struct error *err)
 {
 	const cJSON *settings = account->collector->settings;
-	AUTO_COPY_DESTINATION struct copy_destination to = {.dir = -1, .takes_links = true};
-	if (json_flag(settings, "makes_folder") && make_folder(path) < 0)
-		return error_system(err, "cannot make %s", path);
-	TRY(destination_open(&to, COLLECTOR_TOP, path, json_text(settings, "name", ""), INSIDE,
-	                     err));
-	AUTO_FREE char *whole = path_normalise(to.folder, to.name);
-	name_path(account, whole);
-	int result = receive_tree(COLLECTOR_STREAM, &to,
-	                          &(struct copy_observer){count_file, account}, err);
-	if (result == -ENOSPC)
-		return error_remedy(err, "%s gives it more",
-		                    path_within(whole, ROOT_DOWNLOADS) ? "--max-download"
-		                                                       : "--scratch");
-	return result == -EROFS ? error_remedy(err, WRITABLE_PLACES) : result;
+	const struct copy_observer observer = {count_file, account};
+	const struct inside_relay relay = make_relay(account, &observer);
+	const struct inside_target target = {.path = path,
+	                                     .name = json_text(settings, "name", ""),
+	                                     .makes_folder = json_flag(settings, "makes_folder")};
+	AUTO_FREE char *whole = NULL;
+	int result = is_in_guest(account, path) ? inside_relay_in(&relay, &target, &whole, err)
+	                                        : inside_receive(COLLECTOR_TOP, COLLECTOR_STREAM,
+	                                                         &target, &observer, &whole, err);
+	if (whole)
+		name_path(account, whole);
+	return result;
 }
 
 int live_copy_in(struct collector *collector, struct error *err)
@@ -152,6 +153,20 @@ static int land(const char *path, const char *name, char **landed, struct error 
 	return 0;
 }
 
+/* Output rules are for /downloads, so none can match a file of the guest's own. */
+static int copy_out_of_guest(struct account *account, const char *path, struct error *err)
+{
+	const struct copy_observer observer = {count_file, account};
+	struct inside_relay relay = make_relay(account, &observer);
+	relay.refuses_files = json_get(account->collector->settings, "base_rules");
+	int result = inside_relay_out(&relay, path, err);
+	if (result != -EACCES)
+		return result;
+	AUTO_FREE char *shown = path_normalise(path, err->text);
+	account->is_rejected = true;
+	return error_set(err, EPERM, STAGE_UNMATCHED, shown);
+}
+
 static int copy_out(struct account *account, const char *named, struct error *err)
 {
 	const cJSON *settings = account->collector->settings;
@@ -161,16 +176,15 @@ static int copy_out(struct account *account, const char *named, struct error *er
 	else
 		TRY(land(named, json_text(settings, "lands_as", ""), &path, err));
 	name_path(account, path);
+	if (is_in_guest(account, path))
+		return copy_out_of_guest(account, path, err);
 	const char *below = path_within(path, ROOT_DOWNLOADS),
 		   *top = below ? below : path_within(path, "/");
 	AUTO_TREE struct tree tree = {.dir = below ? COLLECTOR_DOWNLOADS : COLLECTOR_TOP,
 	                              .shown = below ? ROOT_DOWNLOADS : ""};
 	TRY(tree_list(&tree, *top ? top : ".", err));
 	if (tree.bytes > json_count(settings, "max_size"))
-		return error_set(
-			err, EFBIG,
-			"%s has %lu bytes, more than the sandbox's writable places hold together",
-			path, tree.bytes);
+		return error_set(err, EFBIG, INSIDE_TOO_LARGE, path, tree.bytes);
 	int result = stage_judge(account->collector, &tree, err);
 	account->is_rejected = result == -EPERM;
 	TRY(result);

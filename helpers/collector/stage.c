@@ -58,8 +58,7 @@ static int refuse_unmatched(const struct tree *tree, const struct tree_entry *en
                             struct error *err)
 {
 	AUTO_FREE char *shown = tree_show(tree, entry->path);
-	return error_set(err, EPERM,
-	                 "%s may not leave: no output rule of the base profile matches it", shown);
+	return error_set(err, EPERM, STAGE_UNMATCHED, shown);
 }
 
 /* A file that matches no rule is not judged, but a cut one must not pass for whole. */

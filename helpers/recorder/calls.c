@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "base/units.h"
 #include "helpers/common/confine.h"
+#include "protocol/guest.h"
 
 #include <sched.h>
 #include <seccomp.h>
@@ -60,22 +61,56 @@ static bool notify_ioctl(int listener, unsigned long request, void *data)
 	message_fail(HELPER_CHANNEL, &err);
 }
 
-void calls_answer(struct calls *calls, int listener)
+/* Returns the errno for the call, or 0. `program` is freed if the policy refuses the call. */
+static int judge(struct calls *calls, const struct seccomp_data *call, struct program_call *program)
+{
+	uint32_t verdict = filter_verdict(&calls->policy, call);
+	bool names_errno = (verdict & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO;
+	int error = names_errno ? (int)(verdict & SECCOMP_RET_DATA) : EPERM;
+	if (filter_allows(verdict))
+		return programs_admit(&calls->programs, program) ? 0 : EPERM;
+	report_denial_once(calls, call, error);
+	arguments_free(program);
+	return error;
+}
+
+static void answer_kernel(struct calls *calls, int listener, struct program_call *program)
 {
 	struct seccomp_notif call = {0};
 	if (!notify_ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call))
 		return;
-	uint32_t verdict = filter_verdict(&calls->policy, &call.data);
-	struct seccomp_notif_resp answer = {.id = call.id, .error = -EPERM};
-	struct program_call program = {0};
-	if ((verdict & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
-		answer.error = -(int)(verdict & SECCOMP_RET_DATA);
-	if (!filter_allows(verdict))
-		report_denial_once(calls, &call.data, -answer.error);
-	else if (programs_read(&calls->programs, &call, &program))
-		answer = (struct seccomp_notif_resp){.id = call.id,
-		                                     .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+	if (call.data.nr == SYS_execve || call.data.nr == SYS_execveat)
+		*program = arguments_read(&call);
+	int error = judge(calls, &call.data, program);
+	struct seccomp_notif_resp answer = {
+		.id = call.id,
+		.error = -error,
+		.flags = program->path && !error ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0};
 	notify_ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+}
+
+static bool answer_guest(struct calls *calls, int listener, struct program_call *program)
+{
+	AUTO_FREE char *bytes = mem_resize(NULL, GUEST_MAX_CLAIM_SIZE, 1);
+	struct seccomp_data call;
+	ssize_t size = read(listener, bytes, GUEST_MAX_CLAIM_SIZE);
+	if (size <= 0)
+		return false;
+	int32_t error = arguments_decode(bytes, (size_t)size, &call, program)
+	                        ? judge(calls, &call, program)
+	                        : EPERM;
+	return write(listener, &error, sizeof error) > 0;
+}
+
+bool calls_answer(struct calls *calls, int listener)
+{
+	AUTO(arguments_free) struct program_call program = {0};
+	bool goes_on = true;
+	if (calls->are_relayed)
+		goes_on = answer_guest(calls, listener, &program);
+	else
+		answer_kernel(calls, listener, &program);
 	if (program.path)
 		programs_report(&calls->programs, &program);
+	return goes_on;
 }

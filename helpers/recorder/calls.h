@@ -10,6 +10,8 @@ enum { CALLS_REMEMBERED = 1024 };
 struct calls {
 	struct filter policy;
 	struct programs programs;
+	/* The listener is a socket, on which a guest's calls come one at a time (arguments.h). */
+	bool are_relayed;
 	/* A pipe for notices to the caller, or -1. */
 	int notices;
 	/* By system call number: its denial has been reported. */
@@ -18,8 +20,8 @@ struct calls {
 
 int calls_read_policy(struct calls *calls, int fd, struct error *err);
 
-/* Answers one waiting call. */
-void calls_answer(struct calls *calls, int listener);
+/* Answers one waiting call. Returns false if no more can come. */
+bool calls_answer(struct calls *calls, int listener);
 
 /* Sends the caller a notice. Returns false, and drops it, if the pipe is full. */
 bool calls_notify(const struct calls *calls, const char *line);

@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* From Linux 6.6: the asking process and the recorder hand one processor to each other. */
@@ -22,6 +23,7 @@ static const struct permit permits[] = {
 	PERMIT_IF(ioctl, 1, TCGETS),
 	PERMIT_IF(ioctl, 1, FIONREAD),
 	PERMIT(process_vm_readv),
+	PERMIT_IF(getsockopt, 2, SO_TYPE),
 	PERMIT(pipe2),
 	PERMIT(pwrite64),
 	PERMIT_IF(fcntl, 1, F_SETFL),
@@ -156,9 +158,8 @@ static void serve(struct recorder *recorder)
 	for (bool finished = false;;) {
 		if (poll(sources, COUNT_OF(sources), -1) < 0)
 			continue;
-		if (listener->revents & POLLIN)
-			calls_answer(&recorder->calls, listener->fd);
-		else if (listener->revents)
+		if (listener->revents &&
+		    !(listener->revents & POLLIN && calls_answer(&recorder->calls, listener->fd)))
 			listener->fd = -1;
 		if (finished && listener->fd < 0)
 			return;
@@ -176,6 +177,9 @@ static void serve(struct recorder *recorder)
 			continue;
 		}
 		if (message.type == RECORDER_LISTEN) {
+			int type;
+			recorder->calls.are_relayed = getsockopt(fd, SOL_SOCKET, SO_TYPE, &type,
+			                                         &(socklen_t){sizeof type}) == 0;
 			ioctl(listener->fd = fd, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
 			continue;
 		}

@@ -7,10 +7,8 @@
 #include "protocol/recorder.h"
 
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 
-enum { PAGE = 4096, MAX_ARGUMENTS = 1024, MAX_READ = 256 * 1024, MAX_RECORDED = 6000 };
+enum { MAX_RECORDED = 6000 };
 
 static const char *const browser_names[] = {"chrome",
                                             "chromium",
@@ -21,64 +19,6 @@ static const char *const browser_names[] = {"chrome",
                                             "headless_shell",
                                             "msedge",
                                             "brave"};
-
-/* One page of the process's memory. Arguments mostly lie together. */
-struct memory {
-	pid_t pid;
-	uint64_t page;
-	bool loaded;
-	char bytes[PAGE];
-	size_t budget;
-};
-
-/* The byte at `address`, or -1. */
-static int byte_at(struct memory *memory, uint64_t address)
-{
-	uint64_t page = address - address % PAGE;
-	if (!memory->loaded || page != memory->page) {
-		struct iovec remote = {(void *)page, PAGE}; /* NOLINT(performance-no-int-to-ptr) */
-		memory->page = page;
-		memory->loaded = process_vm_readv(memory->pid, &(struct iovec){memory->bytes, PAGE},
-		                                  1, &remote, 1, 0) == PAGE;
-	}
-	return memory->loaded ? (unsigned char)memory->bytes[address % PAGE] : -1;
-}
-
-/* NULL unless it is whole, since a part of a secret would not be known for one. */
-static char *read_string(struct memory *memory, uint64_t address)
-{
-	AUTO_BUFFER struct buffer text = {0};
-	while (byte_at(memory, address + text.length) >= 0) {
-		size_t at = (address + text.length) % PAGE,
-		       length = strnlen(memory->bytes + at, PAGE - at);
-		if (length >= memory->budget)
-			break;
-		memory->budget -= length;
-		buffer_add(&text, memory->bytes + at, length);
-		if (at + length < PAGE)
-			return buffer_take(&text);
-	}
-	return NULL;
-}
-
-static bool read_arguments(struct memory *strings, uint64_t array, struct list *arguments)
-{
-	struct memory pointers = {strings->pid};
-	while (array && arguments->count < MAX_ARGUMENTS) {
-		uint64_t address = 0;
-		for (size_t i = 0; i < sizeof address; i++) {
-			int byte = byte_at(&pointers, array++);
-			if (byte < 0)
-				return false;
-			address |= (uint64_t)byte << 8 * i;
-		}
-		AUTO_FREE char *argument = address ? read_string(strings, address) : NULL;
-		if (!argument)
-			return !address;
-		list_add(arguments, argument);
-	}
-	return !array;
-}
 
 static bool is_firefox(const char *path)
 {
@@ -121,21 +61,14 @@ static bool check_browser(struct programs *programs, const struct program_call *
 	return sandboxed || !json_flag(programs->settings, "require_browser_sandbox");
 }
 
-bool programs_read(struct programs *programs, const struct seccomp_notif *call,
-                   struct program_call *read)
+bool programs_admit(struct programs *programs, struct program_call *read)
 {
-	struct memory memory = {(pid_t)call->pid, .budget = MAX_READ};
-	const __u64 *arguments = call->data.args + (call->data.nr == SYS_execveat);
 	/* The first call is Paddock's own, from memory that nobody else may read. */
 	if (!programs->any_started) {
+		arguments_free(read);
 		*read = (struct program_call){NULL, json_strings(programs->settings, "command"),
 		                              true};
 		read->path = mem_strdup(read->arguments.items[0]);
-	} else {
-		*read = (struct program_call){read_string(&memory, arguments[0])};
-		read->complete =
-			read->path && read_arguments(&memory, arguments[1], &read->arguments);
-		read->path = read->path ? read->path : mem_strdup("");
 	}
 	programs->any_started = true;
 	return check_browser(programs, read);
@@ -178,14 +111,12 @@ static cJSON *describe(struct redactor *redactor, const struct program_call *cal
 	}
 }
 
-void programs_report(struct programs *programs, struct program_call *read)
+void programs_report(struct programs *programs, const struct program_call *read)
 {
 	if (++programs->count <= HELPER_MAX_EVENTS) {
 		AUTO_JSON cJSON *event = describe(programs->redactor, read);
 		report_json(RECORDER_PROGRAM, 0, event);
 	}
-	mem_release(&read->path);
-	list_free(&read->arguments);
 }
 
 void programs_report_rest(const struct programs *programs)

@@ -1,10 +1,8 @@
-/* Notes each program that the payload asks to run. The arguments are read from its memory, where
- * another of its threads could change them before the kernel reads them. */
+/* Notes each program that the payload asks to run, and whether a browser has its sandbox on. */
 #pragma once
 
+#include "helpers/recorder/arguments.h"
 #include "policy/redact/redact.h"
-
-#include <linux/seccomp.h>
 
 struct programs {
 	const cJSON *settings;
@@ -17,18 +15,11 @@ struct programs {
 	bool reported[2];
 };
 
-struct program_call {
-	char *path;
-	struct list arguments;
-	bool complete;
-};
+/* Returns whether the waiting call may go on. */
+bool programs_admit(struct programs *programs, struct program_call *read);
 
-/* Reads the call while its process waits. Returns whether it may go on. */
-bool programs_read(struct programs *programs, const struct seccomp_notif *call,
-                   struct program_call *read);
-
-/* Reports the call, and frees it. Calls beyond what the record would keep are only counted. */
-void programs_report(struct programs *programs, struct program_call *read);
+/* Reports the call. Calls beyond what the record would keep are only counted. */
+void programs_report(struct programs *programs, const struct program_call *read);
 
 /* Reports how many those were. */
 void programs_report_rest(const struct programs *programs);

@@ -63,9 +63,11 @@ static size_t read_input(const struct relay *relay, char *chunk)
 static bool would_truncate_line(int terminal, const char *chunk, size_t size, size_t *length)
 {
 	/* The kernel's termios is a prefix of glibc's. tcgetattr() is avoided because its ioctl
-	 * differs between glibc versions, and the seccomp filter must name it. */
+	 * differs between glibc versions, and the seccomp filter must name it. A guest's
+	 * terminal is behind a socket, and may be in either mode. */
 	struct termios modes;
-	bool is_canonical = ioctl(terminal, TCGETS, &modes) == 0 && modes.c_lflag & ICANON;
+	bool is_canonical =
+		ioctl(terminal, TCGETS, &modes) < 0 ? errno == ENOTTY : modes.c_lflag & ICANON;
 	for (size_t i = 0; i < size; i++) {
 		bool ends =
 			!is_canonical || chunk[i] == '\n' || chunk[i] == '\r' || chunk[i] == CEOF;

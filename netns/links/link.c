@@ -2,12 +2,15 @@
 #include "netns/links/link.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <linux/if.h>
+#include <linux/if_tun.h>
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
+#include <sys/ioctl.h>
 
 enum { CREATE = NLM_F_CREATE | NLM_F_EXCL, MAX_PACKET_SIZE = 65535 };
 
@@ -79,6 +82,17 @@ int link_add_pair(struct nl_sock *links, struct link_end end, struct link_end pe
 	if (perform(links, request, "make a veth pair", err) < 0)
 		return error_remedy(err, "load the veth module");
 	return 0;
+}
+
+int link_add_tap(struct nl_sock *links, struct link_end end, int *tap, struct error *err)
+{
+	struct ifreq request = {.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
+	snprintf(request.ifr_name, sizeof request.ifr_name, "%s", end.name);
+	if ((*tap = open("/dev/net/tun", O_RDWR | O_CLOEXEC)) >= 0 &&
+	    ioctl(*tap, TUNSETIFINDEX, &end.index) == 0 && ioctl(*tap, TUNSETIFF, &request) == 0)
+		return link_set_up(links, end.index, err);
+	error_fill(err, 0, "cannot make a TAP device with /dev/net/tun");
+	return error_remedy(err, "load the tun module");
 }
 
 int link_add_address(struct nl_sock *links, int index, uint32_t address, uint8_t prefix,

@@ -29,6 +29,9 @@ struct link_end {
 int link_add_pair(struct nl_sock *links, struct link_end end, struct link_end peer,
                   int peer_namespace, struct error *err);
 
+/* Makes a TAP device that is up, and lasts until the descriptor in `tap` is closed. */
+int link_add_tap(struct nl_sock *links, struct link_end end, int *tap, struct error *err);
+
 int link_add_address(struct nl_sock *links, int index, uint32_t address, uint8_t prefix,
                      struct error *err);
 

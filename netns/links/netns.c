@@ -56,8 +56,8 @@ static int open_listeners(const struct openings *openings, struct listeners *lis
 	                     0);
 }
 
-/* Leaves this process in the new namespace. */
-static int make_second(const struct openings *openings, struct listeners *listeners,
+/* Leaves this process in the new namespace. With `tap` NULL, a veth pair leads to the old one. */
+static int make_second(const struct openings *openings, struct listeners *listeners, int *tap,
                        struct error *err)
 {
 	AUTO_CLOSE int payloads = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
@@ -67,7 +67,8 @@ static int make_second(const struct openings *openings, struct listeners *listen
 	TRY(open_namespace(&links, true, err));
 	/* A datagram to any other port gets its error at once. */
 	TRY(set("ipv4/icmp_ratemask", "0", err));
-	TRY(link_add_pair(links, far_end, payload_end, payloads, err));
+	TRY(tap ? link_add_tap(links, far_end, tap, err)
+	        : link_add_pair(links, far_end, payload_end, payloads, err));
 	TRY(link_add_address(links, far_end.index, LAYOUT_GATE, 32, err));
 	TRY(link_add_route(
 		links,
@@ -98,7 +99,7 @@ static int configure(const struct netns_spec *spec, struct listeners *listeners,
 	TRY(set("ipv4/ip_unprivileged_port_start", "0", err));
 	if (!spec->openings)
 		return spec->looks_online ? add_dead_end(links, err) : 0;
-	TRY(make_second(spec->openings, listeners, err));
+	TRY(make_second(spec->openings, listeners, NULL, err));
 	TRY(link_set_up(links, payload_end.index, err));
 	TRY(link_add_address(links, payload_end.index, LAYOUT_PAYLOAD, LINK_PREFIX, err));
 	return link_add_route(
@@ -127,6 +128,17 @@ int netns_set_up(const struct netns_spec *spec, struct listeners *listeners, str
 	AUTO_CLOSE int home = enter(spec->pidfd, err);
 	TRY(home);
 	int result = configure(spec, listeners, err);
+	TRY(leave(home, err));
+	return result;
+}
+
+int netns_make_tap(const struct openings *openings, struct listeners *listeners, int *tap,
+                   struct error *err)
+{
+	AUTO_CLOSE int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+	if (home < 0)
+		return error_system(err, "cannot open the host's network namespace");
+	int result = make_second(openings, listeners, tap, err);
 	TRY(leave(home, err));
 	return result;
 }

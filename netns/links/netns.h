@@ -20,5 +20,10 @@ struct netns_spec {
 /* Adds the second namespace's listeners, which keep that namespace alive. */
 int netns_set_up(const struct netns_spec *spec, struct listeners *listeners, struct error *err);
 
+/* Makes the second namespace alone, for a virtual machine. Its link is a TAP device, which `tap`
+ * gets. */
+int netns_make_tap(const struct openings *openings, struct listeners *listeners, int *tap,
+                   struct error *err);
+
 /* An unconnected TCP socket in the payload's namespace. */
 int netns_inner_socket(int pidfd, int family, struct error *err);

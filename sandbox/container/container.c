@@ -28,8 +28,8 @@ struct container {
 	struct root root;
 	/* Its devpts. */
 	int terminals;
-	/* The inner ends of the next command's streams, and whether they are a terminal. */
-	int streams[3];
+	/* The next command's descriptors, and whether its streams are a terminal. */
+	int streams[SPEC_TAP + 1];
 	bool has_terminal;
 	/* The channel goes to the caller of `start`. The one here is for start.h's handover. */
 	struct child init;
@@ -168,16 +168,19 @@ static int start(struct sandbox *sandbox, const struct sandbox_command *command,
 	const struct sandbox_spec *spec = container->spec;
 	if (!container->root.count)
 		return error_invalid(err, "the sandbox has been started already");
+	bool is_gated = spec->network == NETWORK_GATED;
+	if (is_gated && spec->runs_machine)
+		TRY(netns_make_tap(&spec->openings, listeners, &container->streams[SPEC_TAP], err));
 	TRY(start_init(container, command, &init->channel, err));
 	init->pid = container->init.pid;
 	if ((init->pidfd = fcntl(container->init.pidfd, F_DUPFD_CLOEXEC, 0)) < 0)
 		return error_system(err, "cannot watch the sandbox's init");
-	if (spec->network == NETWORK_DOWN)
+	if (spec->network == NETWORK_DOWN || spec->network == NETWORK_OF_MACHINE)
 		return 0;
 	struct netns_spec network = {.pidfd = init->pidfd,
-	                             .openings = spec->network == NETWORK_GATED ? &spec->openings
-	                                                                        : NULL,
-	                             .looks_online = spec->network != NETWORK_LOOPBACK};
+	                             .openings = is_gated && !spec->runs_machine ? &spec->openings
+	                                                                         : NULL,
+	                             .looks_online = spec->network == NETWORK_DEAD_END};
 	int result = netns_set_up(&network, listeners, err);
 	/* If PID 1 has failed already, its own message has the cause. */
 	return result == -ESRCH && fd_wait(init->channel, POLLIN, 0) == 0 ? 0 : result;
@@ -311,7 +314,7 @@ static int create(const struct sandbox_spec *spec, struct sandbox_grant *grant,
 	                                .spec = spec,
 	                                .grant = grant,
 	                                .terminals = -1,
-	                                .streams = {-1, -1, -1},
+	                                .streams = {-1, -1, -1, -1},
 	                                .init = CHILD_NONE,
 	                                .workspace_source = -1};
 	for (size_t i = 0; i < COUNT_OF(container->handed); i++)

@@ -170,9 +170,11 @@ static int open_source(const struct root_step *step, int top)
 static int open_mount(const struct root *root, uid_t owner, const struct root_step *step, int top,
                       int stage, struct error *err)
 {
-	AUTO_CLOSE int mount = open_source(step, top);
+	bool is_image = step->kind == ROOT_IMAGE;
+	AUTO_CLOSE int mount = is_image ? image_mount(step, err) : open_source(step, top);
 	if (mount < 0)
-		return error_system(err, "cannot open the mount for %s", step->target);
+		return is_image ? mount
+		                : error_system(err, "cannot open the mount for %s", step->target);
 	bool holds = holds_something(root, step);
 	if (holds && step->on_file)
 		return error_set(err, ENOTDIR, "%s is a file, so nothing can be mounted beneath it",
@@ -182,7 +184,7 @@ static int open_mount(const struct root *root, uid_t owner, const struct root_st
 		return make_overlay(root, owner, step, mount, stage, err);
 	if (holds)
 		TRY(make_mount_points(root, step, mount, err));
-	if (step->kind == ROOT_OWN_FOLDER && mount_make_read_only(mount) < 0)
+	if ((step->kind == ROOT_OWN_FOLDER || is_image) && mount_make_read_only(mount) < 0)
 		return error_system(err, "cannot make %s read-only", step->target);
 	return fd_take(&mount);
 }
@@ -191,7 +193,7 @@ static int attach_all(const struct root *root, uid_t owner, int top, int stage, 
 {
 	for (size_t i = 0; i < root->count; i++) {
 		const struct root_step *step = &root->steps[i];
-		if (step->kind < ROOT_BIND || step->kind == ROOT_PROC || step->kind == ROOT_IMAGE)
+		if (step->kind < ROOT_BIND || step->kind == ROOT_PROC || step == root_image(root))
 			continue;
 		AUTO_CLOSE int mount = open_mount(root, owner, step, top, stage, err);
 		TRY(mount);

@@ -36,12 +36,14 @@ char *image_payload_map(uid_t inside, uid_t stored, uid_t payload)
 int image_open_store(const struct root_step *step, const struct sandbox_user *user, uid_t payload,
                      struct error *err)
 {
+	AUTO_CLOSE int mount = mount_clone(step->fd, "", 0);
+	if (mount >= 0 && !step->is_owned)
+		return fd_take(&mount);
 	uid_t first = host_current()->first_image_id;
 	AUTO_FREE char *uids = make_map(first, first + user->stored_uid, user->stored_uid, payload);
 	AUTO_FREE char *gids = make_map(first, first + user->stored_gid, user->stored_gid, payload);
 	AUTO_CLOSE int maps = userns_make(uids, gids, err);
 	TRY(maps);
-	AUTO_CLOSE int mount = mount_clone(step->fd, "", 0);
 	if (mount >= 0 && mount_map_owners(mount, maps) == 0)
 		return fd_take(&mount);
 	error_fill(err, 0, "cannot map the owners of the image's files");
@@ -50,7 +52,7 @@ int image_open_store(const struct root_step *step, const struct sandbox_user *us
 }
 
 /* A short link stands for each layer, so that all of them fit in the options. */
-int image_mount(const struct root_step *step, struct error *err)
+static int mount_layers(const struct root_step *step, struct error *err)
 {
 	struct stat top;
 	AUTO_BUFFER struct buffer options = {0};
@@ -63,7 +65,7 @@ int image_mount(const struct root_step *step, struct error *err)
 			return error_system(err, "cannot prepare the image's layers");
 		buffer_format(&options, "%s%s", i ? ":" : "", name);
 	}
-	if (mkdir("store", 0) < 0 || mkdir("changes", 0) < 0 || mkdir("root", 0) < 0 ||
+	if (mkdir("store", 0) < 0 || mkdir("changes", 0) < 0 ||
 	    mount_attach(step->fd, AT_FDCWD, "store") < 0 ||
 	    mount_attach(step->upper, AT_FDCWD, "changes") < 0 || stat("l0", &top) < 0 ||
 	    mkdir("changes/work", 0700) < 0 ||
@@ -74,6 +76,16 @@ int image_mount(const struct root_step *step, struct error *err)
 		error_fill(err, 0, "cannot make an overlay of the image");
 		return error_remedy(err, "load the overlay module");
 	}
+	return 0;
+}
+
+int image_mount(const struct root_step *step, struct error *err)
+{
+	if (mkdir("root", 0) < 0 ||
+	    (!step->layers.count && mount_attach(step->fd, AT_FDCWD, "root") < 0))
+		return error_system(err, "cannot prepare the image's root");
+	if (step->layers.count)
+		TRY(mount_layers(step, err));
 	int root = open("root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return root < 0 ? error_system(err, "cannot open the image's root") : root;
 }

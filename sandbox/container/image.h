@@ -15,5 +15,6 @@ char *image_payload_map(uid_t inside, uid_t stored, uid_t payload);
 int image_open_store(const struct root_step *step, const struct sandbox_user *user, uid_t payload,
                      struct error *err);
 
-/* Returns the overlay, still writable, on a folder of the working directory. */
+/* Returns the overlay, still writable, or the finished tree, on a folder of the working directory.
+ */
 int image_mount(const struct root_step *step, struct error *err);

@@ -44,7 +44,7 @@ static int confine(const struct payload *payload, int release, struct error *err
 	}
 	int streams[] = {payload->input ? open(payload->input, O_RDONLY | O_CLOEXEC)
 	                                : payload->streams[0],
-	                 payload->streams[1], payload->streams[2]};
+	                 payload->streams[1], payload->streams[2], payload->streams[SPEC_TAP]};
 	if (streams[0] < 0 || fd_arrange(streams, COUNT_OF(streams)) < 0)
 		return error_system(err, "cannot pass the standard streams");
 	return landlock_confine(&payload->spec->root, err);
@@ -66,7 +66,9 @@ void payload_run(const struct payload *payload, int channel, int release)
 	                                 : (struct program){0};
 	sigset_t none;
 	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	/* A scheduler may signal every process of its job, and QEMU would end with no grace. */
+	if (!payload->spec->runs_machine)
+		sigprocmask(SIG_SETMASK, &none, NULL);
 	/* Loading takes a while, and nothing that follows needs more than a policy must allow. */
 	int listener = -1;
 	if (filter_load(payload->filter, payload->listens ? &listener : NULL, &err) < 0)

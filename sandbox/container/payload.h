@@ -13,7 +13,8 @@ struct payload {
 	char *const *command;
 	char *const *environment;
 	const char *workdir;
-	int streams[3];
+	/* The standard streams, and then a TAP device or -1. */
+	int streams[SPEC_TAP + 1];
 	/* A file inside to take the place of the first stream, or NULL. */
 	const char *input;
 	/* The streams are a pty, which becomes the controlling terminal. */

@@ -29,6 +29,7 @@ static const struct {
 	[SCRATCH_SHM] = {01777, MOUNT_ATTR_NOEXEC},
 	[SCRATCH_WORKSPACE] = {0700},
 	[SCRATCH_LOGIN] = {0700, MOUNT_ATTR_NOEXEC},
+	[SCRATCH_READY] = {0700, MOUNT_ATTR_NOEXEC},
 };
 
 int sources_make_scratch(const struct root_step *step, uid_t owner, struct error *err)
@@ -112,6 +113,12 @@ static int clone_source(const struct root_step *step, uid_t payload, struct erro
 	return fd_take(&mount);
 }
 
+static int keep_share(const struct root_step *step, struct error *err)
+{
+	int mount = mount_clone_writable(step->fd, "");
+	return mount < 0 ? error_system(err, "cannot mount %s", step->target) : mount;
+}
+
 /* Stores the step's detached mount, if its kind has one. */
 static int open_mount(const struct sandbox_spec *spec, const struct root_step *step,
                       const struct sandbox_grant *grant, int *mount, struct error *err)
@@ -120,6 +127,8 @@ static int open_mount(const struct sandbox_spec *spec, const struct root_step *s
 		TRY(*mount = clone_source(step, grant->payload_id, err));
 	else if (step->kind == ROOT_IMAGE)
 		TRY(*mount = image_open_store(step, &spec->user, grant->payload_id, err));
+	else if (step->kind == ROOT_SCRATCH && step->fd >= 0)
+		TRY(*mount = keep_share(step, err));
 	else if (step->kind == ROOT_SCRATCH)
 		TRY(*mount = sources_make_scratch(step, grant->payload_id, err));
 	else if (step->kind == ROOT_TERMINALS)

@@ -11,6 +11,7 @@
 #include "sandbox/container/payload.h"
 #include "sandbox/container/process.h"
 #include "sandbox/container/userns.h"
+#include "sandbox/host/host.h"
 
 #include <fcntl.h>
 #include <linux/securebits.h>
@@ -68,6 +69,10 @@ static int prepare(const struct container_start *start, int channel, struct erro
 static char *payload_map(const struct container_start *start, uid_t inside, uid_t stored)
 {
 	uid_t on_host = start->grant->payload_id;
+	if (start->spec->runs_machine)
+		return mem_format("%u %u 1\n%u %u %u", inside, on_host,
+		                  host_current()->first_image_id, host_current()->first_image_id,
+		                  IMAGE_IDS);
 	return root_image(start->root) ? image_payload_map(inside, stored, on_host)
 	                               : mem_format("%u %u 1", inside, on_host);
 }
@@ -136,7 +141,8 @@ int container_start(const struct container_start *start, struct child *init, str
 	AUTO_CLOSE int ours = pair[0];
 	AUTO_CLOSE int theirs = pair[1];
 	int pidfd = -1;
-	pid_t pid = cgroup_fork(start->init_cgroup, CONTAINER_NAMESPACES, &pidfd);
+	uint64_t shared = start->spec->network == NETWORK_OF_MACHINE ? CLONE_NEWNET : 0;
+	pid_t pid = cgroup_fork(start->init_cgroup, CONTAINER_NAMESPACES & ~shared, &pidfd);
 	if (pid < 0)
 		return userns_explain_failure(err);
 	if (pid == 0) {

@@ -14,6 +14,7 @@ enum lease_role {
 	LEASE_GATE,
 	LEASE_FRONT,
 	LEASE_RELAY,
+	LEASE_VM,
 	LEASE_ROLES = 8
 };
 

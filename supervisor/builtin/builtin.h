@@ -18,5 +18,8 @@ struct builtin_filter {
 extern const struct builtin_profile builtin_profiles[];
 extern const struct builtin_filter builtin_filters[];
 
+/* From sandbox/vm/qemu.json. */
+extern const struct builtin_filter builtin_qemu_filter;
+
 /* The text of supervisor/outputs/validate.py. */
 extern const char builtin_validator[];

@@ -1,4 +1,5 @@
-/* Runs during the build: `generate VALIDATOR PROFILE... -- POLICY...` prints builtin.h's data. */
+/* Runs during the build: `generate VALIDATOR QEMU_POLICY PROFILE... -- POLICY...` prints
+ * builtin.h's data. */
 #include "base/file.h"
 #include "base/json.h"
 #include "base/path.h"
@@ -33,7 +34,7 @@ static int print_profile(const char *path, struct error *err)
 	return 0;
 }
 
-static int print_filter(const char *path, struct error *err)
+static int print_filter(const char *path, const char *end, struct error *err)
 {
 	AUTO_FILTER struct filter filter = {0};
 	TRY(compile_policy_file(path, &filter, err));
@@ -41,7 +42,7 @@ static int print_filter(const char *path, struct error *err)
 	puts("(const struct sock_filter[]){");
 	for (const struct sock_filter *at = filter.code; at < filter.code + filter.length; at++)
 		printf("\t\t{%u, %u, %u, %u},\n", at->code, at->jt, at->jf, at->k);
-	printf("\t}, %zu},\n", filter.length);
+	printf("\t}, %zu}%s\n", filter.length, end);
 	return 0;
 }
 
@@ -50,12 +51,14 @@ static int print_tables(char **paths, struct error *err)
 	puts("#include \"supervisor/builtin/builtin.h\"\n");
 	puts("const char builtin_validator[] =");
 	TRY(print_text(*paths++, err));
-	puts(";\n\nconst struct builtin_profile builtin_profiles[] = {");
+	puts(";\n\nconst struct builtin_filter builtin_qemu_filter =");
+	TRY(print_filter(*paths++, ";", err));
+	puts("\nconst struct builtin_profile builtin_profiles[] = {");
 	for (; *paths && strcmp(*paths, "--") != 0; paths++)
 		TRY(print_profile(*paths, err));
 	puts("\t{0},\n};\n\nconst struct builtin_filter builtin_filters[] = {");
 	while (*paths && *++paths)
-		TRY(print_filter(*paths, err));
+		TRY(print_filter(*paths, ",", err));
 	puts("\t{0},\n};");
 	return fflush(stdout) == 0 ? 0 : error_system(err, "cannot write");
 }
@@ -64,7 +67,7 @@ int main(int argc, char **argv)
 {
 	struct error err;
 	json_setup();
-	if (argc > 1 && print_tables(argv + 1, &err) < 0) {
+	if (argc > 2 && print_tables(argv + 1, &err) < 0) {
 		fprintf(stderr, "generate: %s\n", err.text);
 		return 1;
 	}

@@ -1,5 +1,7 @@
 #include "supervisor/client/remote.h"
 
+#include "supervisor/client/helper.h"
+
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -141,6 +143,20 @@ static void destroy(struct sandbox *sandbox)
 	free(sandbox);
 }
 
+static int set_terminal(struct sandbox *sandbox, int end, const struct termios *modes,
+                        const struct winsize *size)
+{
+	(void)sandbox;
+	if (modes)
+		TRY(tcsetattr(end, TCSANOW, modes));
+	return size ? ioctl(end, TIOCSWINSZ, size) : 0;
+}
+
+static void dismiss(struct sandbox *sandbox, struct child *child)
+{
+	helper_dismiss(((struct remote *)sandbox)->client, child);
+}
+
 static const struct sandbox_ops remote_ops = {
 	.open_places = open_places,
 	.open_streams = open_streams,
@@ -155,6 +171,8 @@ static const struct sandbox_ops remote_ops = {
 	.usage = read_usage,
 	.wait = wait_for_end,
 	.destroy = destroy,
+	.set_terminal = set_terminal,
+	.dismiss = dismiss,
 };
 
 int remote_define(struct client *client, enum sandbox_role role, struct sandbox_spec *spec,

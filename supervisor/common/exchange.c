@@ -39,10 +39,7 @@ void exchange_request(struct pack *pack, struct monitor_request *request)
 
 void exchange_reservation(struct pack *pack, struct reservation *reservation)
 {
-	PACK(pack, reservation->payload_id);
-	PACK(pack, reservation->init_id);
-	PACK(pack, reservation->gate_id);
-	PACK(pack, reservation->relay_id);
+	PACK(pack, reservation->first_id);
 	pack_text(pack, &reservation->cgroup_name);
 	pack_text(pack, &reservation->cgroup_parent);
 }

@@ -11,7 +11,8 @@
 
 /* What a run's lease gives it. */
 struct reservation {
-	uid_t payload_id, init_id, gate_id, relay_id;
+	/* The id of each enum lease_role is this one plus the role. */
+	uid_t first_id;
 	/* The parent may be NULL. */
 	char *cgroup_name, *cgroup_parent;
 };

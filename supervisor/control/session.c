@@ -26,6 +26,8 @@ struct session {
 	struct session_request request;
 	int client;
 	struct streams streams;
+	/* The sandbox in which the command was started, whether or not that still lives. */
+	struct sandbox *sandbox;
 	/* The process that waits for the command, and its messages. */
 	struct child joiner;
 	struct channel channel;
@@ -226,7 +228,7 @@ static void end_command(struct session *session)
 	/* Closing is not enough: a process that the monitor has just forked may have a copy. */
 	shutdown(session->joiner.channel, SHUT_RDWR);
 	fd_close(&session->joiner.channel);
-	helper_dismiss(context->monitor, &session->joiner);
+	session->sandbox->ops->dismiss(session->sandbox, &session->joiner);
 	note_end(session);
 	if (session->request.service)
 		end_service(session);
@@ -407,7 +409,7 @@ static int launch(struct session *session, struct error *err)
 {
 	const struct run_context *context = session->host->context;
 	const struct session_request *request = &session->request;
-	struct sandbox *sandbox = sandbox_of(session);
+	struct sandbox *sandbox = session->sandbox = sandbox_of(session);
 	int log = console_log_input(session->host->console);
 	struct recording recording = {.command = &request->words,
 	                              .streams = &session->streams,

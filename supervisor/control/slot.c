@@ -89,12 +89,8 @@ int slot_assign(struct slot *slot, struct client *monitor, const struct slot_hol
 	AUTO_FREE char *name = mem_format("paddock-%u", slot->lease.slot);
 	const char *parent =
 		holder->cgroup_parent ? holder->cgroup_parent : host_current()->cgroup_parent;
-	struct reservation reservation = {.payload_id = slot_id(slot, LEASE_PAYLOAD),
-	                                  .init_id = slot_id(slot, LEASE_INIT),
-	                                  .gate_id = slot_id(slot, LEASE_GATE),
-	                                  .relay_id = slot_id(slot, LEASE_RELAY),
-	                                  .cgroup_name = name,
-	                                  .cgroup_parent = (char *)parent};
+	struct reservation reservation = {
+		.first_id = slot_id(slot, 0), .cgroup_name = name, .cgroup_parent = (char *)parent};
 	AUTO_LIST struct list cgroups = {0};
 	AUTO_FREE char *borrowed = NULL;
 	TRY(client_reserve(monitor, &reservation, &cgroups, &borrowed, err));

@@ -14,23 +14,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct helper {
-	const char *name;
-	uid_t id;
-};
-
 /* Init's uid owns the payload's user namespace, which lets the recorder read the arguments of an
  * exec. The collector needs the payload's uid to read the payload's files. */
-static struct helper helper_for(const struct monitor *monitor, uint32_t type)
-{
-	if (type == MONITOR_START_GATE)
-		return (struct helper){"paddock-gate", monitor->gate_id};
-	if (type == MONITOR_START_RELAY)
-		return (struct helper){"paddock-relay", monitor->relay_id};
-	if (type == MONITOR_START_RECORDER)
-		return (struct helper){"paddock-recorder", monitor->grant.init_id};
-	return (struct helper){"paddock-collector", monitor->grant.payload_id};
-}
+static const struct helper {
+	const char *name;
+	enum lease_role role;
+} helpers[MONITOR_REQUEST_TYPES] = {
+	[MONITOR_START_GATE] = {"paddock-gate", LEASE_GATE},
+	[MONITOR_START_RECORDER] = {"paddock-recorder", LEASE_INIT},
+	[MONITOR_START_COLLECTOR] = {"paddock-collector", LEASE_PAYLOAD},
+	[MONITOR_START_RELAY] = {"paddock-relay", LEASE_RELAY},
+	[MONITOR_START_VM] = {"paddock-vm", LEASE_VM},
+};
 
 static struct tracked_child *find(struct monitor *monitor, pid_t pid)
 {
@@ -74,8 +69,8 @@ int children_allow_for(struct monitor *monitor, int fd, struct error *err)
 }
 
 /* A standard stream that is not given is /dev/null. Returns only on failure. */
-static int become_helper(struct helper helper, int program, struct monitor_request *request,
-                         int *channel, struct error *err)
+static int become_helper(struct helper helper, uid_t id, int program,
+                         struct monitor_request *request, int *channel, struct error *err)
 {
 	int count = (int)request->fd_count;
 	for (int i = 0; i < HELPER_CHANNEL; i++)
@@ -87,7 +82,7 @@ static int become_helper(struct helper helper, int program, struct monitor_reque
 	    fd_arrange(request->fds, count) < 0)
 		return error_system(err, "cannot pass descriptors to %s", helper.name);
 	*channel = HELPER_CHANNEL;
-	char *words[] = {(char *)helper.name, mem_format("%u", helper.id),
+	char *words[] = {(char *)helper.name, mem_format("%u", id),
 	                 (char *)host_current()->empty_dir, NULL};
 	execveat(program, "", words, (char *[]){NULL}, AT_EMPTY_PATH);
 	return error_system(err, "cannot run %s", helper.name);
@@ -97,7 +92,7 @@ int serve_start_helper(struct monitor *monitor, struct call *call, struct error 
 {
 	static const int written[] = {STDOUT_FILENO, STDERR_FILENO, RECORDER_LOG};
 	struct monitor_request *request = &call->request;
-	struct helper helper = helper_for(monitor, call->type);
+	struct helper helper = helpers[call->type];
 	if (request->fd_count < HELPER_FIRST_OWN_FD)
 		return error_invalid(err, "%s lacks its descriptors", helper.name);
 	struct tracked_child *entry = children_make_room(monitor, err);
@@ -115,7 +110,8 @@ int serve_start_helper(struct monitor *monitor, struct call *call, struct error 
 	struct child child = {.pidfd = -1, .channel = pair[0]};
 	if ((child.pid = cgroup_fork(&cgroup_fds, 0, &child.pidfd)) == 0) {
 		if (cgroup_enter(&cgroup_fds, err) == 0)
-			become_helper(helper, program, request, &theirs, err);
+			become_helper(helper, monitor->first_id + helper.role, program, request,
+			              &theirs, err);
 		message_fail(theirs, err);
 	}
 	exchange_child(&call->reply, &child);

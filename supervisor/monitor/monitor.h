@@ -9,6 +9,7 @@
 #pragma once
 
 #include "sandbox/host/cgroup/cgroup.h"
+#include "sandbox/host/lease.h"
 #include "sandbox/sandbox.h"
 #include "supervisor/common/exchange.h"
 
@@ -41,7 +42,8 @@ struct monitor {
 	enum monitor_phase phase;
 	/* How often each request has come. */
 	unsigned served[MONITOR_REQUEST_TYPES];
-	uid_t gate_id, relay_id;
+	/* The first id of the lease. */
+	uid_t first_id;
 	struct cgroup cgroup;
 	struct sandbox_grant grant;
 	struct sandbox_spec specs[SANDBOX_ROLES];

@@ -25,10 +25,9 @@ int serve_clear_cgroups(struct monitor *monitor, struct call *call, struct error
 int serve_reserve(struct monitor *monitor, struct call *call, struct error *err)
 {
 	const struct reservation *reservation = &call->reservation;
-	monitor->grant.payload_id = reservation->payload_id;
-	monitor->grant.init_id = reservation->init_id;
-	monitor->gate_id = reservation->gate_id;
-	monitor->relay_id = reservation->relay_id;
+	monitor->first_id = reservation->first_id;
+	monitor->grant.payload_id = reservation->first_id + LEASE_PAYLOAD;
+	monitor->grant.init_id = reservation->first_id + LEASE_INIT;
 	TRY(cgroup_choose(&monitor->cgroup, reservation->cgroup_parent, reservation->cgroup_name,
 	                  err));
 	pack_list(&call->reply, &monitor->cgroup.directories);

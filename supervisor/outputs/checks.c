@@ -52,7 +52,7 @@ static int define(const struct run_context *context, enum sandbox_role role, str
 {
 	root_add(&plan->sandbox.root, ROOT_PAYLOAD_DOWNLOADS, ROOT_DOWNLOADS, NULL);
 	plan->sandbox.keeps_downloads = true;
-	return remote_define(context->monitor, role, &plan->sandbox, err);
+	return backends_define(context->backends, role, plan, err);
 }
 
 static int define_command(const struct run_context *context, enum sandbox_role role,

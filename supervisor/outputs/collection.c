@@ -71,7 +71,7 @@ static int start_check(struct collection *collection, const struct message *mess
                        struct error *err)
 {
 	struct task *check = &collection->check;
-	collection->extra_ms += TIME_PER_CHECK_MS;
+	collection->extra_ms += TIME_PER_CHECK_MS + collection->context->plan->start_ms;
 	TRY(checks_start(check, (size_t)message->number[0],
 	                 message->number[1] ? CHECK_COMMAND : CHECK_SCHEMA, message->text, err));
 	tell(collection, (struct message){COLLECTOR_CHECK}, check->output);
@@ -280,8 +280,14 @@ static int spawn(struct collection *collection, struct error *err)
 	AUTO_CLOSE int root = -1;
 	AUTO_CLOSE int view = -1;
 	AUTO_CLOSE int source = -1;
-	if (spec->task == TASK_COPY_IN || spec->task == TASK_COPY_OUT)
+	AUTO_CLOSE int guest = -1;
+	struct sandbox *sandbox = spec->files->sandbox;
+	bool copies = spec->task == TASK_COPY_IN || spec->task == TASK_COPY_OUT;
+	if (copies)
 		TRY(root = open_view(collection, VIEW_ROOT, err));
+	if (copies && sandbox->ops->open_copy)
+		TRY(guest = sandbox->ops->open_copy(sandbox, err));
+	json_set_flag(settings, "has_guest", guest >= 0);
 	if (reads_workspace(spec)) {
 		TRY(view = open_view(collection, VIEW_WORKSPACE, err));
 		TRY(source = open_view(collection, VIEW_WORKSPACE_SOURCE, err));
@@ -298,7 +304,8 @@ static int spawn(struct collection *collection, struct error *err)
 		view < 0 ? -1 : places[SCRATCH_WORKSPACE],
 		view,
 		source,
-		spec->files->listing};
+		spec->files->listing,
+		guest};
 	struct helper_spec helper = {.start = MONITOR_START_COLLECTOR,
 	                             .settings = settings,
 	                             .fds = fds,

@@ -61,6 +61,19 @@ static cJSON *describe_network(const struct plan *plan)
 	return network;
 }
 
+static cJSON *describe_machine(const struct plan *plan)
+{
+	const struct machine *machine = &plan->machine;
+	cJSON *shown = cJSON_CreateObject();
+	json_set_text(shown, "accelerator", machine->emulates ? "emulation" : "kvm");
+	json_set_text(shown, "qemu", machine->qemu);
+	json_set_text(shown, "kernel", machine->kernel);
+	json_set_count(shown, "cpus", machine->cpus);
+	json_set_count(shown, "memory", machine->memory);
+	json_set_count(shown, "host_memory", plan->host_limits.memory);
+	return shown;
+}
+
 cJSON *plan_describe(const struct plan *plan, const struct profile_settings *settings)
 {
 	const struct sandbox_spec *sandbox = &plan->sandbox;
@@ -69,6 +82,9 @@ cJSON *plan_describe(const struct plan *plan, const struct profile_settings *set
 	json_set_text(shown, "workdir", sandbox->workdir);
 	json_set(shown, "limits", cJSON_Duplicate(settings->limits.json, true));
 	json_set_text(shown, "seccomp", settings->seccomp);
+	json_set_text(shown, "isolation", plan->machine.is_on ? "vm" : "container");
+	if (plan->machine.is_on)
+		json_set(shown, "vm", describe_machine(plan));
 	json_set_text(shown, "browser", plan->browser ? plan->browser : "");
 	json_set(shown, "environment", describe_environment(&sandbox->environment));
 	json_set(shown, "network", describe_network(plan));

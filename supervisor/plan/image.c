@@ -87,6 +87,7 @@ int plan_image_add(struct plan *plan, const struct profile_settings *settings, s
 	list_add_all(&step->layers, &image->trees);
 	step->place = SCRATCH_HOME;
 	step->capacity = plan->scratch_sizes[SCRATCH_HOME];
+	step->is_owned = true;
 	step->is_writable = settings->writable_root;
 	root_add(&plan->sandbox.root, ROOT_OWN_FOLDER, "/dev", NULL);
 	free(open_for_writing(plan, "/var/tmp", settings->writable_root));

@@ -1,5 +1,6 @@
 #include "supervisor/plan/plan.h"
 
+#include "base/units.h"
 #include "netns/layout.h"
 #include "policy/login.h"
 #include "protocol/init.h"
@@ -79,6 +80,7 @@ static void plan_limits(struct plan *plan, const struct profile_settings *settin
 		settings->workspace ? plan->scratch_sizes[SCRATCH_HOME] : 0;
 	/* Room for the file, and for a new one that is to replace it. */
 	plan->scratch_sizes[SCRATCH_LOGIN] = settings->login ? 2 * LOGIN_MAX_SIZE : 0;
+	plan->scratch_sizes[SCRATCH_READY] = settings->display ? 4 * KIB : 0;
 }
 
 /* sysconf(_SC_NPROCESSORS_ONLN) counts what this file lists. Without it, programs size their thread
@@ -221,6 +223,8 @@ int plan_make(struct plan *plan, const struct profile_settings *settings,
 	TRY(plan_files(plan, settings, context->state_dir, err));
 	plan->sandbox.workdir = mem_strdup(choose_workdir(plan, settings, context));
 	TRY(plan_network(plan, settings, apis, context->learns, err));
+	plan->host_limits = plan->sandbox.limits;
+	TRY(machine_plan(plan, settings, context->state_dir, err));
 	if (context->secrets)
 		secrets_add_files(context->secrets, &plan->sandbox.root);
 	plan_environment(plan, settings, context);
@@ -236,6 +240,7 @@ void plan_free(struct plan *plan)
 {
 	list_free(&plan->command);
 	sandbox_spec_free(&plan->sandbox);
+	machine_free(&plan->machine);
 	list_free(&plan->workspace_hidden);
 	list_free(&plan->search_path);
 	list_free(&plan->activation_scripts);

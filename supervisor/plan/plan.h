@@ -10,12 +10,18 @@
 #include "sandbox/spec.h"
 #include "supervisor/image/image.h"
 #include "supervisor/plan/egress.h"
+#include "supervisor/plan/machine.h"
 #include "supervisor/plan/secret.h"
 
 /* Starts as {0}. */
 struct plan {
 	struct list command;
 	struct sandbox_spec sandbox;
+	/* With --isolation vm, what the sandbox runs in. */
+	struct machine machine;
+	/* The limits of the sandbox's cgroup, and how long it may take to start. */
+	struct resource_limits host_limits;
+	uint64_t start_ms;
 	/* The limit of each place, or 0 if the sandbox lacks it. */
 	uint64_t scratch_sizes[SCRATCH_PLACES];
 	/* The --root tree and the image, each of which may be NULL. */

@@ -56,7 +56,8 @@ static int run_scripts(const struct run_context *context, struct list *activated
 	TRY(task_plan(context, profile, TIMEOUT_S, &plan, err));
 	TRY(task_create_from(&task, &plan, err));
 	TRY(task_start(&task, &command, "/dev/null", err));
-	int status = task_finish(&task, clock_monotonic_ms() + 2000 * TIMEOUT_S, err);
+	int status =
+		task_finish(&task, clock_monotonic_ms() + 2000 * TIMEOUT_S + plan.start_ms, err);
 	TRY(status);
 	if (status || fd_read_all(task.output, MIB, &printed) < 0 || !printed.length)
 		return error_set(err, EIO,

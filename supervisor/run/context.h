@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "supervisor/backend/backends.h"
 #include "supervisor/client/helper.h"
 #include "supervisor/plan/plan.h"
 #include "supervisor/run/images.h"
@@ -19,5 +20,6 @@ struct run_context {
 	cJSON *redaction;
 	struct loop *loop;
 	struct client *monitor;
+	struct backends *backends;
 	struct sink *sink;
 };

@@ -146,11 +146,20 @@ static bool take_built(void *owner, const struct message *message)
 	return true;
 }
 
+static void start_clock(struct lifecycle *lifecycle, uint64_t extra_ms)
+{
+	lifecycle->deadline.since = clock_monotonic_ms();
+	timer_stop(lifecycle->deadline_timer);
+	timer_start(lifecycle->deadline_timer, lifecycle->spec.time_ms + extra_ms);
+}
+
 static bool take_starting(void *owner, const struct message *message)
 {
 	struct lifecycle *lifecycle = owner;
 	lifecycle->outcome.started = true;
 	lifecycle->outcome.started_us = message->number[INIT_SENT_US];
+	if (lifecycle->spec.start_ms)
+		start_clock(lifecycle, 0);
 	if (sink_is_in(lifecycle->sink, PHASE_STARTING))
 		sink_enter(lifecycle->sink, PHASE_RUNNING);
 	lifecycle->spec.hooks->started(lifecycle->spec.owner, lifecycle->channel.carried);
@@ -284,8 +293,7 @@ void lifecycle_supervise(struct lifecycle *lifecycle)
 		error_fill(&err, 0, "cannot tell the sandbox to start");
 		sink_fail(lifecycle->sink, err.text);
 	}
-	lifecycle->deadline.since = clock_monotonic_ms();
-	timer_start(lifecycle->deadline_timer, lifecycle->spec.time_ms);
+	start_clock(lifecycle, lifecycle->spec.start_ms);
 	settle(lifecycle);
 	while (sink_is_in(lifecycle->sink, PHASES_SUPERVISED))
 		loop_turn(lifecycle->spec.loop);

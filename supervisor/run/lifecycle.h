@@ -37,6 +37,9 @@ struct lifecycle_spec {
 	struct loop *loop;
 	struct sink *sink;
 	uint64_t time_ms, grace_ms;
+	/* How long the sandbox may take to start its command. If this is not 0, the clock starts
+	 * then. */
+	uint64_t start_ms;
 	/* How long the clock may stand still in all. */
 	uint64_t allowance_ms;
 	/* An OOM kill does not end the run. */

@@ -29,6 +29,7 @@ static const struct {
 	[SCRATCH_DEBUG] = {"debug", "limits.debug"},
 	[SCRATCH_WORKSPACE] = {"scratch", "--scratch"},
 	[SCRATCH_LOGIN] = {"scratch", "the room for --login is fixed"},
+	[SCRATCH_READY] = {"scratch", "the room in " ROOT_READY " is fixed"},
 };
 
 /* A place from which files can leave, and the spans of time in which it may have cut one. */
@@ -269,7 +270,7 @@ cJSON *limits_list(const struct limits *limits, const struct resource_usage *usa
 	if (usage->refused_forks)
 		name_limit(list, "pids", "hit the pids limit of %lu (--pids-limit)", set->pids);
 	for (enum scratch_place place = 0; place < SCRATCH_PLACES; place++)
-		if (limits->was_full[place])
+		if (limits->was_full[place] || usage->full_places >> place & 1)
 			name_limit(
 				list, scratch_limits[place].name,
 				"%s was full: hit the %s limit of %s (%s)",
@@ -302,6 +303,10 @@ void limits_report(struct limits *limits)
 	json_set_count(figures, "cpu_ms", usage->cpu_ms);
 	json_set_count(figures, "memory_peak", usage->memory_peak);
 	json_set_count(figures, "pids_peak", usage->pids_peak);
+	if (usage->has_unsent_traffic)
+		sink_remark(
+			sink,
+			"the payload's last traffic did not reach the gate in time, and is lost");
 	AUTO_JSON cJSON *hit = limits_list(limits, usage);
 	JSON_EACH (entry, hit) {
 		AUTO_LIST struct list names = json_strings(sink_result(sink), "limits_hit");

@@ -12,7 +12,6 @@
 #include "supervisor/caller/notify.h"
 #include "supervisor/caller/say.h"
 #include "supervisor/caller/user_command.h"
-#include "supervisor/client/remote.h"
 #include "supervisor/control/connector.h"
 #include "supervisor/control/server.h"
 #include "supervisor/control/signals.h"
@@ -184,6 +183,7 @@ static int read_options(struct run *run, struct error *err)
 	TRY(signals_block(&run->signals, err));
 	/* The monitor loads while the front goes on. */
 	TRY(client_start(&run->context.monitor, err));
+	run->context.backends = backends_new(run->context.monitor);
 	/* What an open sandbox runs is chosen by each `paddock exec`. */
 	AUTO_JSON cJSON *unused =
 		options->is_open
@@ -297,6 +297,7 @@ static int make_parts(struct run *run, struct error *err)
 	                                               .sink = context->sink,
 	                                               .time_ms = run->settings.limits.time,
 	                                               .grace_ms = run->settings.limits.grace,
+	                                               .start_ms = run->plan.start_ms,
 	                                               .allowance_ms = run->settings.approval.total,
 	                                               .is_open = context->options->is_open,
 	                                               .hooks = &hooks,
@@ -314,7 +315,7 @@ static int make_parts(struct run *run, struct error *err)
 		context, &(struct startup_parts){.sessions = run->sessions,
 	                                         .cdp = run->cdp,
 	                                         .connections = run->connections,
-	                                         .tmp = &run->files.places[SCRATCH_TMP],
+	                                         .ready = &run->files.places[SCRATCH_READY],
 	                                         .service_manager = &run->service_manager});
 	run->network = network_new(context, run->lifecycle, console_recorder(run->console));
 	run->server = server_new(context, &(struct server_parts){.lifecycle = run->lifecycle,
@@ -350,7 +351,7 @@ static int reserve(struct run *run, struct error *err)
 	TRY(stop_triggers_watch(run->triggers, run->spec.stop_files, err));
 	TRY(network_publish(run->network, err));
 	timings_mark(&run->timings, TIMING_PLAN);
-	TRY(client_make_cgroups(context->monitor, run->plan.sandbox.limits, &run->oom_events, err));
+	TRY(client_make_cgroups(context->monitor, run->plan.host_limits, &run->oom_events, err));
 	timings_mark(&run->timings, TIMING_CGROUPS);
 	return cdp_prepare(run->cdp, err);
 }
@@ -388,10 +389,10 @@ static int create_sandbox(struct run *run, struct error *err)
 	AUTO_LIST struct list notes = {0};
 	TRY(complete_plan(run, &for_browsers, err));
 	TRY(nssdb_add(context, for_browsers, &run->plan, err));
-	TRY(remote_define(context->monitor, ROLE_PAYLOAD, &run->plan.sandbox, err));
+	TRY(backends_define(context->backends, ROLE_PAYLOAD, &run->plan, err));
 	/* The monitor has the mounts' sources now. */
 	root_free(&run->plan.sandbox.root);
-	TRY(remote_create(context->monitor, ROLE_PAYLOAD, &run->files.sandbox, &notes, err));
+	TRY(backends_create(context->backends, ROLE_PAYLOAD, &run->files.sandbox, &notes, err));
 	EACH (note, notes)
 		sink_note(context->sink, "%s", *note);
 	TRY(run->files.sandbox->ops->open_places(run->files.sandbox, run->files.places, err));
@@ -646,6 +647,7 @@ static void open_run(struct run *run, const struct run_options *options)
 
 static void close_run(struct run *run)
 {
+	backends_free(&run->context.backends);
 	client_stop(&run->context.monitor);
 	sink_free(&run->context.sink);
 	signals_free(&run->signals);

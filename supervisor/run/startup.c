@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "supervisor/caller/detach.h"
 #include "supervisor/caller/notify.h"
-#include "supervisor/workload/display.h"
 
 enum { LOOK_MS = 5 };
 
@@ -84,7 +83,7 @@ static int go_on(struct startup *startup, struct error *err)
 	if (startup->display.failure.code)
 		return error_set(err, ECHILD, "%s; `paddock logs %s` has what it printed",
 		                 startup->display.failure.text, context->id);
-	if (context->settings->display && !file_exists(*startup->parts.tmp, DISPLAY_READY_FILE))
+	if (context->settings->display && !file_exists(*startup->parts.ready, READY_FILE))
 		return 0;
 	TRY(cdp_start(startup->parts.cdp, err));
 	return !cdp_is_starting(startup->parts.cdp);

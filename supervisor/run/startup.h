@@ -14,8 +14,8 @@ struct startup_parts {
 	struct sessions *sessions;
 	struct cdp *cdp;
 	struct connections *connections;
-	/* These point to the top of the payload's /tmp, and to what notify_connect has given. */
-	const int *tmp, *service_manager;
+	/* These point to the top of SCRATCH_READY, and to what notify_connect has given. */
+	const int *ready, *service_manager;
 };
 
 /* The caller frees it with free(). */

@@ -25,7 +25,8 @@ static int make_raw(struct streams *streams)
 		return 0;
 	struct termios raw = streams->modes;
 	cfmakeraw(&raw);
-	TRY(tcsetattr(streams->terminal, TCSANOW, &streams->modes));
+	TRY(streams->sandbox->ops->set_terminal(streams->sandbox, streams->terminal,
+	                                        &streams->modes, NULL));
 	TRY(tcsetattr(streams->caller[STDIN_FILENO], TCSANOW, &raw));
 	streams->is_raw = true;
 	return 0;
@@ -33,6 +34,7 @@ static int make_raw(struct streams *streams)
 
 int streams_open(struct streams *streams, struct sandbox *sandbox, bool terminal, struct error *err)
 {
+	streams->sandbox = sandbox;
 	if (!terminal)
 		return sandbox->ops->open_streams(
 			sandbox, outputs_are_one(streams) ? STREAMS_MERGED : STREAMS_PIPES,
@@ -56,7 +58,8 @@ void streams_resize(const struct streams *streams)
 	struct winsize size;
 	for (int fd = 0; fd < 3 && streams->terminal >= 0; fd++)
 		if (ioctl(streams->caller[fd], TIOCGWINSZ, &size) == 0 && size.ws_col) {
-			ioctl(streams->terminal, TIOCSWINSZ, &size);
+			streams->sandbox->ops->set_terminal(streams->sandbox, streams->terminal,
+			                                    NULL, &size);
 			return;
 		}
 }

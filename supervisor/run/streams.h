@@ -4,14 +4,13 @@
 
 #include "sandbox/sandbox.h"
 
-#include <termios.h>
-
 struct streams {
+	struct sandbox *sandbox;
 	int caller[3];
 	/* The outer ends of the command's streams, until a recorder has them. The last is -1 if
 	 * standard error shares the second. */
 	int ends[3];
-	/* The master of the command's pty, or -1. */
+	/* The outer end of the command's terminal, or -1. */
 	int terminal;
 	/* The caller's terminal is in raw mode, and `modes` has what it was before. */
 	bool is_raw;

@@ -34,12 +34,12 @@ int task_plan_default(const struct run_context *context, uint64_t seconds, struc
 
 int task_create(struct task *task, enum sandbox_role role, struct error *err)
 {
-	return remote_create(task->context->monitor, role, &task->sandbox, NULL, err);
+	return backends_create(task->context->backends, role, &task->sandbox, NULL, err);
 }
 
 int task_create_from(struct task *task, struct plan *plan, struct error *err)
 {
-	TRY(remote_define(task->context->monitor, ROLE_TASK, &plan->sandbox, err));
+	TRY(backends_define(task->context->backends, ROLE_TASK, plan, err));
 	return task_create(task, ROLE_TASK, err);
 }
 

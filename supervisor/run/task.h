@@ -2,7 +2,6 @@
  * prepares the run. It has no network and no secrets, and starts in an empty home of its own. */
 #pragma once
 
-#include "supervisor/client/remote.h"
 #include "supervisor/run/channel.h"
 #include "supervisor/run/context.h"
 

@@ -6,7 +6,7 @@ static const char script[] =
 	"mkdir -p -m 1777 /tmp/.X11-unix; "
 	"{ setsid Xvfb :0 -screen 0 1290x810x24 -nolisten tcp -noreset -displayfd 3 3>&1 "
 	">/tmp/Xvfb.log 2>&1 </dev/null & } | read n || "
-	"{ tail -n 5 /tmp/Xvfb.log >&2; exit 126; }; : >/tmp/" DISPLAY_READY_FILE "; exec \"$@\"";
+	"{ tail -n 5 /tmp/Xvfb.log >&2; exit 126; }; : >" ROOT_READY "/" READY_FILE "; exec \"$@\"";
 
 static int check_program(const struct plan *plan, const char *path, const char *package,
                          struct error *err)
