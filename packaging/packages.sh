@@ -20,6 +20,7 @@ dnf)
 		nss-tools python3-jsonschema skopeo)
 	agent_packages=(ca-certificates dejavu-sans-fonts xorg-x11-server-Xvfb x11vnc novnc openbox xdotool)
 	xwd_package=xwd
+	vm_packages=(qemu-system-x86-core cpio kmod xz zstd)
 	;;
 pacman)
 	build_packages=(gcc make pkgconf libcap libseccomp libnl cjson libuv c-ares llhttp libidn2 libpsl
@@ -27,12 +28,14 @@ pacman)
 	# Arch has noVNC, for the watch page's screen, only in the AUR.
 	agent_packages=(ca-certificates ttf-dejavu xorg-server-xvfb x11vnc openbox xdotool)
 	xwd_package=xorg-xwd
+	vm_packages=(qemu-system-x86 cpio kmod xz zstd)
 	;;
 zypper)
 	build_packages=(gcc make findutils pkgconf-pkg-config glibc-devel-static "${rpm_libraries[@]}"
 		mozilla-nss-tools python3-jsonschema skopeo)
 	agent_packages=(ca-certificates-mozilla dejavu-fonts xorg-x11-server-Xvfb x11vnc novnc openbox xdotool)
 	xwd_package=xwd node_package=nodejs-default npm_package=npm-default
+	vm_packages=(qemu-x86 cpio kmod xz zstd)
 	;;
 *)
 	# Debian 12 and Ubuntu 24.04 have llhttp only as sources, in node-llhttp.
@@ -44,6 +47,7 @@ zypper)
 	agent_packages=(ca-certificates fonts-dejavu-core xvfb x11vnc novnc openbox xdotool
 		'dbus-x11|dbus-user-session')
 	xwd_package=x11-apps
+	vm_packages=(qemu-system-x86 cpio kmod xz-utils zstd)
 	;;
 esac
 

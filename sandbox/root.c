@@ -38,13 +38,6 @@ struct root_step *root_add(struct root *root, enum root_kind kind, const char *t
 	return &root->steps[at];
 }
 
-void root_add_data(struct root *root, const char *target, const void *data, size_t size)
-{
-	struct root_step *step = root_add(root, ROOT_FILE, target, NULL);
-	step->text = memcpy(mem_alloc(size + 1), data, size);
-	step->size = size;
-}
-
 const struct root_step *root_find(const struct root *root, const char *target)
 {
 	for (size_t i = 0; i < root->count; i++)
@@ -65,21 +58,6 @@ const struct root_step *root_holder(const struct root *root, const char *path)
 	return NULL;
 }
 
-char *root_resolve(const struct root *root, const char *path)
-{
-	for (size_t i = 0; i < root->count; i++) {
-		const struct root_step *step = &root->steps[i];
-		const char *below =
-			step->kind == ROOT_LINK ? path_within(path, step->target) : NULL;
-		if (below && *below) {
-			AUTO_FREE char *parent = path_parent(step->target);
-			AUTO_FREE char *real = path_join(parent, step->text);
-			return path_normalise(real, below);
-		}
-	}
-	return mem_strdup(path);
-}
-
 const struct root_step *root_image(const struct root *root)
 {
 	return root->count && root->steps->kind == ROOT_IMAGE ? root->steps : NULL;
@@ -89,19 +67,6 @@ bool root_step_is_writable(const struct root_step *step)
 {
 	return step->is_writable || step->kind == ROOT_SCRATCH ||
 	       step->kind == ROOT_WRITABLE_OVERLAY || step->kind == ROOT_WRITABLE_PART;
-}
-
-const char *scratch_path(enum scratch_place place)
-{
-	static const char *const paths[SCRATCH_PLACES] = {[SCRATCH_DOWNLOADS] = ROOT_DOWNLOADS,
-	                                                  [SCRATCH_HOME] = ROOT_HOME,
-	                                                  [SCRATCH_TMP] = "/tmp",
-	                                                  [SCRATCH_SHM] = "/dev/shm",
-	                                                  [SCRATCH_DEBUG] = ROOT_DEBUG,
-	                                                  [SCRATCH_WORKSPACE] = ROOT_WORKSPACE,
-	                                                  [SCRATCH_LOGIN] = ROOT_LOGIN,
-	                                                  [SCRATCH_READY] = ROOT_READY};
-	return paths[place];
 }
 
 void root_free(struct root *root)

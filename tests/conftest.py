@@ -29,7 +29,18 @@ ALSO_SANITIZED = {
 }
 
 
+# With --vm, each test in these files runs in a virtual machine, unless it is marked container_only.
+# Those that are marked also_in_vm do so in any case, as well as in a container.
+BOTH_BACKENDS = {
+    *("test_streams.py", "test_mounts.py", "test_copy.py", "test_workspace.py", "test_secrets.py"),
+    *("test_network.py", "test_network_http.py", "test_apis.py", "test_approvals.py"),
+    *("test_outputs.py", "test_checks.py", "test_open.py", "test_images.py", "test_programs.py"),
+    *("test_lifecycle.py", "test_limits.py"),
+}
+
+
 def pytest_addoption(parser):
+    parser.addoption("--vm", action="store_true", help="run the scenarios in virtual machines")
     parser.addoption("--downloads", action="store_true", help="keep the host's network, for apt")
 
 
@@ -42,15 +53,29 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.path.name in ALSO_SANITIZED and "paddock" in metafunc.fixturenames:
-        builds = ["plain", pytest.param("sanitized", marks=pytest.mark.sanitized)]
-        metafunc.parametrize("paddock", builds, indirect=True)
+    test = metafunc.definition
+    if "paddock" not in metafunc.fixturenames:
+        return
+    ways = ["plain"]
+    if test.path.name in ALSO_SANITIZED:
+        ways.append(pytest.param("sanitized", marks=pytest.mark.sanitized))
+    if test.get_closest_marker("also_in_vm"):
+        ways.append("vm")
+    if metafunc.config.getoption("vm") and test.path.name in BOTH_BACKENDS:
+        why_not = test.get_closest_marker("container_only")
+        ways = [pytest.param("vm", marks=pytest.mark.skip(*why_not.args) if why_not else ())]
+    if ways != ["plain"]:
+        metafunc.parametrize("paddock", ways, indirect=True)
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Workers in lanes take a file each. Without tools/in-lane, the tests that start runs share one
     worker, as each would see the others' runs as leaks."""
+    if config.getoption("vm"):
+        items[:] = [
+            item for item in items if item.path.name in BOTH_BACKENDS or "_vm" in item.path.name
+        ]
     for item in items:
         if IN_LANE:
             group = "sanitized" if item.get_closest_marker("sanitized") else item.path.stem
@@ -81,6 +106,7 @@ def paddock(request):
     product = Paddock(home)
     if getattr(request, "param", None) == "sanitized":
         product.program = SANITIZED / "paddock"
+    product.in_vm = getattr(request, "param", None) == "vm"
     is_sanitized = Path(product.program).resolve().parent == SANITIZED.resolve()
     reports = SanitizerReports(SANITIZED) if is_sanitized else None
     yield product

@@ -28,6 +28,11 @@ PROBE = ("--mount", f"{BUILD}/probe:/probe")
 PAYLOADS = ("--mount", f"{REPO}/tests/payloads:/app")
 NODE_MODULES = ("--mount", f"{REPO}/node_modules:/node_modules")
 BROWSER = ("-p", "browser", *PAYLOADS, *NODE_MODULES)
+# The tests always emulate. They boot the kernel and the QEMU that tests/run has fetched.
+KERNEL = BUILD / "kernel"
+QEMU = Path(shutil.which("qemu-system-x86_64") or BUILD / "tools/usr/bin/qemu-system-x86_64")
+IN_VM = ("--isolation", "vm", "--vm-emulate", "--vm-kernel", KERNEL, "--vm-qemu", QEMU)
+VM_PROFILE = {"isolation": "vm", "vm": {"emulate": True, "kernel": str(KERNEL), "qemu": str(QEMU)}}
 CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWNET = 0x20000, 0x8000000, 0x40000000
 
 
@@ -37,6 +42,9 @@ def enter_own_namespaces():
         raise OSError(ctypes.get_errno(), "cannot make namespaces; the tests need root")
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    # Only a guest's KVM is for the tests to use.
+    if os.path.exists("/dev/kvm") and os.environ.get("BENCH_KVM") != "1":
+        subprocess.run(["mount", "--bind", "/dev/null", "/dev/kvm"], check=True)
     # Debian's package of xwd brings a service, so tests/run only unpacks it.
     if not shutil.which("xwd") and (unpacked := BUILD / "tools/for-payloads").exists():
         layers = f"lowerdir={unpacked}:/usr/local/bin"
@@ -177,7 +185,7 @@ class Running:
         return self
 
     def part(self, name):
-        """The pid of init or of a helper."""
+        """The pid of init or of a helper. With a virtual machine, init is that of QEMU's sandbox."""
         [pid] = children_of(monitor_of(self.process.pid), f"paddock-{name}")
         return pid
 
@@ -236,11 +244,15 @@ class Paddock:
         self.program = os.environ.get("PADDOCK", BUILD / "paddock")
         self.env = {"PATH": os.environ["PATH"], "PADDOCK_STATE_DIR": str(self.state)}
         self.env |= {name: os.environ[name] for name in ["PADDOCK_UID_BASE"] if name in os.environ}
+        # Whether each `run` and `open` gets a virtual machine.
+        self.in_vm = False
         self.started = []
         self.before = self.traces()
 
     def spawn(self, *args, env={}, launcher=(), **options):
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        if self.in_vm and args[0] in ("run", "open"):
+            args = (args[0], *IN_VM, *args[1:])
         process = subprocess.Popen(
             [*launcher, self.program, *map(str, args)],
             env={**self.env, **env},

@@ -48,6 +48,14 @@ unpack_qemu() {
 	unpack_packages "${needed[@]}" qemu-system-x86
 }
 
+# --vm-qemu takes a program whose libraries are all under its own prefix.
+prepare_virtual_machines() {
+	[[ ! -d build/tools/lib/x86_64-linux-gnu ]] || as_owner cp -an build/tools/lib/x86_64-linux-gnu build/tools/usr/lib || :
+	[[ build/kernel/modules.cpio -nt packaging/paddock-prepare-kernel ]] && return
+	apt_update
+	as_owner packaging/paddock-prepare-kernel -o build/kernel >/dev/null
+}
+
 install_test_packages() {
 	if [[ $package_manager != apt-get ]]; then
 		echo 'The tests need Debian 12 or 13, for its packages and its kernel.' >&2

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parent.parent
-ROLES = "monitor init recorder gate collector relay porter connector pruner importer".split()
+ROLES = "monitor init recorder gate collector relay porter connector pruner importer vm".split()
 HELPERS = [f"paddock-{role}" for role in ROLES]
 PROGRAMS = ["paddock", *HELPERS]
 

@@ -18,7 +18,13 @@ LAYERS = {
     "protocol/": ["base/", "policy/"],
     "netns/": ["base/"],
     "sandbox/": ["base/", "policy/paths.h", "protocol/", "netns/"],
-    "transfer/": ["base/"],
+    "transfer/": ["base/", "policy/paths.h"],
+    "vm/guest/": [
+        *("base/", "protocol/", "netns/", "sandbox/", "transfer/"),
+        *("vm/mux/", "helpers/recorder/arguments.h"),
+    ],
+    "vm/helper/": ["base/", "protocol/", "helpers/common/", "vm/mux/"],
+    "vm/mux/": ["base/", "protocol/"],
     "helpers/": ["base/", "policy/", "protocol/", "sandbox/seccomp/", "transfer/"],
     "relay/": ["base/", "policy/", "protocol/", "helpers/common/", "gate/wire/http.h"],
     "connector/": ["base/", "protocol/", "transfer/"],
@@ -89,6 +95,16 @@ def test_struct_run_is_private_to_one_file():
     assert naming == ["supervisor/run/run.c"]
     exported = symbols(object_of(naming[0]), "--defined-only", "--extern-only")
     assert exported == {"run_perform", "run_refuse"}
+
+
+def test_a_runs_code_does_not_know_its_backend():
+    words = re.compile(r"\b(isolation|machine|vm|vm_\w+|guest\w*|qemu\w*)\b", re.IGNORECASE)
+
+    def mentions(folder):
+        texts = [(REPO / name).read_text() for name in SOURCES if name.startswith(folder)]
+        return [word for text in texts for word in words.findall(text)]
+
+    assert mentions("supervisor/backend/") and not mentions("supervisor/run/")
 
 
 SANDBOX_CALLS = {

@@ -41,6 +41,12 @@ $(REMOVED)/%/paddock-init:
 $(REMOVED)/made: tests/containment/removals.py $(BUILD)/paddock $(HELPERS)
 	+PYTHONPATH=tests /usr/bin/python3 -B $< $(BUILD) && touch $@
 
+# The programs again, with a guest whose payload is root.
+$(BUILD)/root-guest/paddock-guest: tests/vm/root-payload.c $(call parts_of,paddock-guest) $(BUILD)/paddock $(HELPERS)
+	install -D -t $(@D) $(BUILD)/paddock $(HELPERS)
+	$(COMPILE) -static -Wl,--gc-sections $(NO_LOOKUPS) $$(sed -n 's/^WRAPPED(\(.*\));/-Wl,--wrap=\1/p' $<) -o $@ \
+		$< $(call parts_of,paddock-guest) $(GUEST_LIBRARIES:%=-l%)
+
 # Helpers with a fault each, for the test that a sanitizer's report is noticed.
 FAULTY_HELPERS = $(BUILD)/overrunning-helper $(BUILD)/overflowing-helper
 $(FAULTY_HELPERS): tests/sanitizers/faulty-helper.c $(EXTRA_OBJECTS) $(ARCHIVE)
@@ -72,7 +78,7 @@ INSTALL_PACKAGES = . tests/packages.sh && install_packages
 # `make bench ONLY=start` runs one. Debian starts Squid as a service, and firejail is setuid.
 bench:
 	. tests/packages.sh && install_test_packages && install_node_modules . && \
-		install_packages bubblewrap squid crun firejail time
+		prepare_virtual_machines && install_packages bubblewrap squid crun firejail time
 	$(MAKE) all agent $(TOOLS) $(if $(filter image,$(or $(ONLY),image)),playwright-image)
 	/usr/bin/python3 -B tests/bench $(ONLY)
 
@@ -95,6 +101,13 @@ test-guests:
 	. tests/packages.sh && install_test_packages && as_owner $(MAKE) removed
 	$(INSTALL_PACKAGES) systemd dbus sudo e2fsprogs
 	tests/run --downloads tests/slow/test_guest_{containment,failures,systemd}.py
+
+test-vm:
+	$(INSTALL_PACKAGES) debootstrap
+	tests/run --vm
+	$(MAKE) $(BUILD)/root-guest/paddock-guest
+	tests/run tests/slow/test_vm_{root,workloads}.py
+	tests/run --downloads tests/slow/test_vm_hosts.py
 
 test-clients:
 	$(INSTALL_PACKAGES) default-jdk-headless firefox-esr python3-grpcio python3-selenium chromium-driver
@@ -184,6 +197,6 @@ test-nomad:
 -include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
 
 .PHONY: units fuzzers faulty-helpers removed sanitized test-programs root-lines print-flags bench faults \
-	soak fuzz analyse playwright-image $(addprefix test-,images controls guests clients outside sdks providers live debian \
+	soak fuzz analyse playwright-image $(addprefix test-,images controls guests vm clients outside sdks providers live debian \
 	packages libuv newest arm64 timers nomad)
 .PRECIOUS: $(BUILD)/obj/%.o

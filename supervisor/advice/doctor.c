@@ -126,7 +126,7 @@ static bool check_slot(cJSON *findings, struct client **monitor, const char *sta
 	return works;
 }
 
-int doctor_examine(cJSON **findings, struct error *err)
+int doctor_examine(bool emulates, cJSON **findings, struct error *err)
 {
 	const char *runtime_dir = host_current()->runtime_dir;
 	AUTO_FREE char *state_dir = mem_format("%s/doctor-XXXXXX", runtime_dir);
@@ -142,7 +142,7 @@ int doctor_examine(cJSON **findings, struct error *err)
 	ready &= check_filters(*findings, has_landlock);
 	bool unrestricted = check_security_modules(*findings);
 	if (ready)
-		trials_run(*findings, state_dir, unrestricted);
+		trials_run(*findings, state_dir, unrestricted, emulates);
 	file_remove_tree(AT_FDCWD, state_dir);
 	return 0;
 }

@@ -10,6 +10,7 @@
 #include "supervisor/advice/findings.h"
 #include "supervisor/caller/user_command.h"
 #include "supervisor/outputs/checks.h"
+#include "supervisor/plan/machine.h"
 #include "supervisor/record/parser.h"
 #include "supervisor/workload/browser.h"
 
@@ -81,6 +82,15 @@ static const struct trial browser_trial = {
 		     "browser --explain -- sh -c '$PADDOCK_BROWSER "
 		     "--headless --dump-dom about:blank'`",
 	.if_absent = BROWSER_NOT_FOUND,
+};
+
+static const struct trial kvm_trial = {
+	.check = "virtual machine",
+	.profile = "{\"isolation\": \"vm\"}",
+	.script = "true",
+	.praise = "one booted under KVM, and ran a command",
+	.otherwise = "a shell does not run in it",
+	.if_absent = MACHINE_NO_KVM,
 };
 
 static int start(const struct trial *trial, struct child *child, struct error *err)
@@ -174,7 +184,21 @@ static int try_gate(const char *folder, struct error *err)
 	return finish(&trial, &child, folder, err);
 }
 
-void trials_run(cJSON *findings, const char *folder, bool tries_browser)
+static void try_machine(cJSON *findings, const char *folder, bool emulates)
+{
+	struct trial trial = kvm_trial;
+	if (emulates) {
+		trial.profile = "{\"isolation\": \"vm\", \"vm\": {\"emulate\": true}}";
+		trial.praise = "one booted under emulation, and ran a command";
+	}
+	if (file_exists(AT_FDCWD, MACHINE_KERNEL_DIR))
+		try_plainly(findings, &trial, folder);
+	else
+		findings_add(findings, trial.check, FINDING_WARNING,
+		             "none is set up; for --isolation vm, " MACHINE_NOT_INSTALLED);
+}
+
+void trials_run(cJSON *findings, const char *folder, bool tries_browser, bool emulates)
 {
 	static const char schema[] = "{\"type\": \"array\"}";
 	struct error err;
@@ -188,4 +212,5 @@ void trials_run(cJSON *findings, const char *folder, bool tries_browser)
 	try_plainly(findings, &schema_trial, folder);
 	if (tries_browser)
 		try_plainly(findings, &browser_trial, folder);
+	try_machine(findings, folder, emulates);
 }

@@ -3,5 +3,6 @@
 
 #include "base/json.h"
 
-/* `folder` is a throwaway state directory, which PADDOCK_STATE_DIR names. */
-void trials_run(cJSON *findings, const char *folder, bool tries_browser);
+/* `folder` is a throwaway state directory, which PADDOCK_STATE_DIR names. With `emulates`, the
+ * virtual machine does not use KVM. */
+void trials_run(cJSON *findings, const char *folder, bool tries_browser, bool emulates);

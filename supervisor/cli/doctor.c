@@ -9,14 +9,17 @@
 
 enum { EXIT_UNWELL = 1 };
 
-static const struct option doctor_options[] = {{"json", 0, NULL, "Print one JSON array"}, {0}};
+static const struct option doctor_options[] = {
+	{"json", 0, NULL, "Print one JSON array"},
+	{"vm-emulate", 0, NULL, "Boot the virtual machine in software, and never use KVM"},
+	{0}};
 
 static int perform(const struct arguments *arguments)
 {
 	static const char *const columns[] = {"check", "status", "detail"};
 	struct error err;
 	AUTO_JSON cJSON *findings = NULL;
-	if (doctor_examine(&findings, &err) < 0)
+	if (doctor_examine(options_get(arguments, "vm-emulate"), &findings, &err) < 0)
 		return say_error(&err);
 	AUTO_LIST struct list cells = {0};
 	bool failed = false;
@@ -34,7 +37,7 @@ static int perform(const struct arguments *arguments)
 
 const struct command command_doctor = {
 	.name = "doctor",
-	.usage = "[--json]",
+	.usage = "[--json] [--vm-emulate]",
 	.summary = "Test whether this host can run sandboxes",
 	.options = doctor_options,
 	.perform = perform,

@@ -34,6 +34,11 @@ static bool serve_one(struct monitor *monitor)
 		send_failure(&err);
 		return false;
 	}
+	if (call.type >= MONITOR_OPEN_PLACES && call.type <= MONITOR_WAIT &&
+	    !(call.sandbox = monitor->sandboxes[call.request.subject])) {
+		error_fill(&err, EPERM, "the monitor has no such sandbox now");
+		return send_failure(&err) == 0;
+	}
 	pack_outcome(&call.reply, &(struct error){0});
 	if (serve(monitor, &call, &err) < 0)
 		return send_failure(&err) == 0;

@@ -59,6 +59,8 @@ struct monitor {
 struct call {
 	uint32_t type;
 	struct monitor_request request;
+	/* For a call of struct sandbox_ops: the sandbox of its subject, which exists. */
+	struct sandbox *sandbox;
 	/* What has followed the request, for the types that have more. */
 	struct reservation reservation;
 	struct resource_limits limits;

@@ -4,6 +4,8 @@
 
 #include <sys/socket.h>
 
+#define UNUSED __attribute__((unused))
+
 /* When each role's sandbox may be created, and when started. So the payload starts only once the
  * front has given up root. */
 static const struct {
@@ -19,13 +21,6 @@ static const struct {
 static int refuse(struct error *err)
 {
 	return error_set(err, EPERM, "the monitor has no such sandbox now");
-}
-
-static int find(const struct monitor *monitor, const struct call *call, struct sandbox **sandbox,
-                struct error *err)
-{
-	*sandbox = monitor->sandboxes[call->request.subject];
-	return *sandbox ? 0 : refuse(err);
 }
 
 int serve_define(struct monitor *monitor, struct call *call, struct error *err)
@@ -58,23 +53,20 @@ static int reply_with(struct call *call, int fd)
 	return fd;
 }
 
-int serve_open_places(struct monitor *monitor, struct call *call, struct error *err)
+int serve_open_places(struct monitor *monitor UNUSED, struct call *call, struct error *err)
 {
-	struct sandbox *sandbox;
-	TRY(find(monitor, call, &sandbox, err));
 	int places[] = SCRATCH_PLACES_NONE;
-	int result = sandbox->ops->open_places(sandbox, places, err);
+	int result = call->sandbox->ops->open_places(call->sandbox, places, err);
 	for (size_t i = 0; i < COUNT_OF(places); i++)
 		reply_with(call, places[i]);
 	return result;
 }
 
-int serve_open_streams(struct monitor *monitor, struct call *call, struct error *err)
+int serve_open_streams(struct monitor *monitor UNUSED, struct call *call, struct error *err)
 {
-	struct sandbox *sandbox;
-	TRY(find(monitor, call, &sandbox, err));
 	int ends[] = {-1, -1, -1};
-	int result = sandbox->ops->open_streams(sandbox, call->request.value, ends, err);
+	int result =
+		call->sandbox->ops->open_streams(call->sandbox, call->request.value, ends, err);
 	for (size_t i = 0; i < COUNT_OF(ends); i++)
 		reply_with(call, ends[i]);
 	return result;
@@ -98,9 +90,7 @@ static struct sandbox_command read_command(const struct call *call)
 
 int serve_start(struct monitor *monitor, struct call *call, struct error *err)
 {
-	struct sandbox *sandbox;
 	struct sandbox_command command = read_command(call);
-	TRY(find(monitor, call, &sandbox, err));
 	if (!(monitor->phase & turns[call->request.subject].started) ||
 	    monitor->specs[call->request.subject].is_open != !command.words->count)
 		return refuse(err);
@@ -108,7 +98,7 @@ int serve_start(struct monitor *monitor, struct call *call, struct error *err)
 		monitor->phase = MONITOR_RUNNING;
 	struct child init = CHILD_NONE;
 	struct listeners listeners = {0};
-	int result = sandbox->ops->start(sandbox, &command, &init, &listeners, err);
+	int result = call->sandbox->ops->start(call->sandbox, &command, &init, &listeners, err);
 	exchange_child(&call->reply, &init);
 	exchange_listeners(&call->reply, &listeners);
 	mem_release(&listeners.items);
@@ -117,97 +107,80 @@ int serve_start(struct monitor *monitor, struct call *call, struct error *err)
 
 int serve_exec(struct monitor *monitor, struct call *call, struct error *err)
 {
-	struct sandbox *sandbox;
 	struct sandbox_command command = read_command(call);
 	struct child child = CHILD_NONE;
-	TRY(find(monitor, call, &sandbox, err));
 	if (!command.words->count)
 		return error_invalid(err, "there is no command");
 	struct tracked_child *entry = children_make_room(monitor, err);
 	if (!entry)
 		return error_result(err);
-	TRY(sandbox->ops->exec(sandbox, &command, &child, err));
+	TRY(call->sandbox->ops->exec(call->sandbox, &command, &child, err));
 	*entry = (struct tracked_child){child.pid, CHILD_JOINER};
 	exchange_child(&call->reply, &child);
 	return 0;
 }
 
-int serve_ran_out_of_memory(struct monitor *monitor, struct call *call, struct error *err)
+int serve_ran_out_of_memory(struct monitor *monitor UNUSED, struct call *call,
+                            struct error *err UNUSED)
 {
-	struct sandbox *sandbox;
-	TRY(find(monitor, call, &sandbox, err));
-	bool has = sandbox->ops->ran_out_of_memory(sandbox, call->request.number);
+	bool has = call->sandbox->ops->ran_out_of_memory(call->sandbox, call->request.number);
 	pack_flag(&call->reply, &has);
 	return 0;
 }
 
-int serve_end_command(struct monitor *monitor, struct call *call, struct error *err)
+int serve_end_command(struct monitor *monitor UNUSED, struct call *call, struct error *err)
 {
-	struct sandbox *sandbox;
-	TRY(find(monitor, call, &sandbox, err));
-	return sandbox->ops->end_command(sandbox, call->request.number, err);
+	return call->sandbox->ops->end_command(call->sandbox, call->request.number, err);
 }
 
 /* Through its views, a collector can fill each of the payload's places, and the stage. */
 int serve_open_view(struct monitor *monitor, struct call *call, struct error *err)
 {
-	struct sandbox *sandbox;
 	const struct root *root = &monitor->specs[ROLE_PAYLOAD].root;
-	TRY(find(monitor, call, &sandbox, err));
 	uint64_t room = root_find(root, ROOT_DOWNLOADS)->capacity;
 	for (size_t i = 0; i < root->count; i++)
 		room += root->steps[i].capacity;
 	TRY(children_allow_once(monitor, "views", room, err));
-	return reply_with(call, sandbox->ops->open_view(sandbox, call->request.value, err));
+	return reply_with(call,
+	                  call->sandbox->ops->open_view(call->sandbox, call->request.value, err));
 }
 
-int serve_signal(struct monitor *monitor, struct call *call, struct error *err)
+int serve_signal(struct monitor *monitor UNUSED, struct call *call, struct error *err UNUSED)
 {
-	struct sandbox *sandbox;
-	TRY(find(monitor, call, &sandbox, err));
-	sandbox->ops->signal(sandbox, (int)call->request.value);
+	call->sandbox->ops->signal(call->sandbox, (int)call->request.value);
 	return 0;
 }
 
-int serve_freeze(struct monitor *monitor, struct call *call, struct error *err)
+int serve_freeze(struct monitor *monitor UNUSED, struct call *call, struct error *err)
 {
-	struct sandbox *sandbox;
-	TRY(find(monitor, call, &sandbox, err));
-	return sandbox->ops->freeze(sandbox, call->request.value, err);
+	return call->sandbox->ops->freeze(call->sandbox, call->request.value, err);
 }
 
-int serve_connect(struct monitor *monitor, struct call *call, struct error *err)
+int serve_connect(struct monitor *monitor UNUSED, struct call *call, struct error *err)
 {
-	struct sandbox *sandbox;
-	TRY(find(monitor, call, &sandbox, err));
 	int family = call->request.value ? AF_INET6 : AF_INET;
-	return reply_with(call, sandbox->ops->connect(sandbox, family, err));
+	return reply_with(call, call->sandbox->ops->connect(call->sandbox, family, err));
 }
 
-int serve_usage(struct monitor *monitor, struct call *call, struct error *err)
+int serve_usage(struct monitor *monitor UNUSED, struct call *call, struct error *err)
 {
-	struct sandbox *sandbox;
 	struct resource_usage usage;
-	TRY(find(monitor, call, &sandbox, err));
-	TRY(sandbox->ops->usage(sandbox, &usage, err));
+	TRY(call->sandbox->ops->usage(call->sandbox, &usage, err));
 	PACK(&call->reply, usage);
 	return 0;
 }
 
-int serve_wait(struct monitor *monitor, struct call *call, struct error *err)
+int serve_wait(struct monitor *monitor, struct call *call, struct error *err UNUSED)
 {
-	struct sandbox *sandbox;
-	TRY(find(monitor, call, &sandbox, err));
-	struct child_end end = sandbox->ops->wait(sandbox);
+	struct child_end end = call->sandbox->ops->wait(call->sandbox);
 	if (call->request.subject == ROLE_PAYLOAD && monitor->phase == MONITOR_RUNNING)
 		monitor->phase = MONITOR_COLLECTING;
 	exchange_child_end(&call->reply, &end);
 	return 0;
 }
 
-int serve_destroy(struct monitor *monitor, struct call *call, struct error *err)
+int serve_destroy(struct monitor *monitor, struct call *call, struct error *err UNUSED)
 {
-	(void)err;
 	sandbox_release(&monitor->sandboxes[call->request.subject]);
 	return 0;
 }

@@ -10,9 +10,11 @@
 #include "supervisor/workload/display.h"
 
 #include <fcntl.h>
+#include <linux/kvm.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -43,9 +45,9 @@ enum {
 static int check_kvm(struct error *err)
 {
 	AUTO_CLOSE int kvm = open("/dev/kvm", O_RDWR | O_CLOEXEC);
-	if (kvm >= 0 || (errno == EACCES && geteuid() != 0))
+	if (kvm < 0 ? errno == EACCES && geteuid() != 0 : ioctl(kvm, KVM_GET_API_VERSION, 0) > 0)
 		return 0;
-	error_fill(err, 0, "--isolation vm needs KVM, and /dev/kvm cannot be opened");
+	error_fill(err, 0, "--isolation vm needs KVM, and /dev/kvm does not work");
 	return error_remedy(err,
 	                    "turn on virtualization in the firmware, or nested virtualization for "
 	                    "this machine; " MACHINE_NO_KVM);

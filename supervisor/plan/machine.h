@@ -11,7 +11,7 @@
 /* Where paddock-prepare-kernel puts a kernel unless it is told otherwise. */
 #define MACHINE_KERNEL_DIR "/var/lib/paddock-vm"
 
-/* Parts of the two refusals that mean only that virtual machines have not been set up. */
+/* The remedies for a host that has not been set up, and for one that has no KVM. */
 #define MACHINE_NOT_INSTALLED "run `install.sh --vm`, or install the package paddock-vm"
 #define MACHINE_NO_KVM "--vm-emulate runs it in software instead, many times slower"
 

@@ -9,7 +9,19 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
-NAMES = ["start", "payload", "scale", "growth", "gate", "record", "api", "agent", "open", "image"]
+NAMES = [
+    "start",
+    "payload",
+    "scale",
+    "growth",
+    "gate",
+    "record",
+    "api",
+    "agent",
+    "open",
+    "image",
+    "vm",
+]
 
 
 def run(name):

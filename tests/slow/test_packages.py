@@ -27,7 +27,7 @@ def builder(request):
 
 def test_lintian_finds_nothing(builder):
     built = {path.name.split("_")[0] for path in builder.path.glob("srv/*.deb")}
-    assert built >= {"paddock", "paddock-agent"}
+    assert built >= {"paddock", "paddock-agent", "paddock-vm"}
     builder.run(f"{APT} install lintian; lintian --fail-on=error,warning /srv/*.changes")
 
 
@@ -44,7 +44,11 @@ def test_the_packages_run_the_demo_and_the_examples_and_leave_the_records(builde
         root.run(f"{APT} install /srv/paddock-agent_*.deb chromium")
         check_demo(root.run("node /usr/share/paddock/agent/demo/run.js"))
         check_examples(root, "/usr")
-        root.run(f"{APT} purge paddock paddock-agent")
+        root.run(f"{APT} install /srv/paddock-vm_*.deb")
+        assert "-amd64" in root.run("paddock run --isolation vm --vm-emulate uname -r")
+        assert not [*root.path.glob("boot/*")]
+        root.run(f"{APT} purge paddock paddock-agent paddock-vm")
+        assert not (root.path / "var/lib/paddock-vm").exists()
         assert [*root.path.glob("var/lib/paddock/runs/*/result.json")]
         assert not [*root.path.glob("usr/*/paddock")]
 

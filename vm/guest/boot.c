@@ -114,6 +114,10 @@ int boot_finish(struct guest_setup *setup, struct error *err)
 	if (needs_overlay(root))
 		TRY(load_modules("overlay", err));
 	TRY(leave_initramfs(err));
+	/* The guest has little more than the payload's limit. On a host, an allocation beyond that
+	 * succeeds, and the cgroup decides once it is used. */
+	if (file_put(AT_FDCWD, "/proc/sys/vm/overcommit_memory", "1") < 0)
+		return error_system(err, "the guest cannot set overcommit_memory");
 	if (network_set_up(setup->network, err) < 0)
 		return error_remedy(err, NEEDS_DRIVERS);
 	for (struct root_step *step = root->steps; step < root->steps + root->count; step++) {
