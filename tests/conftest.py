@@ -68,14 +68,17 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("paddock", ways, indirect=True)
 
 
+def is_in_vm(item):
+    way = item.callspec.params.get("paddock") if hasattr(item, "callspec") else None
+    return way == "vm" or item.path.name.startswith("test_vm")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Workers in lanes take a file each. Without tools/in-lane, the tests that start runs share one
     worker, as each would see the others' runs as leaks."""
     if config.getoption("vm"):
-        items[:] = [
-            item for item in items if item.path.name in BOTH_BACKENDS or "_vm" in item.path.name
-        ]
+        items[:] = [item for item in items if is_in_vm(item)]
     for item in items:
         if IN_LANE:
             group = "sanitized" if item.get_closest_marker("sanitized") else item.path.stem

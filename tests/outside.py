@@ -30,10 +30,10 @@ def open_browser(paddock, net, *flags, **options):
     return paddock.open("--cdp", "--allow=ok.test", "--ca-file", net.ca, *flags, **options)
 
 
-def playwright(address, script, folder, node="node", env={}):
+def playwright(address, script, folder, node="node", env={}, timeout=100):
     done = subprocess.run(
         [node, REPO / "tests/clients/playwright.js", address, script],
-        **{"cwd": folder, "env": {**os.environ, **env}, "capture_output": True, "timeout": 100},
+        **{"cwd": folder, "env": {**os.environ, **env}, "capture_output": True, "timeout": timeout},
     )
     assert done.returncode == 0, done.stderr.decode()
     return json.loads(done.stdout)

@@ -109,6 +109,7 @@ def test_a_refused_route_is_named_if_the_payload_fails(api):
     assert outcome.code == 22 and "GET /v1/files is not allowed" in outcome.err
 
 
+@pytest.mark.also_in_vm
 def test_the_explicit_proxy_changes_nothing(api, net):
     script = """curl -sx agent-proxy:3128 https://api.openai.com/v1/responses -d '{}' \\
         -H "Authorization: Bearer $OPENAI_API_KEY" """

@@ -41,6 +41,9 @@ def orders(net):
         ("chromium-headless-shell", "approve", 200),
     ],
 )
+@pytest.mark.container_only(
+    "Chromium takes minutes under emulation; slow/test_vm_workloads.py has it"
+)
 def test_a_forms_post_waits_for_a_person(start, paddock, net, browser, answer, status):
     running = start("node", "buy.js", extends="browser", browser=f"/usr/bin/{browser}")
     question = pending(paddock)
@@ -104,13 +107,14 @@ def test_no_spelling_gets_around_a_rule(start, net):
     assert len(net.seen("request")) == len(net.seen("connection")) == 2
 
 
-def test_no_match_is_a_denial_and_a_websocket_needs_its_own_rule(start):
-    script = """curl -sw '%{http_code} ' -o /dev/null -m 1 https://shop.ok.test/$0 \\
+def test_no_match_is_a_denial_and_a_websocket_needs_its_own_rule(paddock, start):
+    script = """curl -sw '%{http_code} ' -o /dev/null -m $1 https://shop.ok.test/$0 \\
         -H 'Connection: Upgrade' -H 'Upgrade: websocket'
         curl -sw '%{http_code}' -o /dev/null -X DELETE https://shop.ok.test/live"""
     allow = [{**SHOP, "requests": ["allow websocket /live"]}]
-    assert start("sh", "-c", script, "live", allow=allow).finish().out == "101 403"
-    assert start("sh", "-c", script, "other", allow=allow).finish().out == "403 403"
+    seconds = 8 if paddock.in_vm else 1
+    assert start("sh", "-c", script, "live", seconds, allow=allow).finish().out == "101 403"
+    assert start("sh", "-c", script, "other", seconds, allow=allow).finish().out == "403 403"
 
 
 def test_an_approval_covers_one_request_and_a_retry_cannot_repeat_it(start, paddock, net):
@@ -179,6 +183,7 @@ def test_a_page_cannot_ask_and_a_wrong_setting_is_refused(start, paddock):
     assert "ask POST /checkout" in paddock.refusal(*paddock.profile(network=wrong))
 
 
+@pytest.mark.container_only("an emulated curl needs more than its one second")
 def test_the_deadline_stands_still_up_to_a_total(start):
     command = ["--timeout", "1s", "--grace", "0", "sh", "-c", ASK, "q"]
     assert start(*command, approval={"command": ["sleep", "2.5"]}).finish().code == 0

@@ -31,6 +31,7 @@ def refused(outcome, words):
     return outcome.code == 125 and words in outcome.err
 
 
+@pytest.mark.also_in_vm
 def test_a_file_goes_in_and_out_byte_for_byte_and_each_copy_is_an_event(box, tmp_path):
     (tmp_path / "data").write_bytes(DATA)
     digest = hashlib.sha256(DATA).hexdigest()

@@ -172,6 +172,9 @@ def test_a_killed_supervisor_is_swept(paddock, sweeper):
     assert paddock.stored("victim")["reason"] == "crashed" and not paddock.left_behind()
 
 
+@pytest.mark.container_only(
+    "its moments are those of a container; slow/test_vm_root.py kills each part"
+)
 def test_a_kill_at_any_moment_of_set_up_leaves_nothing_and_spares_others(paddock):
     bystander = paddock.start(*PROBE, "/probe", "await", "ready").ready()
     alive = paddock.traces()
@@ -187,6 +190,7 @@ def test_a_kill_at_any_moment_of_set_up_leaves_nothing_and_spares_others(paddock
     assert {result["reason"] for result in results} == {"crashed", "exited"}
 
 
+@pytest.mark.container_only("a guest's uids are its own")
 def test_many_runs_at_once_each_get_their_own_uid(paddock):
     script = "echo ready; read x; cat /proc/self/uid_map"
     runs = [paddock.start("sh", "-c", script) for _ in range(20)]

@@ -116,6 +116,7 @@ def test_a_host_without_cgroups_refuses_the_run(paddock):
     assert "does not exist" in paddock.refusal("--cgroup-parent", "/absent")
 
 
+@pytest.mark.container_only("it looks for the payload among the host's processes")
 def test_on_cgroup_v1_the_run_nests_under_its_caller(paddock):
     own = [line for line in Path("/proc/self/cgroup").read_text().split() if ":memory:" in line]
     if not own:

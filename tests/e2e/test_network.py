@@ -84,12 +84,18 @@ def test_clients_reach_an_allowed_site_with_an_empty_environment(site, command):
 
 
 @pytest.mark.parametrize("proxy", [[], [PROXY]])
+@pytest.mark.container_only(
+    "Chromium takes minutes under emulation; slow/test_vm_workloads.py has it"
+)
 def test_chromium_loads_a_site_over_http2(site, proxy):
     visit = ["node", "/app/visit.js", "https://ok.test/", *proxy]
     outcome = site("--allow ok.test", *visit, base="browser")
     assert outcome.out == "ok.test HTTP/2.0\n" and "blocked" not in outcome.err
 
 
+@pytest.mark.container_only(
+    "Chromium takes minutes under emulation; slow/test_vm_workloads.py has it"
+)
 def test_a_page_cannot_reach_a_denied_host_until_it_is_allowed(site, net):
     escape = ["node", "/app/escape.js", "evil.test", EVIL]
     tap = net.tap(EVIL)
@@ -106,6 +112,7 @@ def test_a_page_cannot_reach_a_denied_host_until_it_is_allowed(site, net):
     }
 
 
+@pytest.mark.container_only("it takes minutes under emulation")
 def test_a_gigabyte_arrives_intact(site):
     expected = hashlib.md5()
     for index in range(1024):
@@ -423,6 +430,7 @@ peer.send(b"GET /big?mb=2000 HTTP/1.0\\r\\n\\r\\n"), time.sleep(1)"""
         assert 0 < outcome.result["network"]["allowed"][0]["bytes_in"] < 32 << 20
 
 
+@pytest.mark.container_only("it takes minutes under emulation")
 def test_connections_and_names_have_limits(site, wire):
     script = """
 import socket

@@ -8,15 +8,16 @@ import time
 
 import pytest
 
-from harness import PYTHON, leased_processes, read_quietly, wait_until
+from harness import PYTHON, wait_until
 
 HOG = "x = b'1' * (300 << 20)"
 
 
-def running(name):
-    return [pid for pid in leased_processes() if read_quietly(f"/proc/{pid}/comm") == f"{name}\n"]
+def running(box, name):
+    return box.exec("pgrep", "-x", "-r", "RSD", name).code == 0
 
 
+@pytest.mark.also_in_vm
 def test_a_sandbox_keeps_its_files_between_commands_and_close_publishes(paddock, out):
     box = paddock.open("--id=chat", "--keep=*.txt", "--out", out)
     assert (box.id, box.cdp_url) == ("chat", None)
@@ -142,7 +143,7 @@ def test_a_timeout_ends_the_commands_whole_tree_and_nothing_else(paddock):
     box.shell("tail -f /dev/null >/dev/null 2>&1 &")
     outcome = box.sh("echo begun; (setsid sleep 99 &); sleep 99", "--timeout=500ms")
     assert (outcome.code, outcome.out) == (124, "begun\n") and "--timeout" in outcome.err
-    assert running("tail") and not running("sleep")
+    assert running(box, "tail") and not running(box, "sleep")
     assert [event["exit_code"] for event in box.events("exec_end")] == [124]
     assert box.sh("exit 5", "--timeout=1m").code == 5 and box.close().code == 0
 
@@ -152,7 +153,7 @@ def test_a_client_that_dies_takes_its_commands_tree_along(paddock):
     client = paddock.spawn("exec", box.id, "sh", "-c", "(setsid sleep 99 &); echo; sleep 99")
     client.stdout.readline()
     client.kill()
-    wait_until(lambda: not running("sleep"))
+    wait_until(lambda: not running(box, "sleep"))
     assert box.shell("echo alive") == "alive\n"
 
 
@@ -176,12 +177,13 @@ def test_a_detached_command_writes_to_the_log_and_its_end_is_an_event(paddock):
     assert missing.code == 127 and "was not found" in missing.err
 
 
+@pytest.mark.also_in_vm
 def test_an_oom_kills_one_commands_tree_and_says_so(paddock):
     box = paddock.open("--memory=128m")
     box.shell("echo kept >/tmp/file; tail -f /dev/null >/dev/null 2>&1 &")
     outcome = box.sh(f'sleep 99 & {PYTHON} -c "{HOG}"; sleep 99')
     assert outcome.code == 137 and "ran out of memory" in outcome.err
-    assert running("tail") and not running("sleep")
+    assert running(box, "tail") and not running(box, "sleep")
     assert box.sh(f'{PYTHON} -c "{HOG}"; true').code == 137
     assert box.shell("cat /tmp/file /proc/self/oom_score_adj") == "kept\n1000\n"
     closed = box.close()
@@ -193,7 +195,7 @@ def test_an_oom_in_the_background_is_an_event(paddock):
     box.shell(f'(sleep .2; {PYTHON} -c "{HOG}"; sleep 99) >/dev/null 2>&1 &')
     [event] = wait_until(lambda: box.events("exec_end"))
     assert event["exit_code"] == 137 and "memory" in event["detail"]
-    wait_until(lambda: not running("sleep"))
+    wait_until(lambda: not running(box, "sleep"))
 
 
 def test_under_run_an_oom_in_a_command_ends_the_run(paddock):

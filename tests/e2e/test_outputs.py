@@ -75,7 +75,9 @@ def test_matched_files_are_published_with_a_manifest(job, out, net):
         ("echo x >\"$(printf 'a\\033[2J')\"", "control characters"),
     ],
 )
-def test_a_wrong_file_rejects_them_all(job, out, script, words):
+def test_a_wrong_file_rejects_them_all(paddock, job, out, script, words):
+    if paddock.in_vm and "mkfifo" in script:
+        pytest.skip("QEMU makes no FIFO in a share")
     check_rejected(job(script, "--keep", "*"), out, words)
 
 
@@ -132,6 +134,7 @@ def test_a_check_has_a_sandbox_of_its_own(job, out):
     )
 
 
+@pytest.mark.container_only("it looks for the payload among the host's processes")
 def test_the_kill_switch_works_during_a_check(paddock, out):
     profile = paddock.profile(outputs=[{"match": "*", "check": ["sh", "-c", "sleep 50"]}])
     running = paddock.start(*profile, "--out", out, "touch", "/downloads/a")
@@ -171,6 +174,7 @@ def test_a_full_or_read_only_disk_leaves_no_partial_folder(job, out):
     assert (outcome.code, outcome.out) == (125, "") and "Read-only" in outcome.err
 
 
+@pytest.mark.container_only("it takes minutes under emulation")
 def test_any_tree_is_collected_within_bounds(job, out):
     script = """
 import os
@@ -230,6 +234,7 @@ def test_of_twenty_runs_with_one_id_one_runs(paddock, out):
 
 
 @pytest.mark.parametrize("call", ["mkdir", "mkdirat", "fchown", "fsync", "renameat2", "renameat"])
+@pytest.mark.container_only("it takes minutes under emulation")
 def test_killed_at_any_step_publication_is_whole_or_absent(job, paddock, out, call):
     script = "echo ran; mkdir d; echo x | tee a >d/b"
     whole = ["job/a", "job/d/b", "job/manifest.json"]

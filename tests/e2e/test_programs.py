@@ -56,6 +56,9 @@ def test_a_conda_runtime_is_activated_for_payload_exec_and_check(paddock, tmp_pa
 
 
 @pytest.mark.parametrize("options, sandbox", [("", "off"), ("{chromiumSandbox: true}", "on")])
+@pytest.mark.container_only(
+    "Chromium takes minutes under emulation; slow/test_vm_workloads.py has it"
+)
 def test_playwright_finds_the_browser_by_itself(paddock, options, sandbox):
     script = f"""require("playwright-core").chromium.launch({options}).then(async (browser) => {{
         console.log(await (await browser.newPage()).evaluate("6 * 7"));

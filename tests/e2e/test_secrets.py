@@ -41,7 +41,7 @@ def test_of_all_processes_only_the_gate_has_a_key(paddock, net, tmp_path):
     living_processes(
         lambda s: family in (s["Pid"], s["PPid"]) and names.update({s["Pid"]: s["Name"]})
     )
-    assert len(names) == 4
+    assert len(names) == (5 if paddock.in_vm else 4)
     names[running.process.pid] = "paddock"
     for key in [KEY, "key-from-a-file", "key-from-a-command"]:
         assert [name for pid, name in names.items() if memory_has(pid, key)] == ["paddock-gate"]

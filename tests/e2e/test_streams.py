@@ -11,6 +11,7 @@ import pytest
 from harness import PYTHON
 
 
+@pytest.mark.also_in_vm
 def test_bytes_pass_through_unchanged(paddock):
     data = os.urandom(5 << 20)
     assert paddock.output("cat", input=data, text=False) == data
@@ -86,6 +87,7 @@ sys.exit(int(input()))
 """
 
 
+@pytest.mark.also_in_vm
 def test_with_t_keys_resizes_and_the_status_each_arrive_once(paddock, terminal):
     terminal.resize(30, 100)
     modes = termios.tcgetattr(terminal.slave)

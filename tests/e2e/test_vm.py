@@ -1,6 +1,5 @@
 """What is particular to --isolation vm. conftest.py says which other tests run in a machine."""
 
-import json
 import os
 import signal
 import time
@@ -71,7 +70,7 @@ def test_a_host_that_is_not_set_up_is_told_how(paddock):
 
 def test_the_plan_gives_the_machine_more_than_the_payload(paddock):
     _, profile = paddock.profile(**VM_PROFILE, limits={"memory": "1g", "cpus": 0.5})
-    plan = json.loads(paddock.command("check", "--plan", profile).out)
+    plan = paddock.json("check", "--plan", profile)["plan"]
     assert (plan["isolation"], plan["vm"]["accelerator"], plan["vm"]["cpus"]) == (
         "vm",
         "emulation",

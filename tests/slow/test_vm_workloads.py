@@ -26,7 +26,7 @@ def test_chromium_fetches_a_page_through_the_gate_with_its_own_sandbox_on(paddoc
 def test_a_cdp_client_uploads_and_downloads(paddock, net, tmp_path, out):
     box = open_browser(paddock, net, *IN_VM, "--keep=*.pdf", "--out", out)
     (tmp_path / "my order.bin").write_bytes(UPLOAD)
-    assert playwright(box.cdp_url, SHOPPING, tmp_path) == RECEIVED
+    assert playwright(box.cdp_url, SHOPPING, tmp_path, timeout=TIMEOUT_S) == RECEIVED
     assert (tmp_path / "invoice.pdf").read_bytes() == INVOICE
     closed = box.close()
     assert (closed.code, closed.result["browser_sandbox"]) == (0, "on")

@@ -26,7 +26,7 @@
 #define READ_ONLY_OPTIONS SHARE_OPTIONS "cache=loose"
 #define WRITABLE_OPTIONS SHARE_OPTIONS "cache=mmap"
 
-enum { PORT_TIMEOUT_MS = 20000 };
+enum { PORT_TIMEOUT_MS = 5000 };
 
 static int load_modules(const char *group, struct error *err)
 {

@@ -89,7 +89,8 @@ static int pass_message(struct command *command, const struct mux_frame *frame, 
 	struct message message = {
 		rule->type, {[INIT_VALUE] = frame->value, [INIT_SENT_US] = clock_monotonic_us()}};
 	AUTO_FREE char *raw = mem_strndup(frame->body, MIN(frame->size, MAX_TEXT_SIZE));
-	AUTO_FREE char *text = text_escape(raw);
+	/* The front takes a path as the payload's text, and a failure as Paddock's own. */
+	AUTO_FREE char *text = frame->kind == GUEST_FAILED ? text_escape(raw) : mem_strdup(raw);
 	snprintf(message.text, sizeof message.text, "%s", text);
 	int calls[] = {-1, -1};
 	if (frame->kind == GUEST_STARTING && frame->value) {

@@ -1,7 +1,7 @@
 /* Checks what a guest says of its commands, and turns it into the messages of protocol/init.h.
  *
- * Each message may come once for a command, and only in its turn. Its number is brought into range
- * and its text is escaped. So no guest can fill a channel, or make the front see anything that a
+ * Each message may come once for a command, and only in its turn. Its number must be in range,
+ * and its text is cut short. So no guest can fill a channel, or make the front see anything that a
  * container's init could not have sent. */
 #pragma once
 

@@ -57,7 +57,7 @@ static void check_messages(struct far_ends *far, size_t number)
 		        (message.type >= INIT_BUILT && message.type <= INIT_EXITED));
 		REQUIRE(message.number[INIT_VALUE] >= 0 &&
 		        message.number[INIT_VALUE] <= UINT16_MAX);
-		REQUIRE(!strpbrk(message.text, "\033\n\r") &&
+		REQUIRE((message.type == INIT_EXEC_FAILED || !strpbrk(message.text, "\033\n\r")) &&
 		        (fd < 0 || message.type == INIT_STARTING));
 		if (fd >= 0)
 			far->calls[number] = fd;
