@@ -185,7 +185,7 @@ class Running:
         return self
 
     def part(self, name):
-        """The pid of init or of a helper. With a virtual machine, init is that of QEMU's sandbox."""
+        """The pid of init or of a helper. With a virtual machine, init is QEMU's."""
         [pid] = children_of(monitor_of(self.process.pid), f"paddock-{name}")
         return pid
 

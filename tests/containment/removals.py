@@ -25,6 +25,7 @@ UNPACK, WRITER = "supervisor/importer/unpack.c", "supervisor/importer/writer.c"
 LET_THE_KERNEL_RESOLVE = """struct layered top;
     if (layers_find(writer->layers, path, &top) < 0)
         return writer->dir = openat(writer->layers->tops[0], path + 1, O_PATH);"""
+FOLLOW_LINKS = "#include <fcntl.h>\n#undef INSIDE\n#define INSIDE RESOLVE_IN_ROOT"
 HOST_ROOT = (SANDBOX, "on_host = start->grant->payload_id", "on_host = 0")
 PASS_WITH_HIGH_BITS = """BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 28), IF_EQUAL(0, 1, 0),
     RETURN(FILTER_UNDECIDED)"""
@@ -36,7 +37,7 @@ SHOW = """char *getenv(const char *);
 
 
 def without_namespace(flag):
-    return SANDBOX, "CONTAINER_NAMESPACES,", f"CONTAINER_NAMESPACES & ~{flag},"
+    return SANDBOX, "& ~shared,", f"& ~shared & ~{flag},"
 
 
 REMOVALS = {
@@ -121,7 +122,7 @@ REMOVALS = {
         (TREE, " | O_NOFOLLOW", ""),
         (STEADY, " | RESOLVE_NO_SYMLINKS", ""),
     ],
-    "unfollowed-in": [(LIVE, " | RESOLVE_NO_SYMLINKS", "")],
+    "unfollowed-in": [(LIVE, "#include <fcntl.h>", FOLLOW_LINKS)],
     "no-links-out": [
         (TREE, " && !tree->takes_links", " && 0"),
         ("transfer/receive.c", " && receiving->to->takes_links", ""),

@@ -9,7 +9,7 @@ import pytest
 from harness import BROWSER, PROBE, REPO
 
 # Options of other programs, which advice names together with the program.
-OTHERS = {"no-sandbox", "preserve-env", "agent", "version", "squash", "platform"}
+OTHERS = {"no-sandbox", "preserve-env", "agent", "vm", "version", "squash", "platform"}
 # These files hold commands for other programs.
 SCRIPTS = {"trials.c", "nssdb.c", "mcp_launcher.c", "fetch.c"}
 COMMANDS_OF = {

@@ -91,6 +91,8 @@ WIDER = [
     *({key: False} for key in ["display", "require_browser_sandbox", "writable_root"]),
     *({key: "never"} for key in ["image", "pull", "user"]),
     *({key: ["other"]} for key in ["images", "entrypoint"]),
+    {"isolation": "container"},
+    {"vm": {"qemu": "/bin/sh"}},
     *({"limits": {key: "1000g"}} for key in SIZES),
     *({"limits": {key: 4000}} for key in ["cpus", "pids", "time", "grace"]),
     *({"budget": {key: 11}} for key in ["turns", "tokens", "usd"]),

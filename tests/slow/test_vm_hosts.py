@@ -17,7 +17,8 @@ def test_a_sandbox_runs_under_kvm_in_the_guest(tmp_path):
     script = f"""cd {tmp_path}; export PADDOCK_STATE_DIR=/run/state
         {BUILD}/paddock run {flags} --allow ok.test --keep a.txt --out out --result result.json \
             sh -c '{{ {payload}; }} >/downloads/a.txt; sleep 5' &
-        until pid=$(pgrep -f '^[^ ]*qemu-system.*-accel kvm') && ls -l /proc/$pid/fd | grep kvm-vcpu; do
+        until pid=$(pgrep -f '^[^ ]*qemu-system.*-accel kvm') &&
+            ls -l /proc/$pid/fd | grep kvm-vcpu; do
             kill -0 $! || exit; sleep 1
         done; wait $!"""
     env = {**os.environ, "IN_VM_KVM": "1", "IN_VM_OUT": tmp_path, "IN_VM_TIMEOUT": "600"}

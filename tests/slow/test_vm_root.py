@@ -115,10 +115,13 @@ def test_it_cannot_write_a_shared_file(paddock, tmp_path):
     for name in ["data", "project"]:
         (tmp_path / name).mkdir()
         (tmp_path / name / "file").write_text("old\n")
-    script = """mount -o remount,rw / && mount -o remount,bind,rw / && grep -c '^root / 9p rw' /proc/mounts
+    script = """mount -o remount,rw / && mount -o remount,bind,rw / &&
+                    grep -c '^root / 9p rw' /proc/mounts
                 for path in /data/file /data/new /usr/new /etc/hosts /workspace/in/file; do
-                    (echo new >$path) 2>/dev/null && echo $path; chmod 777 $path 2>/dev/null && echo $path
-                done; echo new >/workspace/file; ln -s /vm/kernel /downloads/link; cat /workspace/file
+                    (echo new >$path) 2>/dev/null && echo $path
+                    chmod 777 $path 2>/dev/null && echo $path
+                done; echo new >/workspace/file; ln -s /vm/kernel /downloads/link
+                cat /workspace/file
                 mknod /downloads/disk b 8 0 2>/dev/null || echo no device"""
     mounts = [f"--mount={tmp_path}/data:/data", f"--mount={tmp_path}/data:/workspace/in"]
     outcome = paddock.sh(
