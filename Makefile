@@ -41,16 +41,16 @@ IF_ALL_ARCHIVED = $(if $(word 3,$(call ARCHIVED,psl idn2 unistring)),psl idn2 un
 
 SOURCES := $(sort $(shell find base policy netns sandbox supervisor gate helpers relay transfer connector vm -name '*.c'))
 BUILTIN = $(BUILD)/obj/builtin.o
-HELPERS = $(addprefix $(BUILD)/paddock-,monitor init recorder gate collector relay porter connector pruner importer vm)
+HELPERS = $(addprefix $(BUILD)/paddock-,monitor init recorder gate collector relay porter connector pruner importer vm rootless)
 # The sanitizers cannot run as a guest's first process, so a build with them has none.
 GUEST = $(if $(SANITIZE),,$(BUILD)/paddock-guest)
 
 # Each program has a main file, and takes the rest from an archive of its own folders. So a call
 # into any other folder does not link. A folder does not include those beneath it.
-PROGRAMS = paddock $(addprefix paddock-,monitor recorder gate collector relay porter connector pruner importer vm) generate
+PROGRAMS = paddock $(addprefix paddock-,monitor recorder gate collector relay porter connector pruner importer vm rootless) generate
 POLICY = policy policy/redact policy/rules
 paddock_MAIN = supervisor/cli/main
-paddock_FOLDERS = base $(POLICY) transfer netns sandbox $(addprefix sandbox/,host seccomp vm) $(addprefix supervisor/, \
+paddock_FOLDERS = base $(POLICY) transfer netns sandbox $(addprefix sandbox/,host host/cgroup seccomp vm) $(addprefix supervisor/, \
 	advice approvals backend browser caller cli client common control image outputs plan profile record run workload)
 paddock-monitor_MAIN = supervisor/monitor/main
 paddock-monitor_FOLDERS = base netns netns/links sandbox $(addprefix sandbox/,container host host/cgroup seccomp) \
@@ -70,8 +70,10 @@ paddock-connector_FOLDERS = base transfer connector
 paddock-pruner_MAIN = supervisor/pruner/main
 paddock-pruner_FOLDERS = base sandbox/host supervisor/common supervisor/record
 paddock-importer_MAIN = supervisor/importer/main
-paddock-importer_FOLDERS = base helpers/common $(addprefix sandbox/,container host host/cgroup seccomp) \
+paddock-importer_FOLDERS = base helpers/common sandbox $(addprefix sandbox/,container host host/cgroup seccomp) \
 	supervisor/importer
+paddock-rootless_MAIN = supervisor/rootless/main
+paddock-rootless_FOLDERS = base sandbox supervisor/common supervisor/rootless
 paddock-vm_MAIN = vm/helper/main
 paddock-vm_FOLDERS = base helpers/common vm/helper vm/mux
 paddock-guest_MAIN = vm/guest/main

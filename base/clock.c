@@ -1,6 +1,5 @@
 #include "base/clock.h"
 
-#include <stdio.h>
 #include <time.h>
 
 int64_t clock_monotonic_us(void)
@@ -15,27 +14,8 @@ uint64_t clock_monotonic_ms(void)
 	return (uint64_t)clock_monotonic_us() / 1000;
 }
 
-struct timestamp clock_timestamp(void)
-{
-	struct timespec now;
-	struct tm parts;
-	struct timestamp out;
-	clock_gettime(CLOCK_REALTIME, &now);
-	gmtime_r(&now.tv_sec, &parts);
-	size_t used = strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S", &parts);
-	snprintf(out.text + used, sizeof out.text - used, ".%03ldZ", now.tv_nsec / 1000000);
-	return out;
-}
-
 void clock_sleep_ms(unsigned milliseconds)
 {
 	struct timespec span = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
 	nanosleep(&span, NULL);
-}
-
-int64_t clock_realtime_us(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }

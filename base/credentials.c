@@ -20,7 +20,7 @@ static int clear_inherited_sets(struct error *err)
 	return 0;
 }
 
-static bool has_only_ids(uid_t id, gid_t gid)
+static bool has_only(struct identity identity)
 {
 	uid_t uids[3];
 	gid_t gids[3];
@@ -28,9 +28,9 @@ static bool has_only_ids(uid_t id, gid_t gid)
 	    getresgid(&gids[0], &gids[1], &gids[2]) < 0)
 		return false;
 	for (int i = 0; i < 3; i++)
-		if (uids[i] != id || gids[i] != gid)
+		if (uids[i] != identity.uid || gids[i] != identity.gid)
 			return false;
-	return getgroups(0, NULL) == 0;
+	return identity.keeps_groups || getgroups(0, NULL) == 0;
 }
 
 /* The kernel keeps the ambient set within the permitted one, so that is empty with it. */
@@ -45,15 +45,18 @@ static bool has_no_capability(cap_t none)
 	return empty && bound < 0 && errno == EINVAL;
 }
 
-static int drop(uid_t id, gid_t gid, struct error *err)
+static int drop(struct identity identity, struct error *err)
 {
+	uid_t id = identity.uid;
+	gid_t gid = identity.gid;
 	TRY(clear_inherited_sets(err));
-	if (setgroups(0, NULL) < 0 || setresgid(gid, gid, gid) < 0 || setresuid(id, id, id) < 0)
+	if ((!identity.keeps_groups && setgroups(0, NULL) < 0) || setresgid(gid, gid, gid) < 0 ||
+	    setresuid(id, id, id) < 0)
 		return error_system(err, "cannot change to uid %u", id);
 	cap_t none = mem_check(cap_init());
 	bool dropped = cap_set_proc(none) == 0 && has_no_capability(none);
 	cap_free(none);
-	if (!dropped || !has_only_ids(id, gid))
+	if (!dropped || !has_only(identity))
 		return error_set(err, EPERM, "privileges remain after the change to uid %u", id);
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
 		return error_system(err, "cannot set no_new_privs");
@@ -62,17 +65,17 @@ static int drop(uid_t id, gid_t gid, struct error *err)
 
 int credentials_drop(uid_t id, struct error *err)
 {
-	return drop(id, id, err);
+	return drop((struct identity){.uid = id, .gid = id}, err);
 }
 
 int credentials_drop_as_child(uid_t id, struct error *err)
 {
-	return credentials_drop_to_group(id, id, err);
+	return credentials_drop_to((struct identity){id, id, id == CREDENTIALS_ROOTLESS_USER}, err);
 }
 
-int credentials_drop_to_group(uid_t id, gid_t gid, struct error *err)
+int credentials_drop_to(struct identity identity, struct error *err)
 {
-	TRY(drop(id, gid, err));
+	TRY(drop(identity, err));
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
 		return error_system(err, "cannot set the parent-death signal");
 	return 0;

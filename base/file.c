@@ -1,7 +1,6 @@
 #include "base/file.h"
 
 #include "base/fd.h"
-#include "base/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,8 +11,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define PARTIAL_ENDING ".tmp"
 
 int file_read(int dir, const char *path, size_t limit, struct buffer *out)
 {
@@ -47,25 +44,13 @@ char *file_new_partial_name(void)
 {
 	unsigned long unique;
 	arc4random_buf(&unique, sizeof unique);
-	return mem_format(FILE_PARTIAL "%lx" PARTIAL_ENDING, unique);
+	return mem_format(FILE_PARTIAL "%lx" FILE_PARTIAL_ENDING, unique);
 }
 
 int file_replace(int dir, const char *name, const struct file_content *content)
 {
 	AUTO_FREE char *partial = file_new_partial_name();
 	return file_replace_through(dir, partial, name, content);
-}
-
-void file_remove_partial(int dir, const char *path)
-{
-	AUTO_LIST struct list names = {0};
-	file_list(dir, path, &names);
-	for (size_t i = 0; i < names.count; i++) {
-		AUTO_FREE char *file = mem_format("%s/%s", path, names.items[i]);
-		if (text_starts_with(names.items[i], FILE_PARTIAL) &&
-		    text_ends_with(names.items[i], PARTIAL_ENDING))
-			unlinkat(dir, file, 0);
-	}
 }
 
 int file_replace_through(int dir, const char *partial, const char *name,

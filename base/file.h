@@ -42,6 +42,7 @@ struct file_content {
 /* Replaces `name` in one step: a reader sees the old file or the whole new one. A process that is
  * killed meanwhile leaves a file whose name starts with FILE_PARTIAL. */
 #define FILE_PARTIAL ".paddock-"
+#define FILE_PARTIAL_ENDING ".tmp"
 int file_replace(int dir, const char *name, const struct file_content *content);
 
 /* The same in two steps, for a caller that notes the name of the unfinished file first. */

@@ -1,7 +1,5 @@
 #include "base/list.h"
 
-#include "base/buffer.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,17 +25,6 @@ void list_format(struct list *list, const char *format, ...)
 	va_end(args);
 }
 
-struct list list_of(const char *first, ...)
-{
-	struct list list = {0};
-	va_list args;
-	va_start(args, first);
-	for (const char *text = first; text; text = va_arg(args, const char *))
-		list_add(&list, text);
-	va_end(args);
-	return list;
-}
-
 void list_add_all(struct list *list, const struct list *more)
 {
 	for (size_t i = 0; i < more->count; i++)
@@ -52,17 +39,6 @@ bool list_has(const struct list *list, const char *text)
 	return false;
 }
 
-static int compare(const void *left, const void *right)
-{
-	return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
-void list_sort(struct list *list)
-{
-	if (list->count)
-		qsort(list->items, list->count, sizeof *list->items, compare);
-}
-
 struct list list_split(const char *text, const char *separators)
 {
 	struct list list = {0};
@@ -72,17 +48,6 @@ struct list list_split(const char *text, const char *separators)
 		text += length;
 	}
 	return list;
-}
-
-char *list_join(const struct list *list, const char *separator)
-{
-	struct buffer joined = {0};
-	for (size_t i = 0; i < list->count; i++) {
-		if (i)
-			buffer_add_text(&joined, separator);
-		buffer_add_text(&joined, list->items[i]);
-	}
-	return buffer_take(&joined);
 }
 
 void list_free(struct list *list)

@@ -1,4 +1,4 @@
-/* Threads and locks, for the relay and the connector. */
+/* Threads and locks. */
 #pragma once
 
 #include "base/error.h"

@@ -11,6 +11,7 @@ import pytest
 from harness import SANITIZED, Paddock, SanitizerReports, enter_own_namespaces
 from host import Host
 from internet import Internet
+from laptop import Laptop
 from terminal import Terminal
 
 pytest_plugins = ["images", "playback", "publishing"]
@@ -39,7 +40,17 @@ BOTH_BACKENDS = {
 }
 
 
+# With --rootless, an ordinary user runs the tests of these files, but for those marked root_only.
+# Those that are marked also_rootless run both ways in any case.
+BOTH_MODES = BOTH_BACKENDS | {
+    *("test_containment.py", "test_cdp.py", "test_login.py", "test_mcp.py", "test_browser.py"),
+    *("test_record.py", "test_retries.py", "test_operating.py", "test_api_renewal.py"),
+    *("test_learn.py", "test_rule_changes.py", "test_seccomp.py", "test_protocol.py"),
+}
+
+
 def pytest_addoption(parser):
+    parser.addoption("--rootless", action="store_true", help="run the scenarios with no root")
     parser.addoption("--vm", action="store_true", help="run the scenarios in virtual machines")
     parser.addoption("--downloads", action="store_true", help="keep the host's network, for apt")
 
@@ -64,21 +75,28 @@ def pytest_generate_tests(metafunc):
     if metafunc.config.getoption("vm") and test.path.name in BOTH_BACKENDS:
         why_not = test.get_closest_marker("container_only")
         ways = [pytest.param("vm", marks=pytest.mark.skip(*why_not.args) if why_not else ())]
+    if test.get_closest_marker("also_rootless"):
+        ways.append("rootless")
+    if metafunc.config.getoption("rootless") and test.path.name in BOTH_MODES:
+        why_not = test.get_closest_marker("root_only")
+        ways = [pytest.param("rootless", marks=pytest.mark.skip(*why_not.args) if why_not else ())]
+    if test.path.name.startswith("test_rootless"):
+        ways = ["rootless"]
     if ways != ["plain"]:
         metafunc.parametrize("paddock", ways, indirect=True)
 
 
-def is_in_vm(item):
-    way = item.callspec.params.get("paddock") if hasattr(item, "callspec") else None
-    return way == "vm" or item.path.name.startswith("test_vm")
+def is_run_as(way, item):
+    own = item.callspec.params.get("paddock") if hasattr(item, "callspec") else None
+    return own == way or item.path.name.startswith(f"test_{way}")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Workers in lanes take a file each. Without tools/in-lane, the tests that start runs share one
     worker, as each would see the others' runs as leaks."""
-    if config.getoption("vm"):
-        items[:] = [item for item in items if is_in_vm(item)]
+    for way in filter(config.getoption, ["vm", "rootless"]):
+        items[:] = [item for item in items if is_run_as(way, item)]
     for item in items:
         if IN_LANE:
             group = "sanitized" if item.get_closest_marker("sanitized") else item.path.stem
@@ -100,13 +118,21 @@ def pytest_unconfigure(config):
 
 
 @pytest.fixture
+def laptop(tmp_path_factory):
+    made = Laptop(tmp_path_factory.getbasetemp())
+    yield made
+    made.close()
+
+
+@pytest.fixture
 def paddock(request):
     """The product with a state directory of its own.
 
     Fails a test that leaves something behind, or in which a sanitizer finds a fault.
     """
     home = Path(tempfile.mkdtemp(prefix="paddock-test-"))
-    product = Paddock(home)
+    is_rootless = getattr(request, "param", None) == "rootless"
+    product = Paddock(home, request.getfixturevalue("laptop") if is_rootless else None)
     if getattr(request, "param", None) == "sanitized":
         product.program = SANITIZED / "paddock"
     product.in_vm = getattr(request, "param", None) == "vm"

@@ -133,9 +133,9 @@ def paddock_cgroups():
     return [str(group) for place in places for group in place.glob("paddock-*")]
 
 
-def lease_holders():
+def lease_holders(slots=SLOTS):
     """The pid of each supervisor that has a lease, whether it lives or not."""
-    notes = "".join(map(read_quietly, SLOTS.glob("*")))
+    notes = "".join(map(read_quietly, slots.glob("*")))
     return {int(pid) for pid in re.findall(r'"pid":\s*(\d+)', notes)}
 
 
@@ -145,7 +145,7 @@ def check_lease_is_released(process):
     A supervisor that was killed, or that a launcher has hindered, may leave its lease for `gc`.
     """
     if process.returncode >= 0 and not process.has_launcher:
-        assert process.pid not in lease_holders(), f"{process.args} has left its lease"
+        assert process.pid not in lease_holders(process.slots), f"{process.args} has left its lease"
 
 
 class SanitizerReports:
@@ -239,11 +239,14 @@ class Box:
 
 
 class Paddock:
-    def __init__(self, home):
-        self.home, self.state = home, home / "state"
+    def __init__(self, home, laptop=None):
+        """With a laptop, its user runs each command, and owns all that the test puts in `home`."""
+        self.home, self.state, self.laptop = home, home / "state", laptop
+        self.slots = laptop.slots if laptop else SLOTS
         self.program = os.environ.get("PADDOCK", BUILD / "paddock")
         self.env = {"PATH": os.environ["PATH"], "PADDOCK_STATE_DIR": str(self.state)}
         self.env |= {name: os.environ[name] for name in ["PADDOCK_UID_BASE"] if name in os.environ}
+        self.env |= laptop.env if laptop else {}
         # Whether each `run` and `open` gets a virtual machine.
         self.in_vm = False
         self.started = []
@@ -253,8 +256,12 @@ class Paddock:
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         if self.in_vm and args[0] in ("run", "open"):
             args = (args[0], *IN_VM, *args[1:])
+        as_user = []
+        if self.laptop:
+            self.laptop.adopt(*args, *env.values(), options.get("cwd"), also=self.home)
+            as_user = self.laptop.as_user(options.get("cwd"))
         process = subprocess.Popen(
-            [*launcher, self.program, *map(str, args)],
+            [*launcher, *as_user, self.program, *map(str, args)],
             env={**self.env, **env},
             **{
                 **pipes,
@@ -263,7 +270,7 @@ class Paddock:
                 **options,
             },
         )
-        process.has_launcher = bool(launcher)
+        process.has_launcher, process.slots = bool(launcher), self.slots
         self.started.append(process)
         return process
 
@@ -342,7 +349,8 @@ class Paddock:
 
     def traces(self):
         mounts = Path("/proc/self/mountinfo").read_text().splitlines()
-        return {*leased_processes(), *paddock_cgroups(), *SLOTS.glob("*"), *mounts}
+        of_user = self.laptop.traces() if self.laptop else []
+        return {*leased_processes(), *paddock_cgroups(), *SLOTS.glob("*"), *mounts, *of_user}
 
     def left_behind(self):
         return self.traces() - self.before
@@ -358,7 +366,7 @@ class Paddock:
                 return set()
             for pid in unfinished:
                 with contextlib.suppress(ProcessLookupError):
-                    is_emergency = number == signal.SIGTERM and pid in lease_holders()
+                    is_emergency = number == signal.SIGTERM and pid in lease_holders(self.slots)
                     os.kill(pid, signal.SIGQUIT if is_emergency else number)
                     os.kill(pid, signal.SIGCONT)
             with contextlib.suppress(AssertionError):

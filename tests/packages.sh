@@ -6,12 +6,12 @@
 
 test_packages=(libcmocka-dev python3-pytest python3-pytest-xdist python3-venv iproute2 procps util-linux
 	git curl openssl strace chromium-headless-shell debian-reference-en zsh
-	fonts-noto-cjk fonts-noto-color-emoji libapparmor1 libcap2-bin umoci)
+	fonts-noto-cjk fonts-noto-color-emoji libapparmor1 libcap2-bin umoci 'libsubid5|libsubid4')
 guest_packages=(busybox-static cpio kmod xz-utils zstd)
 lint_packages=(clang-format clang-tidy shellcheck mandoc flake8 black mypy)
 # These would bring a service or a setuid program, so they are only unpacked. The tests want
-# promtool, sudo, apparmor_parser, xwd and a registry.
-unpacked_packages=('promtool|prometheus' sudo apparmor x11-apps docker-registry)
+# promtool, sudo, apparmor_parser, xwd, a registry and newuidmap.
+unpacked_packages=('promtool|prometheus' sudo apparmor x11-apps docker-registry uidmap)
 
 # Unpacks packages into build/tools. No file there keeps a setuid or setgid bit.
 unpack_packages() {

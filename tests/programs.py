@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parent.parent
-ROLES = "monitor init recorder gate collector relay porter connector pruner importer vm".split()
-HELPERS = [f"paddock-{role}" for role in ROLES]
+ROLES = "monitor init recorder gate collector relay porter connector pruner importer vm rootless"
+HELPERS = [f"paddock-{role}" for role in ROLES.split()]
 PROGRAMS = ["paddock", *HELPERS]
 
 

@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const struct permit common_permits[] = {
@@ -94,11 +95,20 @@ int confine_calls(const struct permit *permits, size_t count, struct error *err)
 	return load_filter(filter, add_helper_rules(filter, permits, count), err);
 }
 
+/* Whether uid 0 is an ordinary user here. The top of /proc always belongs to the machine's root. */
+static bool is_rootless(void)
+{
+	struct stat top;
+	return stat("/proc", &top) == 0 && top.st_uid != 0;
+}
+
 int confine_self(char **argv, const struct permit *permits, size_t count, cJSON **settings,
                  struct error *err)
 {
-	uid_t id = argv[0] && argv[1] && argv[2] ? (uid_t)strtoul(argv[1], NULL, 10) : 0;
-	if (!id)
+	if (!argv[0] || !argv[1] || !argv[2])
+		return error_invalid(err, "a helper lacks its arguments");
+	uid_t id = (uid_t)strtoul(argv[1], NULL, 10);
+	if (!id && !is_rootless())
 		return error_invalid(err, "a helper may not stay root");
 	/* The C library opens the time zone file on first use, which the filter would refuse. */
 	clock_timestamp();

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "netns/links/link.h"
 
 #include <fcntl.h>
@@ -56,11 +57,11 @@ static int open_listeners(const struct openings *openings, struct listeners *lis
 	                     0);
 }
 
-/* Leaves this process in the new namespace. With `tap` NULL, a veth pair leads to the old one. */
+/* Leaves this thread in the new namespace. With `tap` NULL, a veth pair leads to the old one. */
 static int make_second(const struct openings *openings, struct listeners *listeners, int *tap,
                        struct error *err)
 {
-	AUTO_CLOSE int payloads = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int payloads = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
 	if (payloads < 0 || unshare(CLONE_NEWNET) < 0)
 		return error_system(err, "cannot make a network namespace for the gate");
 	AUTO_LINKS struct nl_sock *links = NULL;
@@ -107,47 +108,63 @@ static int configure(const struct netns_spec *spec, struct listeners *listeners,
 		err);
 }
 
-/* Returns a descriptor for the way back. */
-static int enter(int pidfd, struct error *err)
+/* Work in another network namespace. A thread does it, and ends there: without root, nothing can
+ * return to the host's namespace. */
+struct visit {
+	/* A process of that namespace, unless a new one is to be made. */
+	int pidfd;
+	/* One of these three says what to do. */
+	const struct netns_spec *spec;
+	const struct openings *tap_openings;
+	int socket_family;
+	struct listeners *listeners;
+	int *tap;
+	struct error *err;
+	int result;
+};
+
+static int work(const struct visit *visit, struct error *err)
 {
-	AUTO_CLOSE int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	if (home < 0 || setns(pidfd, CLONE_NEWNET) < 0)
+	if (visit->tap_openings)
+		return make_second(visit->tap_openings, visit->listeners, visit->tap, err);
+	if (setns(visit->pidfd, CLONE_NEWNET) < 0)
 		return error_system(err, "cannot enter the sandbox's network namespace");
-	return fd_take(&home);
+	if (visit->spec)
+		return configure(visit->spec, visit->listeners, err);
+	int fd = socket(visit->socket_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	return fd < 0 ? error_system(err, "cannot make a socket inside") : fd;
 }
 
-static int leave(int home, struct error *err)
+static void *run_visit(void *argument)
 {
-	if (setns(home, CLONE_NEWNET) < 0)
-		return error_system(err, "cannot leave the sandbox's network namespace");
-	return 0;
+	struct visit *visit = argument;
+	visit->result = work(visit, visit->err);
+	return NULL;
+}
+
+static int do_in_thread(struct visit visit, struct error *err)
+{
+	pthread_t thread;
+	visit.err = err;
+	TRY(thread_start(&thread, run_visit, &visit, err));
+	pthread_join(thread, NULL);
+	return visit.result;
 }
 
 int netns_set_up(const struct netns_spec *spec, struct listeners *listeners, struct error *err)
 {
-	AUTO_CLOSE int home = enter(spec->pidfd, err);
-	TRY(home);
-	int result = configure(spec, listeners, err);
-	TRY(leave(home, err));
-	return result;
+	return do_in_thread(
+		(struct visit){.pidfd = spec->pidfd, .spec = spec, .listeners = listeners}, err);
 }
 
 int netns_make_tap(const struct openings *openings, struct listeners *listeners, int *tap,
                    struct error *err)
 {
-	AUTO_CLOSE int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	if (home < 0)
-		return error_system(err, "cannot open the host's network namespace");
-	int result = make_second(openings, listeners, tap, err);
-	TRY(leave(home, err));
-	return result;
+	return do_in_thread(
+		(struct visit){.tap_openings = openings, .listeners = listeners, .tap = tap}, err);
 }
 
 int netns_inner_socket(int pidfd, int family, struct error *err)
 {
-	AUTO_CLOSE int home = enter(pidfd, err);
-	TRY(home);
-	AUTO_CLOSE int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	TRY(leave(home, err));
-	return fd < 0 ? error_system(err, "cannot make a socket inside") : fd_take(&fd);
+	return do_in_thread((struct visit){.pidfd = pidfd, .socket_family = family}, err);
 }

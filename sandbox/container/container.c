@@ -1,5 +1,6 @@
 #include "sandbox/container/container.h"
 
+#include "base/credentials.h"
 #include "base/fd.h"
 #include "base/message.h"
 #include "base/text.h"
@@ -126,6 +127,7 @@ static int prepare_launch(struct container *container, const struct sandbox_comm
 		.cgroup_fds = &launch->cgroup_fds,
 		.leaf_fds = &launch->leaf_fds,
 		.is_first_victim = command->is_first_victim,
+		.keeps_groups = container->grant->payload_id == CREDENTIALS_ROOTLESS_USER,
 	};
 	launch->leaf_fds = CGROUP_FDS_NONE;
 	for (size_t i = 0; i < COUNT_OF(container->streams); i++)

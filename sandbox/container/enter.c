@@ -109,10 +109,9 @@ static char *add_upper_layer(const struct root *root, uid_t owner, const struct 
 	    mkdirat(step->upper, WORKSPACE_CHANGES, 0755) < 0 ||
 	    fchownat(step->upper, WORKSPACE_CHANGES, owner, owner, 0) < 0)
 		return NULL;
-	return mem_format(
-		",upperdir=%td/changes/" WORKSPACE_CHANGES
-		",workdir=%td/changes/work,redirect_dir=off,metacopy=off,index=off,xino=off",
-		n, n);
+	return mem_format(",upperdir=%td/changes/" WORKSPACE_CHANGES
+	                  ",workdir=%td/changes/work,metacopy=off,index=off,%s",
+	                  n, n, host_current()->workspace_overlay);
 }
 
 /* The layers, from the top: the nodes that this step holds, whiteouts for the hidden names, and

@@ -37,7 +37,7 @@ int image_open_store(const struct root_step *step, const struct sandbox_user *us
                      struct error *err)
 {
 	AUTO_CLOSE int mount = mount_clone(step->fd, "", 0);
-	if (mount >= 0 && !step->is_owned)
+	if (mount >= 0 && (!step->is_owned || !host_current()->maps_owners))
 		return fd_take(&mount);
 	uid_t first = host_current()->first_image_id;
 	AUTO_FREE char *uids = make_map(first, first + user->stored_uid, user->stored_uid, payload);
@@ -56,8 +56,10 @@ static int mount_layers(const struct root_step *step, struct error *err)
 {
 	struct stat top;
 	AUTO_BUFFER struct buffer options = {0};
-	buffer_add_text(&options, "upperdir=changes/upper,workdir=changes/work,redirect_dir=on,"
-	                          "metacopy=off,index=off,xino=on,lowerdir=");
+	buffer_format(&options,
+	              "upperdir=changes/upper,workdir=changes/work,metacopy=off,"
+	              "index=off,%s,lowerdir=",
+	              host_current()->image_overlay);
 	for (size_t i = 0; i < step->layers.count; i++) {
 		AUTO_FREE char *name = mem_format("l%zu", i);
 		AUTO_FREE char *path = mem_format("store/%s", step->layers.items[i]);

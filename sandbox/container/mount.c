@@ -17,7 +17,8 @@ int mount_create(const char *type, const char *options, unsigned attributes)
 	for (size_t i = 0; i < settings.count; i++) {
 		char *value = settings.items[i];
 		const char *key = strsep(&value, "=");
-		if (fsconfig(context, FSCONFIG_SET_STRING, key, value, 0) < 0)
+		if (fsconfig(context, value ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, key, value,
+		             0) < 0)
 			return -errno;
 	}
 	if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
@@ -53,6 +54,11 @@ int mount_clone(int dir, const char *path, unsigned flags)
 int mount_clone_writable(int dir, const char *path)
 {
 	return clone_as(dir, path, 0, MOUNT_PLAIN);
+}
+
+int mount_clone_device(const char *path)
+{
+	return clone_as(AT_FDCWD, path, 0, MOUNT_READ_ONLY & ~MOUNT_ATTR_NODEV);
 }
 
 int mount_map_owners(int mount, int user_namespace)

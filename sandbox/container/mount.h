@@ -8,7 +8,7 @@
 #define MOUNT_PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define MOUNT_READ_ONLY (MOUNT_PLAIN | MOUNT_ATTR_RDONLY)
 
-/* A new filesystem. `options` is "key=value,key=value". */
+/* A new filesystem. `options` is "key=value,flag". */
 int mount_create(const char *type, const char *options, unsigned attributes);
 
 /* A private, read-only copy of the mount at `path`. `flags` may have AT_RECURSIVE. */
@@ -16,6 +16,9 @@ int mount_clone(int dir, const char *path, unsigned flags);
 
 /* A private, writable copy of the mount at `path`, without the mounts beneath it. */
 int mount_clone_writable(int dir, const char *path);
+
+/* A read-only copy of one of the host's device files, through which the device works. */
+int mount_clone_device(const char *path);
 
 /* Shows the owners of a detached mount's files through the maps of `user_namespace`. */
 int mount_map_owners(int mount, int user_namespace);

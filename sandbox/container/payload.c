@@ -37,7 +37,9 @@ static int confine(const struct payload *payload, int release, struct error *err
 	}
 	if (setsid() < 0 || (payload->terminal && ioctl(payload->streams[0], TIOCSCTTY, 0) < 0))
 		return error_system(err, "cannot start the payload's session");
-	TRY(credentials_drop_to_group(payload->spec->user.uid, payload->spec->user.gid, err));
+	const struct sandbox_user *user = &payload->spec->user;
+	TRY(credentials_drop_to((struct identity){user->uid, user->gid, payload->keeps_groups},
+	                        err));
 	if (chdir(payload->workdir) < 0) {
 		error_fill(err, 0, "cannot start in %s", payload->workdir);
 		return error_remedy(err, "--workdir names a directory inside the sandbox");

@@ -26,6 +26,8 @@ struct payload {
 	/* For a process that joins: its own leaf beneath that group. */
 	const struct cgroup_fds *leaf_fds;
 	bool is_first_victim;
+	/* It has the uid of a rootless user, and keeps that user's groups. */
+	bool keeps_groups;
 	/* The user namespace to enter, for a process that was not cloned into it; or NULL. */
 	const int *joins;
 };

@@ -1,12 +1,12 @@
 #include "sandbox/container/sources.h"
 
 #include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
 #include "sandbox/container/image.h"
 #include "sandbox/container/mount.h"
 #include "sandbox/container/userns.h"
 #include "sandbox/host/cgroup/hierarchy.h"
+#include "sandbox/host/host.h"
+#include "sandbox/readable.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -16,7 +16,6 @@
 
 /* A tmpfs has one inode for each page, since a file with any content takes one, and some spare. */
 enum { BYTES_PER_INODE = 4096, SPARE_INODES = 1024, MAX_DOWNLOAD_INODES = 65536 };
-enum { MAX_ENTRIES_CHECKED = 20000, MAX_DEPTH_CHECKED = 32 };
 
 static const struct {
 	unsigned mode;
@@ -52,30 +51,6 @@ static int make_terminals(struct error *err)
 	return mount < 0 ? error_system(err, "cannot make /dev/pts for the sandbox") : mount;
 }
 
-/* The first path at or beneath `path` that only its owner or group can read, or NULL. */
-static char *find_private(const char *path, const struct list *skipped, unsigned depth,
-                          unsigned *budget)
-{
-	struct stat status;
-	AUTO_LIST struct list names = {0};
-	if (lstat(path, &status) < 0)
-		return NULL;
-	if (!file_is_public(status.st_mode))
-		return mem_strdup(path);
-	if (S_ISDIR(status.st_mode) && depth < MAX_DEPTH_CHECKED)
-		file_list(AT_FDCWD, path, &names);
-	for (size_t i = 0; i < names.count && *budget; i++) {
-		if (!depth && list_has(skipped, names.items[i]))
-			continue;
-		--*budget;
-		AUTO_FREE char *inner = path_join(path, names.items[i]);
-		char *found = find_private(inner, skipped, depth + 1, budget);
-		if (found)
-			return found;
-	}
-	return NULL;
-}
-
 static int make_readable(int mount, const struct root_step *step, uid_t payload, struct error *err)
 {
 	struct stat status;
@@ -92,8 +67,7 @@ static int make_readable(int mount, const struct root_step *step, uid_t payload,
 		                 "%s cannot be a workspace, because its filesystem cannot map "
 		                 "owners; copy it to ext4, XFS or Btrfs",
 		                 step->text);
-	unsigned budget = MAX_ENTRIES_CHECKED;
-	AUTO_FREE char *unreadable = find_private(step->text, &step->hidden, 0, &budget);
+	AUTO_FREE char *unreadable = readable_find_private(step->text, &step->hidden, &(bool){0});
 	if (!unreadable)
 		return 0;
 	return error_set(
@@ -106,9 +80,14 @@ static int make_readable(int mount, const struct root_step *step, uid_t payload,
 static int clone_source(const struct root_step *step, uid_t payload, struct error *err)
 {
 	AUTO_CLOSE int mount = mount_clone(step->fd, "", 0);
+	if (mount == -EINVAL && host_current()->is_rootless)
+		return error_invalid(err,
+		                     "cannot mount %s: another filesystem is mounted beneath "
+		                     "it, which only root may hide; mount a folder that has none",
+		                     step->text);
 	if (mount < 0)
 		return error_system(err, "cannot mount %s", step->text);
-	if (step->is_owned)
+	if (step->is_owned && host_current()->maps_owners)
 		TRY(make_readable(mount, step, payload, err));
 	return fd_take(&mount);
 }
@@ -133,6 +112,9 @@ static int open_mount(const struct sandbox_spec *spec, const struct root_step *s
 		TRY(*mount = sources_make_scratch(step, grant->payload_id, err));
 	else if (step->kind == ROOT_TERMINALS)
 		TRY(*mount = make_terminals(err));
+	else if (step->kind == ROOT_DEVICE && !host_current()->makes_devices &&
+	         (*mount = mount_clone_device(step->target)) < 0)
+		return error_system(err, "cannot mount %s", step->target);
 	else if (step->kind == ROOT_PAYLOAD_DOWNLOADS && grant->downloads < 0)
 		return error_set(err, EIO,
 		                 "cannot get the payload's " ROOT_DOWNLOADS " for a check");
@@ -152,6 +134,10 @@ static int copy_step(struct root *root, const struct root_step *step, int mount,
 	copy->target = target;
 	copy->text = step->text ? memcpy(mem_alloc(step->size + 1), step->text, step->size) : NULL;
 	copy->fd = mount;
+	if (step->kind == ROOT_DEVICE && mount >= 0) {
+		copy->kind = ROOT_SINGLE_FILE;
+		copy->on_file = true;
+	}
 	copy->hidden = copy->layers = (struct list){0};
 	list_add_all(&copy->layers, &step->layers);
 	list_add_all(&copy->hidden, &step->hidden);

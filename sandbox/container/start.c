@@ -69,6 +69,8 @@ static int prepare(const struct container_start *start, int channel, struct erro
 static char *payload_map(const struct container_start *start, uid_t inside, uid_t stored)
 {
 	uid_t on_host = start->grant->payload_id;
+	if (!host_current()->maps_owners)
+		return mem_format("%u %u 1", inside, on_host);
 	if (start->spec->runs_machine)
 		return mem_format("%u %u 1\n%u %u %u", inside, on_host,
 		                  host_current()->first_image_id, host_current()->first_image_id,

@@ -1,15 +1,6 @@
 #include "sandbox/host/host.h"
 
-#include <unistd.h>
-
-static int check_root(struct error *err)
-{
-	if (getuid() == 0 && geteuid() == 0)
-		return 0;
-	return error_set(err, EPERM, "this command needs root; run it with sudo");
-}
-
-static const struct host root_host = {
+static struct host current = {
 	.runtime_dir = "/run/paddock",
 	.lease_dir = "/run/paddock/slots",
 	.partial_dir = "/run/paddock/partial",
@@ -21,10 +12,32 @@ static const struct host root_host = {
          * programs read as negative. */
 	.first_id = 2100000000,
 	.first_image_id = 2120000000,
-	.check_abilities = check_root,
+	.image_ids = IMAGE_IDS,
+	.maps_owners = true,
+	.makes_devices = true,
+	.image_overlay = "redirect_dir=on,xino=on",
+	.workspace_overlay = "redirect_dir=off,xino=off",
 };
 
 const struct host *host_current(void)
 {
-	return &root_host;
+	return &current;
+}
+
+void host_become_rootless(const char *runtime_dir, const char *state_dir)
+{
+	current = (struct host){
+		.is_rootless = true,
+		.runtime_dir = runtime_dir,
+		.lease_dir = mem_format("%s/slots", runtime_dir),
+		.partial_dir = mem_format("%s/partial", runtime_dir),
+		.empty_dir = mem_format("%s/empty", runtime_dir),
+		.state_dir = state_dir,
+		/* The leases end just below nobody's id. Other containers use the low ids most. */
+		.first_id = 32760,
+		/* All of an image's files are the user's own. */
+		.image_ids = 1,
+		.image_overlay = "userxattr,redirect_dir=nofollow,xino=off",
+		.workspace_overlay = "userxattr,redirect_dir=nofollow,xino=off",
+	};
 }

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "supervisor/advice/findings.h"
 #include "supervisor/advice/trials.h"
+#include "supervisor/caller/mode.h"
 #include "supervisor/control/slot.h"
 
 #include <fcntl.h>
@@ -60,7 +61,7 @@ static bool starts_with(const char *path, const char *start)
 static const char *find_restriction(void)
 {
 	if (starts_with(APPARMOR_SETTING, "1") &&
-	    !starts_with("/proc/self/attr/apparmor/current", "paddock "))
+	    !starts_with("/proc/self/attr/apparmor/current", "paddock"))
 		return "AppArmor restricts user namespaces, which Chromium's own sandbox needs; "
 		       "copy "
 		       "share/paddock/apparmor/paddock to /etc/apparmor.d and load it with "
@@ -107,7 +108,8 @@ static void conclude_controllers(cJSON *findings, const struct error *err)
 	}
 }
 
-static bool check_slot(cJSON *findings, struct client **monitor, const char *state_dir)
+static bool check_slot(cJSON *findings, struct client **monitor,
+                       const struct doctor_options *options)
 {
 	struct error err, ignored;
 	struct slot slot = {LEASE_NONE};
@@ -116,7 +118,9 @@ static bool check_slot(cJSON *findings, struct client **monitor, const char *sta
 	if (!findings_conclude(findings, "uid range", slot_take(&slot, &err) < 0 ? &err : NULL,
 	                       "a block that nothing else has is free"))
 		return false;
-	struct slot_holder holder = {.state_dir = state_dir, .name = "doctor"};
+	struct slot_holder holder = {.state_dir = options->state_dir,
+	                             .name = "doctor",
+	                             .cgroup_parent = options->cgroup_parent};
 	bool works = slot_assign(&slot, *monitor, &holder, &err) == 0 &&
 	             client_make_cgroups(*monitor, limits, &oom_events, &err) == 0;
 	conclude_controllers(findings, works ? NULL : &err);
@@ -126,8 +130,12 @@ static bool check_slot(cJSON *findings, struct client **monitor, const char *sta
 	return works;
 }
 
-int doctor_examine(bool emulates, cJSON **findings, struct error *err)
+int doctor_examine(const struct doctor_options *given, cJSON **findings, struct error *err)
 {
+	struct doctor_options options = *given;
+	*findings = cJSON_CreateArray();
+	if (!findings_conclude(*findings, "mode", mode_check(err) < 0 ? err : NULL, mode_name()))
+		return 0;
 	const char *runtime_dir = host_current()->runtime_dir;
 	AUTO_FREE char *state_dir = mem_format("%s/doctor-XXXXXX", runtime_dir);
 	AUTO_CLIENT struct client *monitor = NULL;
@@ -135,14 +143,14 @@ int doctor_examine(bool emulates, cJSON **findings, struct error *err)
 	TRY(client_start(&monitor, err));
 	if (!mkdtemp(state_dir) || setenv("PADDOCK_STATE_DIR", state_dir, true) < 0)
 		return error_system(err, "cannot make a folder in %s", runtime_dir);
-	*findings = cJSON_CreateArray();
+	options.state_dir = state_dir;
 	bool has_landlock = false;
 	bool ready = check_namespaces(*findings, monitor, &has_landlock);
-	ready &= check_slot(*findings, &monitor, state_dir);
+	ready &= check_slot(*findings, &monitor, &options);
 	ready &= check_filters(*findings, has_landlock);
 	bool unrestricted = check_security_modules(*findings);
 	if (ready)
-		trials_run(*findings, state_dir, unrestricted, emulates);
+		trials_run(*findings, &options, unrestricted);
 	file_remove_tree(AT_FDCWD, state_dir);
 	return 0;
 }

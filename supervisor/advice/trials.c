@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "netns/listeners.h"
 #include "supervisor/advice/findings.h"
-#include "supervisor/caller/user_command.h"
+#include "supervisor/common/host_command.h"
 #include "supervisor/outputs/checks.h"
 #include "supervisor/plan/machine.h"
 #include "supervisor/record/parser.h"
@@ -24,7 +24,8 @@
 /* The run's messages would repeat what its result says. */
 static const char launcher[] =
 	"cd \"$PADDOCK_STATE_DIR\" && printf %s \"$1\" >profile.json && "
-	"exec \"$0\" run -q --result result.json $3 -p profile.json bash -c \"$2\" "
+	"exec \"$0\" run -q --result result.json $3 ${4:+--cgroup-parent \"$4\"} "
+	"-p profile.json bash -c \"$2\" "
 	"2>/dev/null";
 
 #define MOCK_REPLY "HTTP/1.1 200 OK\r\nContent-Length: 9\r\nConnection: close\r\n\r\nthe mock\n"
@@ -93,23 +94,27 @@ static const struct trial kvm_trial = {
 	.if_absent = MACHINE_NO_KVM,
 };
 
-static int start(const struct trial *trial, struct child *child, struct error *err)
+/* The trial stays root, or in a rootless Paddock's namespace. */
+static int start(const struct trial *trial, const struct doctor_options *options,
+                 struct child *child, struct error *err)
 {
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
-	AUTO_LIST struct list words =
-		list_of("sh", "-c", launcher, self ? self : "paddock", trial->profile,
-	                trial->script, trial->publishes ? "--out=out" : "", NULL);
-	AUTO_HOST_COMMAND struct host_command command = {0};
+	AUTO_HOST_COMMAND struct host_command command = {
+		.keeps_ids = true,
+		.words = list_of("/bin/sh", "-c", launcher, self ? self : "paddock", trial->profile,
+	                         trial->script, trial->publishes ? "--out=out" : "",
+	                         options->cgroup_parent, NULL)};
 	AUTO_CLOSE int no_input = fd_from_memory("", 0);
-	TRY(user_command_prepare(&words, "root", &command, err));
+	for (char **entry = environ; *entry; entry++)
+		list_add(&command.environment, *entry);
 	return host_command_start(&command, no_input, STDERR_FILENO, child, err);
 }
 
-static int finish(const struct trial *trial, struct child *child, const char *folder,
-                  struct error *err)
+static int finish(const struct trial *trial, struct child *child,
+                  const struct doctor_options *options, struct error *err)
 {
 	AUTO_JSON cJSON *result = NULL;
-	AUTO_FREE char *path = path_join(folder, "result.json");
+	AUTO_FREE char *path = path_join(options->state_dir, "result.json");
 	fd_wait(child->pidfd, POLLIN, TRIAL_MS);
 	host_command_finish(child);
 	TRY(parser_read(AT_FDCWD, path, &result, err));
@@ -121,27 +126,29 @@ static int finish(const struct trial *trial, struct child *child, const char *fo
 	                     script_failed ? trial->otherwise : json_text(result, "detail", ""));
 }
 
-static void try_plainly(cJSON *findings, const struct trial *trial, const char *folder)
+static void try_plainly(cJSON *findings, const struct trial *trial,
+                        const struct doctor_options *options)
 {
 	struct error err;
 	struct child child = CHILD_NONE;
-	bool works = start(trial, &child, &err) == 0 && finish(trial, &child, folder, &err) == 0;
+	bool works = start(trial, options, &child, &err) == 0 &&
+	             finish(trial, &child, options, &err) == 0;
 	if (!works && trial->if_absent && strstr(err.text, trial->if_absent))
 		findings_add(findings, trial->check, FINDING_WARNING, err.text);
 	else
 		findings_conclude(findings, trial->check, works ? NULL : &err, trial->praise);
 }
 
-static bool try_kill_switch(cJSON *findings, const char *folder)
+static bool try_kill_switch(cJSON *findings, const struct doctor_options *options)
 {
 	struct error err;
 	struct child child = CHILD_NONE;
-	if (start(&kill_trial, &child, &err) < 0)
+	if (start(&kill_trial, options, &child, &err) < 0)
 		return findings_conclude(findings, kill_trial.check, &err, NULL);
 	fd_wait(child.channel, POLLIN, TRIAL_MS);
 	uint64_t began = clock_monotonic_ms();
 	kill(child.pid, SIGQUIT);
-	bool works = finish(&kill_trial, &child, folder, &err) == 0;
+	bool works = finish(&kill_trial, &child, options, &err) == 0;
 	AUTO_FREE char *praise = mem_format("a run that ignores TERM was gone in %s",
 	                                    units_time_text(clock_monotonic_ms() - began).text);
 	return findings_conclude(findings, kill_trial.check, works ? NULL : &err, praise);
@@ -161,7 +168,7 @@ static void serve_mock(int listener, const struct child *run)
 }
 
 /* The mock is on the host's loopback. The request rule makes the gate parse what it carries. */
-static int try_gate(const char *folder, struct error *err)
+static int try_gate(const struct doctor_options *options, struct error *err)
 {
 	uint16_t port = 0;
 	AUTO_CLOSE int listener = listeners_open_published(&port, err);
@@ -179,38 +186,39 @@ static int try_gate(const char *folder, struct error *err)
 	                            .otherwise = "a request did not reach a mock site on the "
 	                                         "host's loopback; a firewall may be in the way"};
 	struct child child = CHILD_NONE;
-	TRY(start(&trial, &child, err));
+	TRY(start(&trial, options, &child, err));
 	serve_mock(listener, &child);
-	return finish(&trial, &child, folder, err);
+	return finish(&trial, &child, options, err);
 }
 
-static void try_machine(cJSON *findings, const char *folder, bool emulates)
+static void try_machine(cJSON *findings, const struct doctor_options *options)
 {
 	struct trial trial = kvm_trial;
-	if (emulates) {
+	if (options->emulates) {
 		trial.profile = "{\"isolation\": \"vm\", \"vm\": {\"emulate\": true}}";
 		trial.praise = "one booted under emulation, and ran a command";
 	}
-	if (file_exists(AT_FDCWD, MACHINE_KERNEL_DIR))
-		try_plainly(findings, &trial, folder);
+	AUTO_FREE char *kernel_dir = machine_kernel_dir();
+	if (file_exists(AT_FDCWD, kernel_dir))
+		try_plainly(findings, &trial, options);
 	else
 		findings_add(findings, trial.check, FINDING_WARNING,
 		             "none is set up; for --isolation vm, " MACHINE_NOT_INSTALLED);
 }
 
-void trials_run(cJSON *findings, const char *folder, bool tries_browser, bool emulates)
+void trials_run(cJSON *findings, const struct doctor_options *options, bool tries_browser)
 {
 	static const char schema[] = "{\"type\": \"array\"}";
 	struct error err;
-	if (!try_kill_switch(findings, folder))
+	if (!try_kill_switch(findings, options))
 		return;
-	findings_conclude(findings, "gate", try_gate(folder, &err) < 0 ? &err : NULL,
+	findings_conclude(findings, "gate", try_gate(options, &err) < 0 ? &err : NULL,
 	                  "it answered a look-up, and carried a request to a mock site");
-	try_plainly(findings, &output_trial, folder);
-	AUTO_FREE char *path = path_join(folder, "schema.json");
+	try_plainly(findings, &output_trial, options);
+	AUTO_FREE char *path = path_join(options->state_dir, "schema.json");
 	file_create(AT_FDCWD, path, 0600, schema, strlen(schema));
-	try_plainly(findings, &schema_trial, folder);
+	try_plainly(findings, &schema_trial, options);
 	if (tries_browser)
-		try_plainly(findings, &browser_trial, folder);
-	try_machine(findings, folder, emulates);
+		try_plainly(findings, &browser_trial, options);
+	try_machine(findings, options);
 }

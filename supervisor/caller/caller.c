@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "supervisor/caller/mode.h"
 
 #include <fcntl.h>
 #include <pwd.h>
@@ -36,7 +37,7 @@ char *caller_describe(const char *command)
 {
 	struct owner owner = caller_owner();
 	return mem_format("`paddock %s` from uid %u", command,
-	                  owner.uid == OWNER_UNCHANGED.uid ? 0 : owner.uid);
+	                  owner.uid == OWNER_UNCHANGED.uid ? mode_user() : owner.uid);
 }
 
 char *caller_home(void)

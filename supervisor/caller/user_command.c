@@ -1,8 +1,12 @@
 #include "supervisor/caller/user_command.h"
 
 #include "base/text.h"
+#include "protocol/rootless.h"
+#include "sandbox/host/host.h"
 #include "sandbox/program.h"
 #include "supervisor/caller/caller.h"
+#include "supervisor/caller/mode.h"
+#include "supervisor/common/install.h"
 
 #include <grp.h>
 #include <limits.h>
@@ -32,10 +36,33 @@ static void set_environment(struct host_command *command, const struct passwd *a
 	list_format(&command->environment, "USER=%s", account ? account->pw_name : "");
 }
 
+/* Without root there is one user, whose groups this process still has. */
+static int prepare_rootless(const struct list *words, const char *user,
+                            struct host_command *command, struct error *err)
+{
+	const struct passwd *account = user ? getpwnam(user) : NULL;
+	if (user && (!account || account->pw_uid != mode_user()))
+		return error_set(err, EPERM,
+		                 "only root can run a command as the user %s; leave \"user\" out, "
+		                 "or run Paddock with sudo",
+		                 user);
+	AUTO_FREE char *program = install_find_program(ROOTLESS_PROGRAM, err);
+	if (!program)
+		return error_result(err);
+	command->keeps_ids = true;
+	command->words = list_of(program, ROOTLESS_AS_USER, NULL);
+	list_add_all(&command->words, words);
+	for (char **entry = environ; *entry; entry++)
+		list_add(&command->environment, *entry);
+	return 0;
+}
+
 int user_command_prepare(const struct list *words, const char *user, struct host_command *command,
                          struct error *err)
 {
 	TRY(check_program(words->items[0], err));
+	if (host_current()->is_rootless)
+		return prepare_rootless(words, user, command, err);
 	struct owner caller = caller_owner();
 	command->uid = caller.uid == OWNER_UNCHANGED.uid ? 0 : caller.uid;
 	command->gid = caller.gid == OWNER_UNCHANGED.gid ? command->uid : caller.gid;

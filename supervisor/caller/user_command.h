@@ -1,5 +1,5 @@
 /* Works out as whom a command of the profile runs: as the user that the profile names, or else as
- * the one who called sudo. */
+ * the one who called sudo. A rootless Paddock runs it as its own user. */
 #pragma once
 
 #include "supervisor/common/host_command.h"

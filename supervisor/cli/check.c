@@ -3,6 +3,7 @@
 #include "policy/redact/redact.h"
 #include "supervisor/advice/checklist.h"
 #include "supervisor/advice/explain_url.h"
+#include "supervisor/caller/mode.h"
 #include "supervisor/caller/say.h"
 #include "supervisor/cli/advice.h"
 #include "supervisor/cli/command.h"
@@ -60,7 +61,7 @@ static void add_settings(struct list *cells, const struct setting *fields, const
 static void print_report(const cJSON *report)
 {
 	static const char *const columns[] = {"item", "status", "detail"};
-	AUTO_LIST struct list settings = {0};
+	AUTO_LIST struct list settings = list_of("mode", json_text(report, "mode", ""), NULL);
 	add_settings(&settings, profile_keys, json_get(report, "profile"), "");
 	AUTO_LIST struct list needed = json_strings(report, "still_needed");
 	for (size_t i = 0; i < needed.count; i++) {
@@ -157,6 +158,7 @@ static int make_report(const struct arguments *arguments, cJSON *report, struct 
 	const char *name = arguments->operands.items[0], *url = options_get(arguments, "url");
 	cJSON *profile = NULL, *answer = NULL;
 	TRY(profile_load(name, &profile, err));
+	json_set_text(report, "mode", mode_name());
 	profile_complete(json_set(report, "profile", profile));
 	AUTO_SETTINGS struct profile_settings settings = settings_read(profile);
 	AUTO_REDACTOR struct redactor patterns = {0};
@@ -218,5 +220,5 @@ const struct command command_check = {
 	.perform = perform,
 	.min_operands = 1,
 	.max_operands = 1,
-	.for_anyone = true,
+	.need = NEEDS_NOTHING,
 };

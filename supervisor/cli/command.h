@@ -3,6 +3,15 @@
 
 #include "supervisor/cli/options.h"
 
+enum command_need {
+	/* It starts or manages runs, as root or rootless. */
+	NEEDS_A_MODE,
+	/* It goes on where neither works, and calls mode_check itself. */
+	TRIES_A_MODE,
+	NEEDS_ROOT,
+	NEEDS_NOTHING,
+};
+
 struct command {
 	const char *name;
 	/* What follows the name in the usage line. */
@@ -15,8 +24,7 @@ struct command {
 	size_t min_operands, max_operands;
 	/* The operand, counting from 1, that starts a command for the sandbox; or 0. */
 	size_t command_at;
-	/* It needs no root. */
-	bool for_anyone;
+	enum command_need need;
 	/* It keeps to `only_of`, so `paddock own` may call it. */
 	bool for_submitters;
 };
@@ -25,4 +33,5 @@ extern const struct command command_run, command_job, command_learn, command_met
 	command_logs, command_inspect, command_check, command_doctor, command_exec, command_pause,
 	command_resume, command_watch, command_approvals, command_approve, command_deny,
 	command_stop, command_kill, command_gc, command_open, command_close, command_wait,
-	command_cp, command_diff, command_network, command_connect, command_mcp, command_image;
+	command_cp, command_diff, command_network, command_connect, command_mcp, command_image,
+	command_mode;

@@ -12,6 +12,7 @@ enum { EXIT_UNWELL = 1 };
 static const struct option doctor_options[] = {
 	{"json", 0, NULL, "Print one JSON array"},
 	{"vm-emulate", 0, NULL, "Boot the virtual machine in software, and never use KVM"},
+	{"cgroup-parent", 0, "CGROUP", "Make the cgroups of the trials beneath this one"},
 	{0}};
 
 static int perform(const struct arguments *arguments)
@@ -19,7 +20,9 @@ static int perform(const struct arguments *arguments)
 	static const char *const columns[] = {"check", "status", "detail"};
 	struct error err;
 	AUTO_JSON cJSON *findings = NULL;
-	if (doctor_examine(options_get(arguments, "vm-emulate"), &findings, &err) < 0)
+	struct doctor_options options = {.emulates = options_get(arguments, "vm-emulate"),
+	                                 .cgroup_parent = options_get(arguments, "cgroup-parent")};
+	if (doctor_examine(&options, &findings, &err) < 0)
 		return say_error(&err);
 	AUTO_LIST struct list cells = {0};
 	bool failed = false;
@@ -37,8 +40,9 @@ static int perform(const struct arguments *arguments)
 
 const struct command command_doctor = {
 	.name = "doctor",
-	.usage = "[--json] [--vm-emulate]",
+	.usage = "[--json] [--vm-emulate] [--cgroup-parent CGROUP]",
 	.summary = "Test whether this host can run sandboxes",
 	.options = doctor_options,
 	.perform = perform,
+	.need = TRIES_A_MODE,
 };

@@ -152,6 +152,7 @@ const struct command command_job = {
 	.summary = "Run a JSON job from standard input, within a base profile's bounds",
 	.options = job_options,
 	.perform = perform,
+	.need = NEEDS_ROOT,
 	.min_operands = 1,
 	.max_operands = 1,
 };

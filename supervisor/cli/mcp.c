@@ -2,6 +2,7 @@
  * profiles from the caller's one, and mcp_launcher.h starts the server and opens them for it. */
 #include "policy/paths.h"
 #include "sandbox/host/host.h"
+#include "supervisor/caller/mode.h"
 #include "supervisor/caller/say.h"
 #include "supervisor/cli/advice.h"
 #include "supervisor/cli/base.h"
@@ -10,6 +11,7 @@
 #include "supervisor/cli/mcp_launcher.h"
 #include "supervisor/cli/run_options.h"
 #include "supervisor/common/install.h"
+#include "supervisor/control/delegation.h"
 #include "supervisor/profile/keys.h"
 #include "supervisor/profile/profile.h"
 #include "supervisor/record/parser.h"
@@ -61,7 +63,7 @@ static cJSON *make_browser_profile(const struct mcp *mcp)
  */
 static cJSON *make_offline_profile(const struct mcp *mcp)
 {
-	static const char *const kept[] = {"labels", "redact", "redact_stdout", NULL};
+	static const char *const kept[] = {"labels", "redact", "redact_stdout", "waive", NULL};
 	cJSON *profile = setting_select(profile_keys, mcp->options.profile, SETTING_FOR_CHECKS);
 	AUTO_JSON cJSON *over = json_pick(mcp->options.profile, kept);
 	json_set_text(over, "workdir", ROOT_DOWNLOADS);
@@ -163,24 +165,48 @@ static cJSON *describe(const struct run_options *options)
 	return settings;
 }
 
+/* Whether sandboxes with these options could start, as this process is now. */
+static int check_mode(const struct run_options *options, struct error *err)
+{
+	AUTO_DELEGATION struct delegation delegation = {0};
+	TRY(mode_check(err));
+	return delegation_find(options->cgroup_parent, json_text(options->profile, "waive", NULL),
+	                       &delegation, err);
+}
+
+static int check_base(const struct arguments *arguments, struct error *err)
+{
+	if (options_get(arguments, "base") && host_current()->is_rootless)
+		return error_set(err, EPERM, "--base needs root; run it with sudo");
+	return 0;
+}
+
 /* The settings are refused now, and not first in the assistant. A base is for root to read. */
 static int print_config(const struct arguments *arguments, struct error *err)
 {
 	AUTO(free_mcp) struct mcp mcp = {0};
 	if (!options_get(arguments, "base"))
 		TRY(load(arguments, &mcp, err));
-	return mcp_config_print(arguments, err);
+	struct error why_sudo;
+	bool is_ready =
+		check_base(arguments, &why_sudo) == 0 && check_mode(&mcp.options, &why_sudo) == 0;
+	TRY(mcp_config_print(arguments, is_ready && host_current()->is_rootless, err));
+	if (!is_ready && !options_get(arguments, "base"))
+		say("these entries use sudo: %s", why_sudo.text);
+	return 0;
 }
 
 static int serve(const struct arguments *arguments, struct error *err)
 {
 	AUTO(free_mcp) struct mcp mcp = {.folder = install_data_folder("mcp", "dist/main.js")};
-	TRY(host_current()->check_abilities(err));
+	TRY(check_base(arguments, err));
+	TRY(mode_check(err));
 	if (!mcp.folder)
 		return error_set(
 			err, ENOENT,
 			"the MCP server is not built; run `make agent`, or install.sh --agent");
 	TRY(load(arguments, &mcp, err));
+	TRY(check_mode(&mcp.options, err));
 	if (!json_get(mcp.options.profile, "browser") ||
 	    cJSON_IsFalse(json_get(mcp.options.profile, "browser")))
 		return error_invalid(
@@ -212,5 +238,5 @@ const struct command command_mcp = {
 	.summary = "Give an assistant a contained browser and interpreter, as an MCP server",
 	.options = mcp_options,
 	.perform = perform,
-	.for_anyone = true,
+	.need = TRIES_A_MODE,
 };

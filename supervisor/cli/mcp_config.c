@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "supervisor/caller/caller.h"
+#include "supervisor/caller/mode.h"
 #include "supervisor/image/name.h"
 #include "supervisor/profile/profile.h"
 
@@ -87,13 +88,14 @@ static void print_entries(const struct list *words)
 	       command, args);
 }
 
-int mcp_config_print(const struct arguments *arguments, struct error *err)
+int mcp_config_print(const struct arguments *arguments, bool is_rootless, struct error *err)
 {
 	AUTO_FREE char *self = file_read_link("/proc/self/exe");
 	if (!self)
 		return error_system(err, "cannot read /proc/self/exe");
 	struct owner caller = caller_owner();
-	uid_t uid = caller.uid == OWNER_UNCHANGED.uid ? getuid() : caller.uid;
+	/* The user who will need sudo, or 0. */
+	uid_t uid = is_rootless ? 0 : caller.uid == OWNER_UNCHANGED.uid ? mode_user() : caller.uid;
 	AUTO_LIST struct list words =
 		uid ? list_of("sudo", "-n", self, "mcp", NULL) : list_of(self, "mcp", NULL);
 	add_options(arguments, &words);

@@ -22,6 +22,8 @@ const struct option run_option_table[] = {
          "limits.idle"},
 	{"grace", 0, "TIME", "Time between SIGTERM and SIGKILL when the run is stopped",
          "limits.grace"},
+	{"waive", 0, "cpu|pids", "Without root, do without this limit if it cannot be applied",
+         "waive"},
 	{"max-download", 0, "SIZE", "Size of /downloads", "limits.downloads"},
 	{"scratch", 0, "SIZE", "Size of the home, and of /tmp", "limits.scratch"},
 	{"shm-size", 0, "SIZE", "Size of /dev/shm", "limits.shm"},

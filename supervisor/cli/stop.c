@@ -5,6 +5,7 @@
 #include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
+#include "supervisor/control/rootless_runs.h"
 #include "supervisor/control/slot.h"
 #include "supervisor/control/socket.h"
 #include "supervisor/control/stop_mark.h"
@@ -12,9 +13,11 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 /* After this long a supervisor that was told to kill its run is killed itself. */
 enum { KILL_TIMEOUT_MS = 10000 };
@@ -29,6 +32,18 @@ struct target {
 	int connection;
 	int supervisor;
 };
+
+/* A rootless front is in a user namespace of its own, where this process has no capability. So the
+ * signal is sent under the front's leased uid. */
+static void signal_front(const struct target *target, int number)
+{
+	struct lease_range range = {.first = host_current()->first_id};
+	bool has_its_uid = host_current()->is_rootless &&
+	                   seteuid(lease_id(&range, target->run.slot, LEASE_FRONT)) == 0;
+	pidfd_send_signal(target->supervisor, number, NULL, 0);
+	if (has_its_uid && seteuid(0) < 0)
+		abort();
+}
 
 static int ask(struct target *target, int type, struct error *err)
 {
@@ -45,7 +60,7 @@ static int ask(struct target *target, int type, struct error *err)
 	/* In case somebody has suspended it. */
 	fd_close(&target->supervisor);
 	target->supervisor = pidfd_open(peer.pid, 0);
-	pidfd_send_signal(target->supervisor, SIGCONT, NULL, 0);
+	signal_front(target, SIGCONT);
 	return 0;
 }
 
@@ -58,7 +73,7 @@ static int await_end(struct target *target, int type, struct error *err)
 		bool is_overdue = type == CONTROL_KILL && now_ms >= deadline_ms;
 		int wait_ms = type == CONTROL_KILL ? (int)(deadline_ms - now_ms) : -1;
 		if (is_overdue || fd_wait(target->connection, 0, wait_ms) < 0) {
-			pidfd_send_signal(target->supervisor, SIGKILL, NULL, 0);
+			signal_front(target, SIGKILL);
 			break;
 		}
 		if (!control_outlives_hangup(target->supervisor))
@@ -98,8 +113,9 @@ static int check_not_running(const struct arguments *arguments, const char *stat
 		    json_text(result, "reason", ""));
 		return 0;
 	}
-	say("there is no run %s in %s; `%s` lists the runs", name, state_dir,
-	    show_ps_command(arguments));
+	say("there is no run %s in %s; `%s` lists the runs%s", name, state_dir,
+	    show_ps_command(arguments),
+	    host_current()->is_rootless ? ", and with sudo those of root" : "");
 	return EXIT_REFUSED;
 }
 
@@ -160,14 +176,44 @@ static int end_runs(const struct arguments *arguments, int type)
 	return status;
 }
 
+/* `kill --all` ends the rootless runs that the state directory does not list. `stop --all` is for
+ * routine use, and only tells of them. */
+static int deal_with_unlisted(int type)
+{
+	struct error err;
+	bool is_user = host_current()->is_rootless;
+	int count = type == CONTROL_KILL ? rootless_runs_kill(&err) : rootless_runs_count(&err);
+	if (count < 0)
+		return say_error(&err);
+	const char *whose = is_user ? "yours with another state directory" : "other users";
+	if (count && type == CONTROL_KILL)
+		say("also killed %d rootless run%s of %s", count, count == 1 ? "" : "s", whose);
+	else if (count)
+		say("not stopped: %d rootless run%s of %s; `paddock kill --all` ends those too",
+		    count, count == 1 ? "" : "s", whose);
+	return 0;
+}
+
+static int perform(const struct arguments *arguments, int type)
+{
+	int status = end_runs(arguments, type);
+	if (!options_get(arguments, "all") || arguments->operands.count || arguments->only_of)
+		return status;
+	status |= deal_with_unlisted(type);
+	if (host_current()->is_rootless)
+		say("root's runs are untouched, and so are other users'; `sudo paddock kill --all` "
+		    "ends them all");
+	return status;
+}
+
 static int perform_stop(const struct arguments *arguments)
 {
-	return end_runs(arguments, CONTROL_STOP);
+	return perform(arguments, CONTROL_STOP);
 }
 
 static int perform_kill(const struct arguments *arguments)
 {
-	return end_runs(arguments, CONTROL_KILL);
+	return perform(arguments, CONTROL_KILL);
 }
 
 const struct command command_stop = {

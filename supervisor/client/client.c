@@ -1,6 +1,7 @@
 #include "supervisor/client/client.h"
 
 #include "base/fd.h"
+#include "sandbox/host/host.h"
 #include "supervisor/common/install.h"
 
 #include <poll.h>
@@ -37,7 +38,7 @@ static int spawn(char *program, int channel, pid_t *pid)
 	int failure = posix_spawn_file_actions_adddup2(&actions, channel, MONITOR_CHANNEL);
 	if (!failure)
 		failure = posix_spawn(pid, program, &actions, &attributes,
-		                      (char *[]){"paddock-monitor", NULL},
+		                      (char *[]){"paddock-monitor", host_argument(), NULL},
 		                      (char *[]){variable, NULL});
 	posix_spawn_file_actions_destroy(&actions);
 	return -(errno = failure);
@@ -82,6 +83,11 @@ void client_stop(struct client **client)
 	child_close(&(*client)->monitor);
 	mem_release(&(*client)->failure);
 	mem_release(client);
+}
+
+pid_t client_pid(const struct client *client)
+{
+	return client->monitor.pid;
 }
 
 int client_pidfd(const struct client *client)

@@ -19,6 +19,8 @@ int client_start(struct client **client, struct error *err);
 /* Closes the channel, and waits for the monitor to exit. */
 void client_stop(struct client **client);
 
+pid_t client_pid(const struct client *client);
+
 /* Readable once the monitor has ended. */
 int client_pidfd(const struct client *client);
 

@@ -13,43 +13,15 @@
 
 enum { MAX_NUMBERED = 100000 };
 
-static mode_t folder_mode(const struct delivery *delivery)
+mode_t delivery_folder_mode(const struct delivery *delivery)
 {
 	return delivery->mode | (delivery->mode & 0444) >> 2;
 }
 
-/* Filesystems without owners refuse; the file is still usable. */
-static int give_away(const struct delivery *delivery, int fd)
+int delivery_give_away(const struct delivery *delivery, int fd)
 {
 	return fchown(fd, delivery->owner.uid, delivery->owner.gid) < 0 && errno != EPERM ? -errno
 	                                                                                  : 0;
-}
-
-static int make_parent(const struct delivery *delivery, const char *path)
-{
-	AUTO_FREE char *above = path_parent(path);
-	if (access(path, F_OK) == 0)
-		return 0;
-	if (errno != ENOENT)
-		return -errno;
-	TRY(make_parent(delivery, above));
-	if (mkdir(path, folder_mode(delivery)) < 0)
-		return errno == EEXIST ? 0 : -errno;
-	AUTO_CLOSE int dir = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	return dir < 0 ? -errno : give_away(delivery, dir);
-}
-
-int delivery_prepare(struct delivery *delivery, const char *parent, struct error *err)
-{
-	uint64_t unique;
-	arc4random_buf(&unique, sizeof unique);
-	AUTO_FREE char *inside = mem_format("%s/.", parent);
-	if (make_parent(delivery, parent) < 0 || access(inside, W_OK) < 0 ||
-	    !(delivery->parent = realpath(parent, NULL)))
-		return error_system(err, "cannot write to %s", parent);
-	delivery->staging =
-		mem_format("%s/" DELIVERY_STAGING_PREFIX "%016lx", delivery->parent, unique);
-	return 0;
 }
 
 static int open_staging(struct delivery *delivery)
@@ -69,7 +41,7 @@ static int make_folders(struct delivery *delivery, const char *path)
 {
 	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
 		AUTO_FREE char *folder = mem_strndup(path, (size_t)(slash - path));
-		if (mkdirat(delivery->dir, folder, folder_mode(delivery)) == 0)
+		if (mkdirat(delivery->dir, folder, delivery_folder_mode(delivery)) == 0)
 			list_add(&delivery->folders, folder);
 		else if (errno != EEXIST)
 			return -errno;
@@ -86,7 +58,7 @@ int delivery_create(struct delivery *delivery, const char *path, struct error *e
 	if (open_staging(delivery) < 0 || make_folders(delivery, path) < 0 ||
 	    (fd = openat(delivery->dir, path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC,
 	                 delivery->mode)) < 0 ||
-	    give_away(delivery, fd) < 0)
+	    delivery_give_away(delivery, fd) < 0)
 		return error_system(err, "cannot write a file in %s", delivery->parent);
 	return fd_take(&fd);
 }
@@ -96,11 +68,11 @@ static int seal(const struct delivery *delivery)
 	for (size_t i = 0; i < delivery->folders.count; i++) {
 		AUTO_CLOSE int dir =
 			open_beneath(delivery, delivery->folders.items[i], O_RDONLY | O_DIRECTORY);
-		if (dir < 0 || give_away(delivery, dir) < 0 || fsync(dir) < 0)
+		if (dir < 0 || delivery_give_away(delivery, dir) < 0 || fsync(dir) < 0)
 			return -errno;
 	}
-	if ((fchmod(delivery->dir, folder_mode(delivery)) < 0 && errno != EPERM) ||
-	    give_away(delivery, delivery->dir) < 0 || fsync(delivery->dir) < 0)
+	if ((fchmod(delivery->dir, delivery_folder_mode(delivery)) < 0 && errno != EPERM) ||
+	    delivery_give_away(delivery, delivery->dir) < 0 || fsync(delivery->dir) < 0)
 		return -errno;
 	return 0;
 }

@@ -36,3 +36,9 @@ int delivery_commit(struct delivery *delivery, char **path, struct error *err);
 /* Removes whatever has not been committed, and frees the delivery. */
 void delivery_close(struct delivery *delivery);
 void delivery_free(struct delivery *delivery);
+
+/* The mode of the delivery's folders. */
+mode_t delivery_folder_mode(const struct delivery *delivery);
+
+/* Gives a file the delivery's owner. A filesystem without owners refuses, which is no failure. */
+int delivery_give_away(const struct delivery *delivery, int fd);

@@ -40,8 +40,10 @@ void exchange_request(struct pack *pack, struct monitor_request *request)
 void exchange_reservation(struct pack *pack, struct reservation *reservation)
 {
 	PACK(pack, reservation->first_id);
-	pack_text(pack, &reservation->cgroup_name);
-	pack_text(pack, &reservation->cgroup_parent);
+	PACK(pack, reservation->payload_id);
+	pack_text(pack, &reservation->cgroup.name);
+	pack_text(pack, &reservation->cgroup.parent);
+	pack_text(pack, &reservation->cgroup.waived);
 }
 
 static void exchange_delivery(struct pack *pack, struct delivery *delivery)

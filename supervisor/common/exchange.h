@@ -5,6 +5,7 @@
 #include "protocol/collector.h"
 #include "protocol/gate.h"
 #include "protocol/monitor.h"
+#include "sandbox/host/cgroup/cgroup.h"
 #include "supervisor/common/caller_file.h"
 #include "supervisor/common/delivery.h"
 #include "supervisor/common/host_command.h"
@@ -13,8 +14,9 @@
 struct reservation {
 	/* The id of each enum lease_role is this one plus the role. */
 	uid_t first_id;
-	/* The parent may be NULL. */
-	char *cgroup_name, *cgroup_parent;
+	/* The lease's, or CREDENTIALS_ROOTLESS_USER. The collector has it too. */
+	uid_t payload_id;
+	struct cgroup_request cgroup;
 };
 
 /* The profile's commands that run on the host during a run: approval.command, and then the key

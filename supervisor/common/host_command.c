@@ -16,10 +16,12 @@ static _Noreturn void become(const struct host_command *command, const int strea
 	sigset_t none;
 	sigemptyset(&none);
 	environ = command->environment.items;
-	if (setpgid(0, 0) == 0 && setgroups(command->group_count, command->groups) == 0 &&
-	    setgid(command->gid) == 0 && setuid(command->uid) == 0 &&
-	    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent &&
-	    fd_arrange(streams, 3) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+	bool has_ids =
+		command->keeps_ids || (setgroups(command->group_count, command->groups) == 0 &&
+	                               setgid(command->gid) == 0 && setuid(command->uid) == 0);
+	if (has_ids && setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 &&
+	    getppid() == parent && fd_arrange(streams, 3) == 0 &&
+	    sigprocmask(SIG_SETMASK, &none, NULL) == 0)
 		execvp(command->words.items[0], command->words.items);
 	dprintf(STDERR_FILENO, "paddock: cannot run %s: %s\n", command->words.items[0],
 	        strerror(errno));
@@ -60,6 +62,7 @@ void host_command_pack(struct pack *pack, struct host_command *command)
 {
 	pack_list(pack, &command->words);
 	pack_list(pack, &command->environment);
+	pack_flag(pack, &command->keeps_ids);
 	PACK(pack, command->uid);
 	PACK(pack, command->gid);
 	PACK_LENGTH(pack, command->groups, command->group_count);

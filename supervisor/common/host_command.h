@@ -10,6 +10,8 @@ struct host_command {
 	/* Empty if there is no such command. */
 	struct list words;
 	struct list environment;
+	/* It has its parent's ids, and not those below. */
+	bool keeps_ids;
 	uid_t uid;
 	gid_t gid;
 	gid_t *groups;

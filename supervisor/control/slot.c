@@ -1,6 +1,8 @@
 #include "supervisor/control/slot.h"
 
+#include "base/credentials.h"
 #include "base/file.h"
+#include "supervisor/control/delegation.h"
 #include "supervisor/record/record.h"
 #include "supervisor/record/result.h"
 
@@ -87,10 +89,15 @@ int slot_assign(struct slot *slot, struct client *monitor, const struct slot_hol
 	                                     "started", "ended",          "reason",  "exit_code",
 	                                     "attempt", RESULT_SUBMITTER, NULL};
 	AUTO_FREE char *name = mem_format("paddock-%u", slot->lease.slot);
-	const char *parent =
-		holder->cgroup_parent ? holder->cgroup_parent : host_current()->cgroup_parent;
+	AUTO_DELEGATION struct delegation delegation = {0};
+	TRY(delegation_find(holder->cgroup_parent, holder->waivable, &delegation, err));
+	TRY(delegation_enter(&delegation, holder->waivable, client_pid(monitor), err));
+	slot->has_waived = delegation.waived;
 	struct reservation reservation = {
-		.first_id = slot_id(slot, 0), .cgroup_name = name, .cgroup_parent = (char *)parent};
+		.first_id = slot_id(slot, 0),
+		.payload_id = holder->lends_uid ? CREDENTIALS_ROOTLESS_USER
+	                                        : slot_id(slot, LEASE_PAYLOAD),
+		.cgroup = {.name = name, .parent = delegation.parent, .waived = delegation.waived}};
 	AUTO_LIST struct list cgroups = {0};
 	AUTO_FREE char *borrowed = NULL;
 	TRY(client_reserve(monitor, &reservation, &cgroups, &borrowed, err));

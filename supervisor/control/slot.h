@@ -11,6 +11,8 @@
 struct slot {
 	struct lease lease;
 	struct lease_range range;
+	/* The run does without the controller that its holder could waive. */
+	bool has_waived;
 };
 
 /* Takes the first free slot, and clears what its last holder left. */
@@ -22,9 +24,12 @@ struct slot_holder {
 	const char *state_dir;
 	/* The name of its record. */
 	const char *name;
-	/* These may be NULL. `result` lets `paddock ps` list a run that has no record yet. */
-	const char *cgroup_parent;
+	/* These may be NULL. `waivable` is the profile's "waive". `result` lets `paddock ps` list a
+	 * run that has no record yet. */
+	const char *cgroup_parent, *waivable;
 	const cJSON *result;
+	/* The payload has the uid of a rootless user, and not the lease's. */
+	bool lends_uid;
 };
 
 /* Has the monitor choose the cgroups, and writes down all that a sweep would need to know. */

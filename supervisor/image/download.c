@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "sandbox/host/host.h"
 #include "supervisor/caller/caller.h"
+#include "supervisor/caller/mode.h"
 #include "supervisor/image/manifest.h"
 #include "supervisor/image/name.h"
 #include "supervisor/image/step.h"
@@ -131,6 +132,7 @@ static int look_at_size(void *owner, struct error *err)
 	return 0;
 }
 
+/* skopeo writes there by its group, so that a rootless user can delete what a kill leaves. */
 static int make_folders(const struct store *store, struct error *err)
 {
 	static const char *const folders[] = {DOWNLOAD_FOLDER, DOWNLOAD_LAYOUT,
@@ -140,9 +142,10 @@ static int make_folders(const struct store *store, struct error *err)
 	if (file_remove_tree(store->dir, DOWNLOAD_FOLDER) < 0)
 		return error_system(err, "cannot empty %s/" DOWNLOAD_FOLDER, store->path);
 	for (size_t i = 0; i < COUNT_OF(folders); i++) {
-		if (mkdirat(store->dir, folders[i], 0700) < 0)
+		if (mkdirat(store->dir, folders[i], 0700) < 0 ||
+		    fchmodat(store->dir, folders[i], 0770, 0) < 0)
 			return error_system(err, "cannot make %s/%s", store->path, folders[i]);
-		if (fchownat(store->dir, folders[i], fetcher, fetcher, 0) < 0)
+		if (fchownat(store->dir, folders[i], 0, fetcher, 0) < 0)
 			return error_system(
 				err, "cannot give a folder to uid %u, which images need", fetcher);
 	}
@@ -178,7 +181,10 @@ static void add_login_places(cJSON *settings)
 	}
 	if (runtime && *runtime == '/')
 		list_format(&folders, "%s/containers", runtime);
-	list_add(&folders, "/run/containers/0");
+	if (host_current()->is_rootless)
+		list_format(&folders, "/run/user/%u/containers", mode_user());
+	else
+		list_add(&folders, "/run/containers/0");
 	json_set(settings, "homes", json_new_strings(&homes));
 	json_set(settings, "login_folders", json_new_strings(&folders));
 }
@@ -223,5 +229,10 @@ int download_image(const struct download *download, struct error *err)
 	                    .look = look_at_size,
 	                    .owner = &gauge};
 	int result = step_run(&step, download->progress, err);
-	return result == -ECHILD ? explain(step.errors, err) : result;
+	if (result == -ECHILD)
+		result = explain(step.errors, err);
+	if (result == -ENOSPC && json_get(settings, "path") && host_current()->is_rootless)
+		error_append(err, "without root an archive is unpacked in memory, so unpack a "
+		                  "large one yourself, and name the folder with oci:");
+	return result;
 }

@@ -28,7 +28,7 @@ static _Noreturn void become_importer(const struct step *step, const char *progr
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent &&
 	    setsid() >= 0 && fd_arrange(fds, count) == 0) {
 		channel = HELPER_CHANNEL;
-		execve(program, (char *[]){PROGRAM, NULL},
+		execve(program, (char *[]){PROGRAM, host_argument(), NULL},
 		       step->needs_variables ? environ : (char *[]){NULL});
 	}
 	error_fill(&err, 0, "cannot run %s", program);

@@ -4,10 +4,12 @@
 #include "base/child.h"
 #include "base/credentials.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "protocol/importer.h"
 #include "sandbox/container/mount.h"
 #include "sandbox/container/userns.h"
 #include "sandbox/host/host.h"
+#include "sandbox/readable.h"
 #include "supervisor/builtin/builtin.h"
 #include "supervisor/importer/fetch_home.h"
 #include "supervisor/importer/importer.h"
@@ -15,19 +17,43 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #define WORK FETCH_HOME "/work"
+#define TEMPORARY FETCH_HOME "/temporary"
+
+/* `docker save` writes a file that only its owner can read. */
+static int clone_readable_copy(const char *path, const char *folder, struct error *err)
+{
+	AUTO_FREE char *copy = path_join(folder, "source");
+	struct child cp = CHILD_NONE;
+	char *words[] = {"cp", "-RT", "--reflink=auto", "--no-preserve=mode", "--", (char *)path,
+	                 copy, NULL};
+	if ((errno = posix_spawnp(&cp.pid, "cp", NULL, NULL, words, environ)))
+		return error_system(err, "cannot run cp");
+	if (child_reap(&cp) != 0)
+		return error_set(err, ECHILD, "cannot copy %s for skopeo", path);
+	int mount = mount_clone(AT_FDCWD, copy, 0);
+	return mount < 0 ? error_system(err, "cannot open %s", copy) : mount;
+}
 
 /* Where its filesystem can map owners, skopeo reads a local image as its owner does. */
-static int clone_source(const char *path, uid_t fetcher, struct error *err)
+static int clone_source(const char *path, const char *folder, uid_t fetcher, struct error *err)
 {
 	struct stat status;
+	bool maps_owners = host_current()->maps_owners;
+	AUTO_FREE char *private =
+		maps_owners ? NULL : readable_find_private(path, &(struct list){0}, &(bool){0});
+	if (private)
+		return clone_readable_copy(path, folder, err);
 	AUTO_CLOSE int mount = mount_clone(AT_FDCWD, path, 0);
 	if (mount < 0 || fstat(mount, &status) < 0)
 		return error_system(err, "cannot open %s", path);
+	if (!maps_owners)
+		return fd_take(&mount);
 	AUTO_CLOSE int maps = userns_for_mount(status.st_uid, status.st_gid, fetcher, err);
 	TRY(maps);
 	mount_map_owners(mount, maps);
@@ -63,17 +89,28 @@ static int attach_source(int source, const char *path)
 	return attach(source, path);
 }
 
+/* skopeo makes folders of its own there. A rootless user could not delete those after a kill, so
+ * they are kept in memory. */
+static int open_temporary(const char *folder, uid_t fetcher)
+{
+	AUTO_FREE char *options = mem_format("mode=700,uid=%u,gid=%u", fetcher, fetcher);
+	return host_current()->is_rootless ? mount_create("tmpfs", options, MOUNT_PLAIN)
+	                                   : mount_clone_writable(AT_FDCWD, folder);
+}
+
 static int make_view(const cJSON *settings, uid_t fetcher, struct list *environment,
                      struct error *err)
 {
 	const char *path = json_text(settings, "path", NULL);
 	AUTO_CLOSE int source = -1;
 	if (path)
-		TRY(source = clone_source(path, fetcher, err));
+		TRY(source = clone_source(path, json_text(settings, "folder", ""), fetcher, err));
 	AUTO_FREE char *options = mem_format("mode=755,size=64m,uid=%u,gid=%u", fetcher, fetcher);
 	AUTO_CLOSE int home = mount_create("tmpfs", options, MOUNT_PLAIN);
 	AUTO_CLOSE int work = mount_clone_writable(AT_FDCWD, json_text(settings, "folder", ""));
-	if (home < 0 || work < 0 || mkdirat(home, "work", 0) < 0)
+	AUTO_CLOSE int temporary = open_temporary(json_text(settings, "folder", ""), fetcher);
+	if (home < 0 || work < 0 || temporary < 0 || mkdirat(home, "work", 0) < 0 ||
+	    mkdirat(home, "temporary", 0) < 0)
 		return error_system(err, "cannot make skopeo's folders");
 	TRY(fetch_home_fill(settings, home, fetcher, environment, err));
 	if (unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC) < 0)
@@ -82,7 +119,8 @@ static int make_view(const cJSON *settings, uid_t fetcher, struct list *environm
 	                               .propagation = MS_PRIVATE};
 	if (mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &read_only, sizeof read_only) < 0 ||
 	    attach(home, FETCH_HOME) < 0 || attach(work, WORK) < 0 ||
-	    (path && attach_source(source, path) < 0) || chdir(WORK) < 0)
+	    attach(temporary, TEMPORARY) < 0 || (path && attach_source(source, path) < 0) ||
+	    chdir(WORK) < 0)
 		return error_system(err, "cannot make skopeo's mounts");
 	return 0;
 }
@@ -117,7 +155,7 @@ static int become_skopeo(const cJSON *settings, uid_t fetcher, const struct list
 		return error_set(err, EPIPE, "the supervisor is gone");
 	TRY(load_payload_filter(err));
 	environ = environment->items;
-	execlp("skopeo", "skopeo", "--tmpdir", WORK, "copy", "--quiet", "--preserve-digests",
+	execlp("skopeo", "skopeo", "--tmpdir", TEMPORARY, "copy", "--quiet", "--preserve-digests",
 	       "--remove-signatures", "--retry-times", "2", json_text(settings, "source", ""),
 	       "oci:" WORK "/" IMPORTER_LAYOUT, NULL);
 	error_fill(err, 0, "cannot run skopeo, which fetches images");

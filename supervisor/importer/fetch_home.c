@@ -46,8 +46,9 @@ static int copy(const struct filling *filling, const char *from, const char *to,
 	AUTO_BUFFER struct buffer content = {0};
 	AUTO_LIST struct list names = {0};
 	AUTO_FREE char *folder = path_parent(to);
-	if (stat(from, &status) < 0)
-		return errno == ENOENT || errno == ENOTDIR
+	/* A rootless user does without what only root can read. */
+	if (stat(from, &status) < 0 || access(from, R_OK) < 0)
+		return errno == ENOENT || errno == ENOTDIR || errno == EACCES
 		               ? 0
 		               : error_system(err, "cannot read %s", from);
 	if (S_ISREG(status.st_mode) && !file_exists(filling->home, to) &&

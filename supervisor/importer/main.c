@@ -1,5 +1,5 @@
 /* To unpack, the importer must give files their owners. So it becomes uid 0 of a user namespace
- * that has only the ids of the image store, which are nobody's on the host. It can then name no
+ * that has only the ids of the image store: nobody's, or a rootless user's own. It can then name no
  * file but through its layers, each of which is a detached mount that ".." does not lead out of. */
 #include "base/fd.h"
 #include "base/units.h"
@@ -59,7 +59,7 @@ static int keep_only_file_capabilities(void)
 static int confine(struct error *err)
 {
 	const struct host *host = host_current();
-	AUTO_FREE char *map = mem_format("0 %u %u", host->first_image_id, IMAGE_IDS);
+	AUTO_FREE char *map = mem_format("0 %u %u", host->first_image_id, host->image_ids);
 	AUTO_CLOSE int users = userns_make(map, map, err);
 	TRY(users);
 	if (chroot(host->empty_dir) < 0 || chdir("/") < 0 || setgroups(0, NULL) < 0 ||
@@ -87,8 +87,11 @@ static int perform(struct message *done, struct error *err)
 	                                   : adapt_to_user(settings, &layers, err);
 }
 
-int main(void)
+/* A rootless importer is given its runtime folder. */
+int main(int argc, char **argv)
 {
+	if (argc > 1)
+		host_become_rootless(argv[1], NULL);
 	struct error err;
 	struct message done = {IMPORTER_DONE};
 	if (perform(&done, &err) < 0)

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -30,7 +31,7 @@ struct attributes attributes_new(mode_t mode)
 
 uid_t writer_stored_id(uint64_t id)
 {
-	return id < IMAGE_IDS ? (uid_t)id : IMAGE_IDS - 1;
+	return (uid_t)MIN(id, host_current()->image_ids - 1);
 }
 
 static int set_time(int dir, const char *name, struct timespec modified)
@@ -39,10 +40,12 @@ static int set_time(int dir, const char *name, struct timespec modified)
 		utimensat(dir, name, (struct timespec[]){modified, modified}, AT_SYMLINK_NOFOLLOW));
 }
 
-/* Only a folder keeps its setuid and setgid bits. */
+/* Only a folder keeps its setuid and setgid bits. A user must be able to delete the store. */
 static int set_attributes(int dir, const char *name, const struct attributes *attributes)
 {
 	mode_t mode = attributes->mode & (S_ISDIR(attributes->mode) ? 07777 : 01777);
+	if (S_ISDIR(attributes->mode) && host_current()->is_rootless)
+		mode |= S_IRWXU;
 	TRY(checked(fchownat(dir, name, writer_stored_id(attributes->uid),
 	                     writer_stored_id(attributes->gid), AT_SYMLINK_NOFOLLOW)));
 	if (!S_ISLNK(attributes->mode))

@@ -108,10 +108,11 @@ int serve_start_helper(struct monitor *monitor, struct call *call, struct error 
 	TRY(message_pair(pair, err));
 	AUTO_CLOSE int theirs = pair[1];
 	struct child child = {.pidfd = -1, .channel = pair[0]};
+	uid_t id = helper.role == LEASE_PAYLOAD ? monitor->grant.payload_id
+	                                        : monitor->first_id + helper.role;
 	if ((child.pid = cgroup_fork(&cgroup_fds, 0, &child.pidfd)) == 0) {
 		if (cgroup_enter(&cgroup_fds, err) == 0)
-			become_helper(helper, monitor->first_id + helper.role, program, request,
-			              &theirs, err);
+			become_helper(helper, id, program, request, &theirs, err);
 		message_fail(theirs, err);
 	}
 	exchange_child(&call->reply, &child);

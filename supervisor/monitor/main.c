@@ -45,8 +45,11 @@ static bool serve_one(struct monitor *monitor)
 	return pack_send(MONITOR_CHANNEL, &call.reply) == 0;
 }
 
-int main(void)
+/* A rootless monitor is given its runtime folder. */
+int main(int argc, char **argv)
 {
+	if (argc > 1)
+		host_become_rootless(argv[1], NULL);
 	struct monitor monitor = {
 		.phase = MONITOR_NEW,
 		.grant = {.cgroup = &monitor.cgroup, .init_program = -1, .downloads = -1},

@@ -112,8 +112,9 @@ void requests_free(struct call *call)
 	mem_release(&call->request.text);
 	list_free(&call->request.words);
 	list_free(&call->request.variables);
-	mem_release(&call->reservation.cgroup_name);
-	mem_release(&call->reservation.cgroup_parent);
+	mem_release(&call->reservation.cgroup.name);
+	mem_release(&call->reservation.cgroup.parent);
+	mem_release(&call->reservation.cgroup.waived);
 	sandbox_spec_free(&call->spec);
 	run_spec_free(&call->run);
 	for (size_t i = 0; i < call->reply.fd_count; i++)

@@ -26,10 +26,9 @@ int serve_reserve(struct monitor *monitor, struct call *call, struct error *err)
 {
 	const struct reservation *reservation = &call->reservation;
 	monitor->first_id = reservation->first_id;
-	monitor->grant.payload_id = reservation->first_id + LEASE_PAYLOAD;
+	monitor->grant.payload_id = reservation->payload_id;
 	monitor->grant.init_id = reservation->first_id + LEASE_INIT;
-	TRY(cgroup_choose(&monitor->cgroup, reservation->cgroup_parent, reservation->cgroup_name,
-	                  err));
+	TRY(cgroup_choose(&monitor->cgroup, &reservation->cgroup, err));
 	pack_list(&call->reply, &monitor->cgroup.directories);
 	pack_text(&call->reply, &monitor->cgroup.borrowed);
 	monitor->phase = MONITOR_RESERVED;

@@ -1,5 +1,6 @@
 #include "supervisor/plan/describe.h"
 
+#include "supervisor/caller/mode.h"
 #include "supervisor/profile/variables.h"
 
 #include <string.h>
@@ -82,6 +83,8 @@ cJSON *plan_describe(const struct plan *plan, const struct profile_settings *set
 	json_set_text(shown, "workdir", sandbox->workdir);
 	json_set(shown, "limits", cJSON_Duplicate(settings->limits.json, true));
 	json_set_text(shown, "seccomp", settings->seccomp);
+	json_set_text(shown, "mode", mode_name());
+	json_set_text(shown, "payload_uid", plan->lends_uid ? "caller" : "leased");
 	json_set_text(shown, "isolation", plan->machine.is_on ? "vm" : "container");
 	if (plan->machine.is_on)
 		json_set(shown, "vm", describe_machine(plan));

@@ -4,7 +4,9 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "protocol/relay.h"
+#include "sandbox/host/host.h"
 #include "sandbox/program.h"
+#include "supervisor/caller/mode.h"
 #include "supervisor/plan/plan.h"
 #include "supervisor/plan/private.h"
 #include "supervisor/workload/display.h"
@@ -19,6 +21,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define KERNEL_DIR "/var/lib/paddock-vm"
 #define QEMU "qemu-system-x86_64"
 #define QEMU_FOLDERS "/usr/local/bin:/usr/bin"
 
@@ -41,12 +44,17 @@ enum {
 	BOOT_MS = 120000,
 };
 
-/* `paddock check` may lack the right to open the device, which a run has. */
 static int check_kvm(struct error *err)
 {
 	AUTO_CLOSE int kvm = open("/dev/kvm", O_RDWR | O_CLOEXEC);
+	/* The plan of `paddock check` may be for a run that root will start. */
 	if (kvm < 0 ? errno == EACCES && geteuid() != 0 : ioctl(kvm, KVM_GET_API_VERSION, 0) > 0)
 		return 0;
+	if (errno == EACCES && host_current()->is_rootless)
+		return error_set(
+			err, EACCES,
+			"--isolation vm needs KVM, and you may not open /dev/kvm; run `sudo "
+			"usermod -aG kvm \"$USER\"`, and log in again; " MACHINE_NO_KVM);
 	error_fill(err, 0, "--isolation vm needs KVM, and /dev/kvm does not work");
 	return error_remedy(err,
 	                    "turn on virtualization in the firmware, or nested virtualization for "
@@ -75,10 +83,17 @@ static int find_qemu(struct machine *machine, const char *named, const char *sta
 	               : 0;
 }
 
+char *machine_kernel_dir(void)
+{
+	AUTO_FREE char *own = mode_user_folder("XDG_DATA_HOME", ".local/share", "paddock-vm");
+	return host_current()->is_rootless && access(own, F_OK) == 0 ? mem_take(&own)
+	                                                             : mem_strdup(KERNEL_DIR);
+}
+
 static int find_kernel(struct machine *machine, const char *named, struct error *err)
 {
 	struct stat status;
-	const char *path = named ? named : MACHINE_KERNEL_DIR;
+	AUTO_FREE char *path = named ? mem_strdup(named) : machine_kernel_dir();
 	if (named && stat(named, &status) < 0)
 		return error_system(err, "cannot find the kernel %s", named);
 	if (named && !S_ISDIR(status.st_mode)) {

@@ -8,9 +8,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Where paddock-prepare-kernel puts a kernel unless it is told otherwise. */
-#define MACHINE_KERNEL_DIR "/var/lib/paddock-vm"
-
 /* The remedies for a host that has not been set up, and for one that has no KVM. */
 #define MACHINE_NOT_INSTALLED "run `install.sh --vm`, or install the package paddock-vm"
 #define MACHINE_NO_KVM "--vm-emulate runs it in software instead, many times slower"
@@ -37,6 +34,10 @@ struct machine {
 /* With a machine, this also raises the plan's `host_limits` and `start_ms`. */
 int machine_plan(struct plan *plan, const struct profile_settings *settings, const char *state_dir,
                  struct error *err);
+
+/* Where paddock-prepare-kernel puts a kernel unless it is told otherwise: in a user's own folder if
+ * that has one, and else in root's. */
+char *machine_kernel_dir(void);
 
 /* Whether the host keeps this place, and shares it with the guest. The guest makes the others. */
 bool machine_shares_place(enum scratch_place place);

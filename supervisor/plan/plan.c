@@ -9,6 +9,7 @@
 #include "supervisor/plan/api_keys.h"
 #include "supervisor/plan/image.h"
 #include "supervisor/plan/mounts.h"
+#include "supervisor/plan/rootless.h"
 #include "supervisor/plan/system.h"
 #include "supervisor/profile/variables.h"
 #include "supervisor/workload/agent.h"
@@ -225,6 +226,8 @@ int plan_make(struct plan *plan, const struct profile_settings *settings,
 	TRY(plan_network(plan, settings, apis, context->learns, err));
 	plan->host_limits = plan->sandbox.limits;
 	TRY(machine_plan(plan, settings, context->state_dir, err));
+	if (!context->is_task)
+		rootless_plan(plan, settings);
 	if (context->secrets)
 		secrets_add_files(context->secrets, &plan->sandbox.root);
 	plan_environment(plan, settings, context);

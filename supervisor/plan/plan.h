@@ -22,6 +22,8 @@ struct plan {
 	/* The limits of the sandbox's cgroup, and how long it may take to start. */
 	struct resource_limits host_limits;
 	uint64_t start_ms;
+	/* The payload has the uid of the user who runs a rootless Paddock, and not a leased one. */
+	bool lends_uid;
 	/* The limit of each place, or 0 if the sandbox lacks it. */
 	uint64_t scratch_sizes[SCRATCH_PLACES];
 	/* The --root tree and the image, each of which may be NULL. */

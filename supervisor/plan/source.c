@@ -1,9 +1,12 @@
 #include "supervisor/plan/source.h"
 
+#include "base/credentials.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "sandbox/host/host.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 int source_open(const char *path, struct source *source, struct error *err)
 {
@@ -34,8 +37,15 @@ struct root_step *source_add(struct root *root, struct source *source, const cha
 	return step;
 }
 
+/* In a user's namespace, uid 0 is that user, and the machine's root has no id but nobody's. */
+static bool is_roots(const struct stat *status)
+{
+	return status->st_uid ==
+	       (getuid() == 0 && host_current()->is_rootless ? CREDENTIALS_NOBODY : 0);
+}
+
 void source_add_system(struct root *root, struct source *source, const char *target)
 {
 	source_add(root, source, target)->is_owned =
-		source->status.st_uid != 0 || !file_is_public(source->status.st_mode);
+		!is_roots(&source->status) || !file_is_public(source->status.st_mode);
 }

@@ -25,6 +25,7 @@ static const char blank[] =
 	"\"payload\":{\"exit_code\":null,\"signal\":null},\"validation\":\"none\","
 	"\"out_dir\":\"\",\"debug_dir\":\"\",\"summary\":{},\"browser_sandbox\":\"none\","
 	"\"usage\":{\"cpu_ms\":0,\"memory_peak\":0,\"pids_peak\":0},\"limits_hit\":[],"
+	"\"waived\":[],"
 	"\"network\":{\"allowed\":[],\"blocked\":[],\"unreachable\":[],\"published\":[]},"
 	"\"api\":{\"turns\":0,\"input_tokens\":0,\"output_tokens\":0,\"usd\":0,"
 	"\"estimated\":{\"input_tokens\":0,\"output_tokens\":0,\"usd\":0}},"

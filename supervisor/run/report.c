@@ -32,6 +32,17 @@ void report_notes(const struct run_context *context)
 	}
 }
 
+void report_mode(const struct run_context *context, bool has_waived)
+{
+	cJSON *result = sink_result(context->sink);
+	const char *limit = context->settings->waive;
+	json_set_text(result, "payload_uid", context->plan->lends_uid ? "caller" : "leased");
+	if (!has_waived)
+		return;
+	cJSON_AddItemToArray(json_get(result, "waived"), json_new_text(limit));
+	sink_remark(context->sink, "the %s limit was waived, and not applied", limit);
+}
+
 char *report_describe_done(const struct run_context *context)
 {
 	const char *folder = json_text(sink_result(context->sink), "out_dir", "");

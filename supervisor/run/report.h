@@ -7,6 +7,9 @@
 /* Prints the notes that have gathered, before the payload starts. */
 void report_notes(const struct run_context *context);
 
+/* Puts into the result with which uid the payload runs, and the limit that it does without. */
+void report_mode(const struct run_context *context, bool has_waived);
+
 /* The detail of a job that is done already. It says what was not compared with the earlier attempt.
  */
 char *report_describe_done(const struct run_context *context);

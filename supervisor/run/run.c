@@ -9,6 +9,7 @@
 #include "supervisor/browser/login.h"
 #include "supervisor/caller/caller.h"
 #include "supervisor/caller/detach.h"
+#include "supervisor/caller/mode.h"
 #include "supervisor/caller/notify.h"
 #include "supervisor/caller/say.h"
 #include "supervisor/caller/user_command.h"
@@ -341,13 +342,16 @@ static int reserve(struct run *run, struct error *err)
 	struct slot_holder holder = {.state_dir = context->state_dir,
 	                             .name = path_name(run->record.path),
 	                             .cgroup_parent = context->options->cgroup_parent,
-	                             .result = run->result};
+	                             .waivable = run->settings.waive,
+	                             .result = run->result,
+	                             .lends_uid = run->plan.lends_uid};
 	TRY(slot_take(&run->slot, err));
 	/* No other record is read from here on. */
 	parser_stop();
 	/* The run listens before it is listed, so whoever finds it can stop it. */
 	TRY(server_listen(run->server, run->slot.lease.slot, err));
 	TRY(slot_assign(&run->slot, context->monitor, &holder, err));
+	report_mode(context, run->slot.has_waived);
 	TRY(stop_triggers_watch(run->triggers, run->spec.stop_files, err));
 	TRY(network_publish(run->network, err));
 	timings_mark(&run->timings, TIMING_PLAN);
@@ -632,6 +636,7 @@ static void open_run(struct run *run, const struct run_options *options)
 		.log = LOG_FILES_NONE,
 	};
 	run->result = result_new(run->id, options->profile_name);
+	json_set_text(run->result, "mode", mode_name());
 	if (options->submitter) {
 		run->spec.submitter = options->submitter->uid;
 		json_set_count(run->result, RESULT_SUBMITTER, options->submitter->uid);

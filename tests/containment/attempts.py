@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from containment import archives, transfers
-from harness import BUILD, REPO, SLOTS, children_of, monitor_of, read_quietly, wait_until
+from harness import BUILD, REPO, children_of, monitor_of, read_quietly, wait_until
 from terminal import Terminal
 
 INTRUDER = ("--mount", f"{BUILD}/intruder:/intruder", "-w", "/")
@@ -259,7 +259,7 @@ def use_a_control_socket(paddock):
     with another_run(paddock) as (running, _, _):
         [path] = [
             path
-            for path in SLOTS.glob("*.sock")
+            for path in paddock.slots.glob("*.sock")
             if json.loads(path.with_suffix("").read_text())["pid"] == running.process.pid
         ]
         return intrude(paddock, "connects", path)

@@ -7,6 +7,7 @@ from containment.removals import REMOVALS
 from harness import REPO
 
 
+@pytest.mark.also_rootless
 @pytest.mark.parametrize("name", ATTEMPTS)
 def test_the_payload_cannot(paddock, name):
     _, escapes = ATTEMPTS[name]

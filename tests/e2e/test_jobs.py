@@ -92,6 +92,7 @@ WIDER = [
     *({key: "never"} for key in ["image", "pull", "user"]),
     *({key: ["other"]} for key in ["images", "entrypoint"]),
     {"isolation": "container"},
+    {"waive": "cpu"},
     {"vm": {"qemu": "/bin/sh"}},
     *({"limits": {key: "1000g"}} for key in SIZES),
     *({"limits": {key: 4000}} for key in ["cpus", "pids", "time", "grace"]),

@@ -15,7 +15,7 @@
 WRAPPED(boot_open_port);
 WRAPPED(cgroup_fork);
 WRAPPED(userns_write_maps);
-WRAPPED(credentials_drop_to_group);
+WRAPPED(credentials_drop_to);
 WRAPPED(landlock_confine);
 WRAPPED(filter_load);
 WRAPPED(payload_run);
@@ -39,9 +39,9 @@ int __wrap_userns_write_maps(pid_t pid, const char *uids, const char *gids, stru
 	return 0;
 }
 
-int __wrap_credentials_drop_to_group(uid_t id, gid_t gid, struct error *err)
+int __wrap_credentials_drop_to(struct identity identity, struct error *err)
 {
-	(void)id, (void)gid;
+	(void)identity;
 	return setresuid(0, 0, 0) < 0 ? error_system(err, "cannot become root") : 0;
 }
 

@@ -46,7 +46,7 @@ static int create_sandbox(struct guest *guest, struct error *err)
 	AUTO_LIST struct list notes = {0};
 	TRY(boot_finish(&guest->setup, err));
 	commands->is_gated = guest->setup.network == NETWORK_GATED;
-	TRY(cgroup_choose(&guest->cgroup, NULL, "paddock", err));
+	TRY(cgroup_choose(&guest->cgroup, &(struct cgroup_request){.name = "paddock"}, err));
 	TRY(cgroup_create(&guest->cgroup, &spec->limits, err));
 	TRY(container_backend.create(spec, &guest->grant, &commands->sandbox, &notes, err));
 	return usage_watch(&commands->usage, spec, commands->sandbox, err);

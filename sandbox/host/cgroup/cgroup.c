@@ -4,6 +4,7 @@
 #include "sandbox/host/cgroup/control.h"
 #include "sandbox/host/cgroup/version.h"
 
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,21 +14,22 @@ enum { REMOVAL_TIMEOUT_MS = 5000, FREEZING_TIMEOUT_MS = 200 };
 /* What a payload can make the helpers use. Their own bounds on memory come first. */
 static const struct resource_limits helper_limits = {.memory = 512 * MIB, .pids = 256, .cpus = 1};
 
-int cgroup_choose(struct cgroup *cgroup, const char *parent, const char *name, struct error *err)
+int cgroup_choose(struct cgroup *cgroup, const struct cgroup_request *request, struct error *err)
 {
 	AUTO_HIERARCHIES struct hierarchies found = {0};
 	TRY(hierarchy_read(&found, err));
-	cgroup->version = 2;
-	for (enum cgroup_tree tree = 0; tree <= CGROUP_PIDS; tree++)
-		if (found.tree[tree].own)
-			cgroup->version = 1;
+	cgroup->version = hierarchy_version(&found);
+	cgroup->waived = CGROUP_TREES;
+	for (enum cgroup_tree tree = CGROUP_CPU; request->waived && tree <= CGROUP_PIDS; tree++)
+		if (strcmp(request->waived, hierarchy_names[tree]) == 0)
+			cgroup->waived = tree;
 	if (cgroup->version == 1)
-		return v1_choose(cgroup, &found, parent, name, err);
+		return v1_choose(cgroup, &found, request->parent, request->name, err);
 	if (!found.tree[CGROUP_UNIFIED].own)
 		return error_set(err, ENOTSUP,
 		                 "no cgroup filesystem is mounted, so no limit can be set; mount "
 		                 "cgroup2 on /sys/fs/cgroup");
-	return v2_choose(cgroup, &found, parent, name, err);
+	return v2_choose(cgroup, &found, request->parent, request->name, err);
 }
 
 static int make_directories(const struct list *directories, size_t from, size_t to,
@@ -47,7 +49,10 @@ static int limit_group(int version, const struct cgroup_group *group, struct res
 {
 	/* The kernel rounds down as well, and the value must read back the same. */
 	limits.memory -= limits.memory % (uint64_t)getpagesize();
-	TRY(control_set(group->path[CGROUP_PIDS], "pids.max", limits.pids, err));
+	if (!group->path[CGROUP_CPU])
+		limits.cpus = 0;
+	if (group->path[CGROUP_PIDS])
+		TRY(control_set(group->path[CGROUP_PIDS], "pids.max", limits.pids, err));
 	return version == 1 ? v1_limit(group, &limits, err) : v2_limit(group, &limits, err);
 }
 
@@ -112,9 +117,11 @@ struct resource_usage cgroup_read_usage(const struct cgroup *cgroup)
 		.memory_now = control_number(path[CGROUP_MEMORY],
 	                                     v1 ? "memory.usage_in_bytes" : "memory.current", NULL),
 		.oom_kills = cgroup_count_oom_kills(cgroup, &cgroup->payload),
-		.pids_peak = control_number(path[CGROUP_PIDS], "pids.peak", NULL),
-		.refused_forks = control_number(path[CGROUP_PIDS], "pids.events", "max"),
 	};
+	if (path[CGROUP_PIDS]) {
+		usage.pids_peak = control_number(path[CGROUP_PIDS], "pids.peak", NULL);
+		usage.refused_forks = control_number(path[CGROUP_PIDS], "pids.events", "max");
+	}
 	if (path[CGROUP_UNIFIED])
 		usage.cpu_ms =
 			control_number(path[CGROUP_UNIFIED], "cpu.stat", "usage_usec") / 1000;

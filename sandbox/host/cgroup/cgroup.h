@@ -30,8 +30,17 @@ struct cgroup_group {
 	const char *path[CGROUP_TREES];
 };
 
+struct cgroup_request {
+	char *name;
+	/* These may be NULL. `waived` is "cpu" or "pids": a controller that the run does without.
+	 */
+	char *parent, *waived;
+};
+
 struct cgroup {
 	int version;
+	/* The tree of the waived controller, in which the groups have no path; or CGROUP_TREES. */
+	enum cgroup_tree waived;
 	/* Every directory to make, parents first. The groups point into it. */
 	struct list directories;
 	struct cgroup_group payload;
@@ -54,8 +63,8 @@ struct cgroup_fds {
 #define CGROUP_FDS_NONE ((struct cgroup_fds){{-1, -1, -1, -1, -1, -1}})
 #define AUTO_CGROUP_FDS AUTO(cgroup_close_fds)
 
-/* `parent` may be NULL. Creates nothing. */
-int cgroup_choose(struct cgroup *cgroup, const char *parent, const char *name, struct error *err);
+/* Creates nothing. */
+int cgroup_choose(struct cgroup *cgroup, const struct cgroup_request *request, struct error *err);
 
 /* Makes the payload's and the helpers' group, sets their limits and reads them back. */
 int cgroup_create(struct cgroup *cgroup, const struct resource_limits *limits, struct error *err);

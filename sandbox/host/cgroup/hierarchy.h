@@ -24,4 +24,11 @@ int hierarchy_read(struct hierarchies *found, struct error *err);
 /* The directory for a cgroup given by its path in the tree, or by its full path. */
 char *hierarchy_locate(const struct hierarchies *found, enum cgroup_tree tree, const char *cgroup);
 
+/* 1 if a controller that holds a limit has a tree of its own, and otherwise 2. */
+static inline int hierarchy_version(const struct hierarchies *found)
+{
+	const struct hierarchy *tree = found->tree;
+	return tree[CGROUP_MEMORY].own || tree[CGROUP_CPU].own || tree[CGROUP_PIDS].own ? 1 : 2;
+}
+
 void hierarchy_free(struct hierarchies *found);

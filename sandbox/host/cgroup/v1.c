@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "sandbox/host/cgroup/control.h"
 #include "sandbox/host/cgroup/version.h"
+#include "sandbox/host/host.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -28,6 +29,19 @@ static bool is_unwritable(const char *directory)
 	       (errno == EROFS || errno == EACCES || errno == ENOENT);
 }
 
+/* The parent in a tree that holds no limit, or NULL. Root needs the unified tree if there is one.
+ */
+static char *choose_extra(const struct hierarchies *found, enum cgroup_tree tree,
+                          const char *parent)
+{
+	const char *own = found->tree[tree].own;
+	if (!is_unwritable(own) || (tree == CGROUP_UNIFIED && !host_current()->is_rootless))
+		return mem_strdup(own);
+	AUTO_FREE char *named =
+		parent && tree == CGROUP_CPUACCT ? hierarchy_locate(found, tree, parent) : NULL;
+	return named && !is_unwritable(named) ? mem_take(&named) : NULL;
+}
+
 /* The group for checks lies beside the payload's, in each tree that has one. */
 static void add_checks(struct cgroup *cgroup, const char *name)
 {
@@ -45,6 +59,8 @@ int v1_choose(struct cgroup *cgroup, const struct hierarchies *found, const char
               const char *name, struct error *err)
 {
 	for (enum cgroup_tree tree = 0; tree <= CGROUP_PIDS; tree++) {
+		if (tree == cgroup->waived)
+			continue;
 		if (!found->tree[tree].own)
 			return error_set(err, ENOTSUP,
 			                 "the %s cgroup controller is not mounted; mount it under "
@@ -67,10 +83,10 @@ int v1_choose(struct cgroup *cgroup, const struct hierarchies *found, const char
 			if (found->tree[other].own &&
 			    strcmp(extra->mount, found->tree[other].mount) == 0)
 				cgroup->payload.path[tree] = cgroup->payload.path[other];
-		if (extra->own && !cgroup->payload.path[tree] &&
-		    (tree == CGROUP_UNIFIED || !is_unwritable(extra->own)))
+		AUTO_FREE char *place = extra->own ? choose_extra(found, tree, parent) : NULL;
+		if (place && !cgroup->payload.path[tree])
 			cgroup->payload.path[tree] =
-				add_directory(&cgroup->directories, extra->own, name, "");
+				add_directory(&cgroup->directories, place, name, "");
 	}
 	add_checks(cgroup, name);
 	return 0;

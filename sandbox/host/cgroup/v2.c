@@ -12,12 +12,13 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define ALL_ON "+memory +cpu +pids"
 #define ALL_OFF "-memory -cpu -pids"
 
 /* What decides whether a run's cgroup can lie beneath this one. */
 struct candidate {
 	char *path;
+	/* A controller that it may lack, or CGROUP_TREES. */
+	enum cgroup_tree waived;
 	/* The first of our controllers that it lacks, or NULL. */
 	const char *missing;
 	bool holds_only_us;
@@ -61,10 +62,12 @@ static int examine(const char *path, struct candidate *candidate, struct error *
 	if (control_exists(path, "cgroup.type"))
 		TRY(control_read(path, "cgroup.procs", &members, err));
 	free_candidate(candidate);
-	*candidate =
-		(struct candidate){mem_strdup(path), NULL, is_only_us(&members), members.count > 0};
+	*candidate = (struct candidate){.path = mem_strdup(path),
+	                                .waived = candidate->waived,
+	                                .holds_only_us = is_only_us(&members),
+	                                .is_occupied = members.count > 0};
 	for (enum cgroup_tree tree = 0; tree <= CGROUP_PIDS && !candidate->missing; tree++)
-		if (!list_has(&controllers, hierarchy_names[tree]))
+		if (tree != candidate->waived && !list_has(&controllers, hierarchy_names[tree]))
 			candidate->missing = hierarchy_names[tree];
 	return 0;
 }
@@ -128,12 +131,14 @@ static int check_parent(const struct candidate *parent, struct error *err)
 	return 0;
 }
 
-static struct cgroup_group add_group(struct list *directories, const char *name)
+static struct cgroup_group add_group(struct cgroup *cgroup, const char *name)
 {
+	struct list *directories = &cgroup->directories;
 	struct cgroup_group group = {0};
 	list_format(directories, "%s/%s", directories->items[0], name);
 	for (enum cgroup_tree tree = 0; tree < CGROUP_TREES; tree++)
-		group.path[tree] = directories->items[directories->count - 1];
+		group.path[tree] =
+			tree == cgroup->waived ? NULL : directories->items[directories->count - 1];
 	return group;
 }
 
@@ -142,18 +147,18 @@ int v2_choose(struct cgroup *cgroup, const struct hierarchies *found, const char
 {
 	const struct hierarchy *tree = &found->tree[CGROUP_UNIFIED];
 	AUTO_FREE char *named = parent ? hierarchy_locate(found, CGROUP_UNIFIED, parent) : NULL;
-	AUTO(free_candidate) struct candidate place = {0};
+	AUTO(free_candidate) struct candidate place = {.waived = cgroup->waived};
 	TRY(named ? examine(named, &place, err) : find_parent(tree, &place, err));
 	TRY(check_parent(&place, err));
 	list_format(&cgroup->directories, "%s/%s", place.path, name);
 	if (place.holds_only_us) {
-		add_group(&cgroup->directories, V2_SUPERVISOR_LEAF);
+		add_group(cgroup, V2_SUPERVISOR_LEAF);
 		cgroup->borrowed = mem_take(&place.path);
 	}
-	cgroup->helpers = add_group(&cgroup->directories, "helpers");
-	cgroup->payload = add_group(&cgroup->directories, "payload");
+	cgroup->helpers = add_group(cgroup, "helpers");
+	cgroup->payload = add_group(cgroup, "payload");
 	cgroup->first_of_checks = cgroup->directories.count;
-	cgroup->checks = add_group(&cgroup->directories, "checks");
+	cgroup->checks = add_group(cgroup, "checks");
 	return 0;
 }
 
@@ -161,12 +166,14 @@ int v2_enable(const struct cgroup *cgroup, struct error *err)
 {
 	const char *top = cgroup->directories.items[0];
 	AUTO_FREE char *parent = path_parent(top);
+	AUTO_FREE char *on = mem_format("+memory%s%s", cgroup->waived == CGROUP_CPU ? "" : " +cpu",
+	                                cgroup->waived == CGROUP_PIDS ? "" : " +pids");
 	if (cgroup->borrowed && move_us(cgroup->borrowed, cgroup->directories.items[1]) < 0)
 		return error_system(err, "cannot move into %s", cgroup->directories.items[1]);
 	/* systemd may turn one off again between the two writes. */
-	for (int tries = 0; control_write(top, "cgroup.subtree_control", ALL_ON) < 0; tries++)
+	for (int tries = 0; control_write(top, "cgroup.subtree_control", on) < 0; tries++)
 		if (errno != ENOENT || tries == 5 ||
-		    control_write(parent, "cgroup.subtree_control", ALL_ON) < 0)
+		    control_write(parent, "cgroup.subtree_control", on) < 0)
 			return error_system(err, "cannot turn on memory, cpu and pids in %s",
 			                    parent);
 	return 0;

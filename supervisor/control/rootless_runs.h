@@ -1,0 +1,12 @@
+/* Finds rootless runs by their processes, for the emergency stop. Root cannot trust a user's files,
+ * and a user's own runs may have several state directories. */
+#pragma once
+
+#include "base/error.h"
+
+/* How many there are that this process could end: every user's for root, and else the user's own.
+ */
+int rootless_runs_count(struct error *err);
+
+/* Ends them, and returns how many it has ended. */
+int rootless_runs_kill(struct error *err);
