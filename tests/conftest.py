@@ -79,6 +79,8 @@ def pytest_generate_tests(metafunc):
         ways.append("rootless")
     if metafunc.config.getoption("rootless") and test.path.name in BOTH_MODES:
         why_not = test.get_closest_marker("root_only")
+        if "host" in metafunc.fixturenames:
+            why_not = pytest.mark.root_only("jobs need root")
         ways = [pytest.param("rootless", marks=pytest.mark.skip(*why_not.args) if why_not else ())]
     if test.path.name.startswith("test_rootless"):
         ways = ["rootless"]

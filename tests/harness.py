@@ -322,6 +322,8 @@ class Paddock:
     def profile(self, name="profile.json", **keys):
         """The flags for a profile with these keys."""
         (self.home / name).write_text(json.dumps(keys))
+        if self.laptop:
+            self.laptop.adopt(keys, also=self.home)
         return "-p", self.home / name
 
     def stored(self, run_id):

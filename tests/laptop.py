@@ -93,14 +93,17 @@ class Laptop:
         }
 
     def as_root(self):
-        return ["nsenter", "-m", "-t", str(self.holder.pid)]
+        return ["/usr/bin/nsenter", "-m", "-t", str(self.holder.pid)]
+
+    def as_root_in_the_users_cgroups(self, cwd=None):
+        joins = "".join(f"echo 0 >{group}/cgroup.procs; " for group in self.joined)
+        script = f'{joins}cd "$0"; unset OLDPWD PWD; exec "$@"'
+        return [*self.as_root(), "/bin/sh", "-ec", script, cwd or self.home]
 
     def as_user(self, cwd=None):
         """A launcher. Each of its programs replaces the last, so the command has its pid."""
-        joins = "".join(f"echo 0 >{group}/cgroup.procs; " for group in self.joined)
-        become = f"setpriv --reuid={UID} --regid={UID} --init-groups"
-        script = f'{joins}cd "$0"; unset OLDPWD PWD; exec {become} "$@"'
-        return [*self.as_root(), "/bin/sh", "-ec", script, cwd or self.home]
+        become = ["/usr/bin/setpriv", f"--reuid={UID}", f"--regid={UID}", "--init-groups"]
+        return [*self.as_root_in_the_users_cgroups(cwd), *become]
 
     def adopt(self, *words, also):
         """Gives the user `also`, and each folder of the tests that one of the words names."""
@@ -124,7 +127,7 @@ class Laptop:
     def processes(self):
         def is_users(status):
             uid = int(status["Uid"].split()[1])
-            return uid == UID or 0 <= uid - FIRST_SUBORDINATE < SUBORDINATES
+            return uid == UID or 0 <= uid - FIRST_SUBORDINATE < 2 * SUBORDINATES
 
         return living_processes(is_users)
 

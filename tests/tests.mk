@@ -109,6 +109,11 @@ test-vm:
 	tests/run tests/slow/test_vm_{root,workloads}.py
 	tests/run --downloads tests/slow/test_vm_hosts.py
 
+test-rootless:
+	$(INSTALL_PACKAGES) systemd dbus libpam-systemd dbus-user-session
+	tests/run --rootless
+	tests/run tests/slow/test_rootless_guest.py
+
 test-clients:
 	$(INSTALL_PACKAGES) default-jdk-headless firefox-esr python3-grpcio python3-selenium chromium-driver
 	$(INSTALL_PACKAGES) bind9-dnsutils node-ipaddr.js
@@ -197,6 +202,6 @@ test-nomad:
 -include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
 
 .PHONY: units fuzzers faulty-helpers removed sanitized test-programs root-lines print-flags bench faults \
-	soak fuzz analyse playwright-image $(addprefix test-,images controls guests vm clients outside sdks providers live debian \
+	soak fuzz analyse playwright-image $(addprefix test-,images controls guests vm rootless clients outside sdks providers live debian \
 	packages libuv newest arm64 timers nomad)
 .PRECIOUS: $(BUILD)/obj/%.o

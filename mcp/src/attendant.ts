@@ -38,16 +38,19 @@ function toResult(error: unknown): CallToolResult {
   return { content: [text(error instanceof Error ? error.message : String(error))], isError: true };
 }
 
-function whereItWaits({ id, summary }: Question): string {
-  return `This waits for a person's approval, which no tool can give: ${summary}\nThey can run \`sudo paddock approve ${id}\` or \`sudo paddock deny ${id}\`. Afterwards, look at the page; do not send it again.`;
+function whereItWaits({ id, summary }: Question, command: string): string {
+  return `This waits for a person's approval, which no tool can give: ${summary}\nThey can run \`${command} approve ${id}\` or \`${command} deny ${id}\`. Afterwards, look at the page; do not send it again.`;
 }
 
 export class Attendant {
   private readonly told = new Set<string>();
   private readonly asking = new Map<string, { task: Task; sandbox: Sandbox; question: Question }>();
 
-  /** Only the browser's sandbox has a network, and so questions. */
-  constructor(private readonly browser: Slot) {}
+  /** Only the browser's sandbox has a network, and so questions. `command` is how the user runs Paddock. */
+  constructor(
+    private readonly browser: Slot,
+    private readonly command: string,
+  ) {}
 
   begin(slot: Slot, action: (signal: AbortSignal) => Promise<CallToolResult>, round: Round): Promise<Reply> {
     const cancel = new AbortController();
@@ -105,7 +108,7 @@ export class Attendant {
     // The gate reports a blocked host a moment after it has answered the browser.
     if (errorText && task.slot === this.browser) await sleep(LOOK_MS);
     const news = sandbox ? await newsOf(sandbox, errorText).catch(() => []) : [];
-    const notes = [...task.notes, ...waiting.map(whereItWaits), ...news];
+    const notes = [...task.notes, ...waiting.map((one) => whereItWaits(one, this.command)), ...news];
     return { ...reply, content: [...(reply?.content ?? []), ...notes.map(text)] };
   }
 }

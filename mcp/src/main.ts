@@ -24,7 +24,7 @@ const settings: Settings = JSON.parse(process.argv[2]);
 const browserTools: Tool[] = JSON.parse(readFileSync(join(__dirname, "browser-tools.json"), "utf8")).tools;
 const browser = new Browser(settings.keeps_login);
 const workbench = new Workbench(browser.slot);
-const attendant = new Attendant(browser.slot);
+const attendant = new Attendant(browser.slot, settings.command);
 const tools = ownTools(workbench, settings);
 
 function canAsk(server: Server, { mcpReq }: ServerContext): boolean {

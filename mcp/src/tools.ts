@@ -7,6 +7,7 @@ import { MAX_TEXT, type Workbench } from "./workbench.js";
 /** The argument that supervisor/cli/mcp.c gives this process. */
 export interface Settings {
   version: string;
+  command: string;
   sites: string[];
   patterns: string[];
   publishes: boolean;

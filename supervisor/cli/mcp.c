@@ -161,6 +161,8 @@ static cJSON *describe(const struct run_options *options)
 		cJSON_AddItemToArray(patterns, json_new_text(json_text(rule, "match", "")));
 	json_set_flag(settings, "publishes", options->out_dir);
 	json_set_flag(settings, "keeps_login", json_get(options->profile, "login"));
+	json_set_text(settings, "command",
+	              host_current()->is_rootless ? "paddock" : "sudo paddock");
 	json_set_text(settings, "version", PADDOCK_VERSION);
 	return settings;
 }

@@ -127,10 +127,11 @@ static bool can_reach(const char *own, const char *place)
 
 static int advise_delegation(const char *cause, const char *place, struct error *err)
 {
+	AUTO_FREE char *enabling = enabling_command(place, "memory +cpu +pids");
 	return error_set(err, EACCES,
-	                 "%s; run `sudo mkdir -p %s/shell && sudo chown -R %u %s && echo $$ | sudo "
-	                 "tee %s/shell/cgroup.procs`, which moves your shell there",
-	                 cause, place, mode_user(), place, place);
+	                 "%s; run `sudo mkdir -p %s/shell && %s && sudo chown -R %u %s && echo $$ "
+	                 "| sudo tee %s/shell/cgroup.procs`, which moves your shell there",
+	                 cause, place, enabling, mode_user(), place, place);
 }
 
 static int advise_manager(const struct hierarchy *tree, bool has_manager, struct error *err)

@@ -9,10 +9,12 @@
  *   payload PID     It stands before its first instruction until a byte comes on ANSWER.
  *   status N        The command's wait status, once every process is gone.
  *
- * The command starts alone in the v2 cgroup whose cgroup.procs INJECT_JOIN names, if it is set. */
+ * The command starts alone in the v2 cgroup whose cgroup.procs INJECT_JOIN names, if it is set.
+ * With INJECT_ID, it has that uid and gid, and the tracer stays root so that newuidmap works. */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -184,6 +186,14 @@ static void join_cgroup(void)
 		err(2, "%s", members);
 }
 
+static void take_id(void)
+{
+	const char *text = getenv("INJECT_ID");
+	uid_t id = text ? (uid_t)strtoul(text, NULL, 10) : 0;
+	if (id && (setgroups(0, NULL) < 0 || setgid(id) < 0 || setuid(id) < 0))
+		err(2, "cannot become %u", id);
+}
+
 static pid_t start(struct tracer *tracer, char **command)
 {
 	int go[2];
@@ -192,6 +202,7 @@ static pid_t start(struct tracer *tracer, char **command)
 	if (pid == 0) {
 		close(go[1]);
 		join_cgroup();
+		take_id();
 		if (read(go[0], &byte, 1) == 0)
 			execv(command[0], command);
 		err(2, "%s", command[0]);

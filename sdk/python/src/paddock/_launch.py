@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import PurePath
 from typing import Any, TypeAlias
 
+from ._mode import find_program, is_root, needs_sudo
 from .errors import Refused
 from .results import Json
 
@@ -37,6 +36,7 @@ class Launch:
     """What to start, and the job or profile that goes with it."""
 
     words: list[str] = field(default_factory=list)
+    uses_sudo: bool = False
     secrets: dict[str, str] = field(default_factory=dict)
     job: Json | None = None
     profile: Mapping[str, Any] | None = None
@@ -65,22 +65,11 @@ class Launch:
 
     def argv(self, *more: str) -> list[str]:
         kept = [f"--preserve-env={','.join(self.secrets)}"] if self.secrets else []
-        sudo = ["sudo", "-n", *kept] if needs_sudo() else []
+        sudo = ["sudo", "-n", *kept] if self.uses_sudo else []
         return [*sudo, find_program(), *self.words, *more]
 
     def job_line(self) -> bytes:
         return b"" if self.job is None else json.dumps(self.job).encode() + b"\n"
-
-
-def needs_sudo() -> bool:
-    return os.geteuid() != 0
-
-
-def find_program() -> str:
-    program = shutil.which(name := os.environ.get("PADDOCK_BIN") or "paddock")
-    if not program:
-        raise Refused(f"there is no program {name}; install Paddock, or name it in PADDOCK_BIN")
-    return os.path.abspath(program)
 
 
 def to_bytes(data: bytes | str) -> bytes:
@@ -139,12 +128,19 @@ def prepare(verb: str, base: str | None, options: Mapping[str, Option]) -> Launc
             continue
         if launch.job is None or not add_to_job(launch.job, name, value):
             launch.add_option(name, value)
+    bearing = [word for word in launch.words if word.startswith(("--waive=", "--cgroup-parent="))]
+    launch.uses_sudo = needs_sudo("mode", *bearing) if base is None else not is_root()
     return launch
+
+
+def on_own_job(*words: str) -> Launch:
+    """A command about a job that this user has submitted."""
+    return Launch([*words]) if is_root() else Launch(["own", *words], uses_sudo=True)
 
 
 def refusal(message: str) -> Refused:
     """A profile that was given as a dict reaches the program under a name that says nothing."""
-    return Refused(re.sub(rf"/proc/{os.getpid()}/fd/\d+", "the profile", message))
+    return Refused(re.sub(r"/proc/(self|\d+)/fd/\d+", "the profile", message))
 
 
 def explain_refusal(said: str) -> Refused:

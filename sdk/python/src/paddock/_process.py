@@ -34,7 +34,10 @@ class Process(subprocess.Popen[bytes]):
         self.profile = None
         if launch.profile is not None:
             self.profile = unnamed_file(json.dumps(launch.profile, default=os.fspath).encode())
-            more = (f"--profile=/proc/{os.getpid()}/fd/{self.profile.fileno()}", *more)
+            # sudo passes no descriptor on, and a rootless Paddock cannot open this process's.
+            holder = os.getpid() if launch.uses_sudo else "self"
+            more = (f"--profile=/proc/{holder}/fd/{self.profile.fileno()}", *more)
+            streams["pass_fds"] = [self.profile.fileno()]
         argv = launch.argv(*more)
         try:
             super().__init__(argv, env={**os.environ, **launch.secrets}, **streams)

@@ -16,10 +16,9 @@ from typing import IO, cast
 
 from ._launch import (
     Command,
-    Launch,
     Option,
     explain_refusal,
-    needs_sudo,
+    on_own_job,
     prepare,
     refusal,
     to_bytes,
@@ -59,8 +58,8 @@ def read_output(process: Process, limit: int) -> tuple[bytes, bytes]:
 
 def read_job_result(run_id: str, began: datetime, status: int) -> Json | None:
     """A job that was refused has no record, or that of an earlier attempt."""
-    words = [*(["own"] if needs_sudo() else []), "inspect", "--json", run_id]
-    shown = subprocess.run(Launch(words).argv(), stdin=subprocess.DEVNULL, capture_output=True)
+    words = on_own_job("inspect", "--json", run_id).argv()
+    shown = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True)
     if shown.returncode:
         return None
     result: Json = json.loads(shown.stdout)

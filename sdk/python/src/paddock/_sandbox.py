@@ -18,7 +18,7 @@ from ._launch import (
     Option,
     Seconds,
     Word,
-    needs_sudo,
+    on_own_job,
     prepare,
     spell,
     spell_all,
@@ -27,6 +27,7 @@ from ._launch import (
     words_of,
 )
 from ._process import log
+from ._mode import needs_sudo
 from ._python import Interpreter
 from ._waiting import Mailbox
 from .errors import Refused, SandboxEnded, TooLarge
@@ -262,5 +263,6 @@ async def open_sandbox(
 
 
 async def attach_sandbox(make_mailbox: Callable[[], Mailbox], id: str) -> Sandbox:
-    launch = Launch([*(["own"] if needs_sudo() else []), "connect", "--", id])
+    words = ["connect", "--", id]
+    launch = on_own_job(*words) if needs_sudo("inspect", "--", id) else Launch(words)
     return Sandbox(await Connection(launch, make_mailbox).open())
