@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SANITIZED, Paddock, SanitizerReports, enter_own_namespaces
+from harness import AS_CALLER, SANITIZED, Paddock, SanitizerReports, enter_own_namespaces
 from host import Host
 from internet import Internet
 from laptop import Laptop
@@ -120,9 +120,12 @@ def pytest_unconfigure(config):
 
 
 @pytest.fixture
-def laptop(tmp_path_factory):
+def laptop(tmp_path_factory, tmp_path):
     made = Laptop(tmp_path_factory.getbasetemp())
+    made.own.append(tmp_path)
+    AS_CALLER[:] = made.as_user()
     yield made
+    AS_CALLER.clear()
     made.close()
 
 

@@ -24,6 +24,9 @@ PYTHON = "/usr/bin/python3"
 SLOTS = Path("/run/paddock/slots")
 CGROUPS = Path("/sys/fs/cgroup")
 FIRST_ID = int(os.environ.get("PADDOCK_UID_BASE", 2100000000))
+# Of the user in laptop.py. While that user runs Paddock, AS_CALLER starts a client as the same.
+FIRST_SUBORDINATE = 3000000
+AS_CALLER = []
 PROBE = ("--mount", f"{BUILD}/probe:/probe")
 PAYLOADS = ("--mount", f"{REPO}/tests/payloads:/app")
 NODE_MODULES = ("--mount", f"{REPO}/node_modules:/node_modules")
@@ -119,7 +122,11 @@ def parts_of(front):
 
 
 def leased_processes():
-    return living_processes(lambda status: 0 <= int(status["Uid"].split()[1]) - FIRST_ID < 32768)
+    def is_leased(status):
+        uid = int(status["Uid"].split()[1])
+        return 0 <= uid - FIRST_ID < 32768 or 0 <= uid - FIRST_SUBORDINATE < 65536
+
+    return living_processes(is_leased)
 
 
 def paddock_cgroups():
@@ -256,12 +263,12 @@ class Paddock:
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         if self.in_vm and args[0] in ("run", "open"):
             args = (args[0], *IN_VM, *args[1:])
-        as_user = []
+        words = launcher
         if self.laptop:
-            self.laptop.adopt(*args, *env.values(), options.get("cwd"), also=self.home)
-            as_user = self.laptop.as_user(options.get("cwd"))
+            self.laptop.adopt(*args, *env.values(), also=self.home)
+            words = self.laptop.as_user(options.get("cwd"), launcher)
         process = subprocess.Popen(
-            [*launcher, *as_user, self.program, *map(str, args)],
+            [*words, self.program, *map(str, args)],
             env={**self.env, **env},
             **{
                 **pipes,

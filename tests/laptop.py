@@ -11,10 +11,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, CGROUPS, REPO, Outcome, living_processes, wait_until
+from harness import BUILD, CGROUPS, FIRST_SUBORDINATE, REPO, Outcome, living_processes, wait_until
 
 NAME, UID, OTHER_GID = "operator", 61010, 61011
-FIRST_SUBORDINATE, SUBORDINATES = 3000000, 65536
+SUBORDINATES = 65536
 SET_UP = f"""
 mount -t tmpfs -o mode=755 none memory
 cp /etc/hosts /etc/resolv.conf upper
@@ -68,6 +68,7 @@ class Laptop:
         self.folder = Path(tempfile.mkdtemp(prefix="paddock-user-"))
         self.tests_folder = tests_folder
         self.home, self.runtime = self.folder / "home", self.folder / "run"
+        self.own = []
         self.slots = self.runtime / "paddock/slots"
         for folder in [self.home, self.runtime]:
             folder.mkdir(mode=0o700)
@@ -100,15 +101,17 @@ class Laptop:
         script = f'{joins}cd "$0"; unset OLDPWD PWD; exec "$@"'
         return [*self.as_root(), "/bin/sh", "-ec", script, cwd or self.home]
 
-    def as_user(self, cwd=None):
+    def as_user(self, cwd=None, launcher=()):
         """A launcher. Each of its programs replaces the last, so the command has its pid."""
         become = ["/usr/bin/setpriv", f"--reuid={UID}", f"--regid={UID}", "--init-groups"]
-        return [*self.as_root_in_the_users_cgroups(cwd), *become]
+        return [*self.as_root_in_the_users_cgroups(cwd), *launcher, *become]
 
     def adopt(self, *words, also):
-        """Gives the user `also`, and each folder of the tests that one of the words names."""
+        """Gives the user `also`, all in `own`, and each folder of the tests that one of the words names."""
         pattern = re.escape(f"{self.tests_folder}/") + r"[\w.-]+"
-        give(also, *filter(os.path.exists, re.findall(pattern, " ".join(map(str, words)))))
+        give(
+            also, *self.own, *filter(os.path.exists, re.findall(pattern, " ".join(map(str, words))))
+        )
 
     def sh(self, script, launcher=None, **env):
         command = [*(launcher or self.as_user()), "sh", "-ec", script]

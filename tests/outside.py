@@ -9,7 +9,7 @@ import struct
 import subprocess
 from urllib.parse import urlsplit
 
-from harness import REPO
+from harness import AS_CALLER, REPO
 
 INVOICE = b"%PDF-1.4\n" + bytes(index % 251 for index in range(300000))
 SESSION = "session-7f3a9c2e41"
@@ -32,8 +32,17 @@ def open_browser(paddock, net, *flags, **options):
 
 def playwright(address, script, folder, node="node", env={}, timeout=100):
     done = subprocess.run(
-        [node, REPO / "tests/clients/playwright.js", address, script],
-        **{"cwd": folder, "env": {**os.environ, **env}, "capture_output": True, "timeout": timeout},
+        [
+            *AS_CALLER,
+            "env",
+            "-C",
+            folder,
+            node,
+            REPO / "tests/clients/playwright.js",
+            address,
+            script,
+        ],
+        **{"env": {**os.environ, **env}, "capture_output": True, "timeout": timeout},
     )
     assert done.returncode == 0, done.stderr.decode()
     return json.loads(done.stdout)

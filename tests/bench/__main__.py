@@ -21,6 +21,7 @@ NAMES = [
     "open",
     "image",
     "vm",
+    "rootless",
 ]
 
 

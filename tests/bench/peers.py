@@ -10,6 +10,8 @@ from measure import need
 
 CGROUPS = Path("/sys/fs/cgroup")
 HAS_V1 = (CGROUPS / "memory").exists()
+# crun refuses a hybrid host, so it runs in a mount namespace that shows no unified tree.
+HIDE_HYBRID = f"test ! -d {CGROUPS}/unified || mount -t tmpfs none {CGROUPS}/unified"
 LINKS = {name: f"usr/{name}" for name in ["lib", "lib64", "bin"]}
 
 
@@ -27,24 +29,27 @@ def firejail():
     return [need("firejail"), "--quiet", "--noprofile", "--net=none", "--seccomp", "/usr/bin/true"]
 
 
-@contextlib.contextmanager
-def crun(folder):
-    """Without cgroups or a filter. It refuses a hybrid host, so it runs where it sees no hybrid."""
+def crun_bundle(folder, *flags):
+    """Returns the command. It has no cgroups and no filter."""
     (folder / "rootfs/usr").mkdir(parents=True)
     for name, target in LINKS.items():
         (folder / "rootfs" / name).symlink_to(target)
-    subprocess.run([need("crun"), "spec"], cwd=folder, check=True)
+    subprocess.run([need("crun"), "spec", *flags], cwd=folder, check=True)
     spec = json.loads((folder / "config.json").read_text())
     spec["process"].update(terminal=False, args=["/usr/bin/true"])
     spec["mounts"] = [one for one in spec["mounts"] if not one["destination"].startswith("/sys")]
     spec["mounts"].append({"destination": "/usr", "source": "/usr", "options": ["rbind", "ro"]})
     (folder / "config.json").write_text(json.dumps(spec))
-    script = "test ! -d $0 || mount -t tmpfs none $0; echo; exec cat"
-    command = ["unshare", "-m", "sh", "-ec", script, CGROUPS / "unified"]
+    places = ["--root", folder / "state", "--cgroup-manager=disabled"]
+    return [need("crun"), *places, "run", "--bundle", folder, "bench"]
+
+
+@contextlib.contextmanager
+def crun(folder):
+    command = ["unshare", "-m", "sh", "-ec", f"{HIDE_HYBRID}; echo; exec cat"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
-        flags = ["--root", folder / "state", "--cgroup-manager=disabled"]
-        yield holder.pid, [need("crun"), *flags, "run", "--bundle", folder, "bench"]
+        yield holder.pid, crun_bundle(folder)
 
 
 def limit_files(cpus, memory, pids):

@@ -10,8 +10,9 @@ from harness import BROWSER, PROBE, REPO
 
 # Options of other programs, which advice names together with the program.
 OTHERS = {"no-sandbox", "preserve-env", "agent", "vm", "version", "squash", "platform"}
+OTHERS |= {"user", "uid", "add-subuids", "add-subgids"}
 # These files hold commands for other programs.
-SCRIPTS = {"trials.c", "nssdb.c", "mcp_launcher.c", "fetch.c"}
+SCRIPTS = {"trials.c", "nssdb.c", "mcp_launcher.c", "fetch.c", "scope.c"}
 COMMANDS_OF = {
     "stop": ["stop", "kill"],
     "show": ["logs", "inspect"],

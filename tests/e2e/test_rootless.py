@@ -12,9 +12,19 @@ import pytest
 
 from assistant import Assistant
 from faults.trial import UNSEEN, call_names
-from harness import BUILD, CGROUPS, IN_VM, PROBE, REPO, Paddock, children_of, wait_until
+from harness import (
+    BUILD,
+    CGROUPS,
+    FIRST_SUBORDINATE,
+    IN_VM,
+    PROBE,
+    REPO,
+    Paddock,
+    children_of,
+    wait_until,
+)
 from images import busybox, file, folder, layer, skopeo
-from laptop import FIRST_SUBORDINATE, NAME, OTHER_GID, UID
+from laptop import NAME, OTHER_GID, UID
 from test_browser import EXAMPLE, check_example
 from test_mcp import entries_in
 
