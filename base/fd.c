@@ -6,7 +6,6 @@
 #include <linux/openat2.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -92,14 +91,6 @@ char *fd_path(int fd)
 	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
 	ssize_t length = readlink(link, path, sizeof path);
 	return length < 0 ? NULL : mem_strndup(path, (size_t)length);
-}
-
-int fd_from_memory(const void *data, size_t size)
-{
-	AUTO_CLOSE int fd = memfd_create("paddock", MFD_CLOEXEC);
-	if (fd < 0 || fd_write_all(fd, data, size) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-		return -errno;
-	return fd_take(&fd);
 }
 
 int fd_arrange(const int *fds, int count)

@@ -259,6 +259,15 @@ class Paddock:
         self.started = []
         self.before = self.traces()
 
+    def caller(self, through_sudo=0):
+        """The uid that Paddock acts for, if SUDO_UID is `through_sudo`."""
+        return self.laptop.uid if self.laptop else through_sudo
+
+    def share_home(self):
+        """Gives a rootless user what the test has put in the home so far."""
+        if self.laptop:
+            self.laptop.adopt(also=self.home)
+
     def spawn(self, *args, env={}, launcher=(), **options):
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         if self.in_vm and args[0] in ("run", "open"):

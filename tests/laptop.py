@@ -63,6 +63,8 @@ def make_cgroups():
 
 
 class Laptop:
+    uid = UID
+
     def __init__(self, tests_folder):
         """The user can reach the checkout, and what is given in `tests_folder`."""
         self.folder = Path(tempfile.mkdtemp(prefix="paddock-user-"))

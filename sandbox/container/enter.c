@@ -149,6 +149,9 @@ static int make_overlay(const struct root *root, uid_t owner, const struct root_
 		return overlay;
 	errno = -overlay;
 	error_fill(err, 0, "cannot make an overlay for %s", step->target);
+	if (overlay == -EINVAL && step->kind == ROOT_BIND && host_current()->is_rootless)
+		return error_remedy(err,
+		                    "if the host has a mount beneath it, only root can add one");
 	return error_remedy(err, "load the overlay module, or copy the files to a local disk");
 }
 

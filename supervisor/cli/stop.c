@@ -176,21 +176,24 @@ static int end_runs(const struct arguments *arguments, int type)
 	return status;
 }
 
-/* `kill --all` ends the rootless runs that the state directory does not list. `stop --all` is for
- * routine use, and only tells of them. */
+/* `kill --all` ends the rootless runs that the state directory does not list. It only tells of them
+ * if a user has named that directory, and so does `stop --all`, which is for routine use. */
 static int deal_with_unlisted(int type)
 {
 	struct error err;
 	bool is_user = host_current()->is_rootless;
-	int count = type == CONTROL_KILL ? rootless_runs_kill(&err) : rootless_runs_count(&err);
-	if (count < 0)
-		return say_error(&err);
-	const char *whose = is_user ? "yours with another state directory" : "other users";
-	if (count && type == CONTROL_KILL)
-		say("also killed %d rootless run%s of %s", count, count == 1 ? "" : "s", whose);
-	else if (count)
-		say("not stopped: %d rootless run%s of %s; `paddock kill --all` ends those too",
-		    count, count == 1 ? "" : "s", whose);
+	bool kills = type == CONTROL_KILL && !(is_user && getenv("PADDOCK_STATE_DIR"));
+	int count = kills ? rootless_runs_kill(&err) : rootless_runs_count(&err);
+	if (count <= 0)
+		return count ? say_error(&err) : 0;
+	AUTO_FREE char *runs =
+		mem_format("%d rootless run%s of %s", count, count == 1 ? "" : "s",
+	                   is_user ? "yours with another state directory" : "other users");
+	if (kills)
+		say("also killed %s", runs);
+	else
+		say("not stopped: %s; `%spaddock kill --all` ends those too", runs,
+		    is_user ? "env -u PADDOCK_STATE_DIR " : "");
 	return 0;
 }
 

@@ -3,12 +3,14 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "sandbox/host/host.h"
 #include "supervisor/caller/caller.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <unistd.h>
 
 struct stop_triggers {
 	const struct run_context *context;
@@ -97,6 +99,19 @@ int stop_triggers_watch(struct stop_triggers *triggers, char *files[STOP_FILES],
 	}
 	TRY(watch_callers(triggers, err));
 	return stop_triggers_check_mark(context, err);
+}
+
+int stop_triggers_follow_uid(struct stop_triggers *triggers, struct error *err)
+{
+	if (!host_current()->is_rootless)
+		return 0;
+	for (enum stop_file which = 0; which < STOP_FILES; which++)
+		if (triggers->folders[which] >= 0 &&
+		    fcntl(triggers->folders[which], F_SETOWN, getpid()) < 0)
+			return error_system(err, "cannot watch for the stop file %s",
+			                    triggers->files[which]);
+	stop_triggers_look_for_files(triggers);
+	return 0;
 }
 
 int stop_triggers_check_mark(const struct run_context *context, struct error *err)

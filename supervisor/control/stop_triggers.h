@@ -18,6 +18,10 @@ void stop_triggers_free(struct stop_triggers **triggers);
  * one exists already, or if the stop mark has changed. Needs root, and the signals blocked. */
 int stop_triggers_watch(struct stop_triggers *triggers, char *files[STOP_FILES], struct error *err);
 
+/* For when the front has changed its uid. Unless the watches were root's, the kernel sends their
+ * signal only to the uid that owns them. */
+int stop_triggers_follow_uid(struct stop_triggers *triggers, struct error *err);
+
 /* Stops the run, and fails, if every run has been told to stop since it began. */
 int stop_triggers_check_mark(const struct run_context *context, struct error *err);
 

@@ -451,7 +451,8 @@ static int give_up_root(struct run *run, struct error *err)
 		caller_file_close(&spec->caller_files[i]);
 	run->record.change = change_through_monitor;
 	run->record.changer = context->monitor;
-	return credentials_drop(slot_id(&run->slot, LEASE_FRONT), err);
+	TRY(credentials_drop(slot_id(&run->slot, LEASE_FRONT), err));
+	return stop_triggers_follow_uid(run->triggers, err);
 }
 
 static int supervise(struct run *run, struct error *err)

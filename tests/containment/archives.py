@@ -1,5 +1,6 @@
 """What a hostile image must not be able to do. Each attempt returns whether it escaped."""
 
+import os
 import stat
 import tarfile
 import tempfile
@@ -21,6 +22,7 @@ def changes_the_host(*make_layers):
         outside = paddock.home / "outside"
         outside.mkdir(mode=0o777)
         (outside / "kept").write_text("the host's")
+        paddock.share_home()
         before = snapshot(outside)
         layers = [layer(*make(str(outside))) for make in make_layers]
         name = Layout(paddock.home / "layout").add(busybox(), *layers)
@@ -68,7 +70,8 @@ def run_as_skopeo(script):
             (Path(public) / "skopeo").chmod(0o755)
             (Path(public) / "private").write_text("escaped")
             (Path(public) / "private").chmod(0o600)
-            env = {"PATH": f"{public}:/usr/bin:/bin"}
+            os.chown(Path(public) / "private", paddock.caller(), paddock.caller())
+            env = {"PATH": f"{public}:{paddock.env['PATH']}"}
             outcome = paddock.command("image", "pull", name, env=env)
         assert "ran" in outcome.err, outcome
         return "escaped" in outcome.err

@@ -80,7 +80,7 @@ def read_the_callers_own_input(paddock):
 
 def find_init_dumpable(paddock):
     with another_run(paddock) as (_, init, _):
-        return (init / "mem").stat().st_uid != 0
+        return (init / "mem").stat().st_uid != paddock.caller()
 
 
 def find_the_hosts_environment_in_init(paddock):

@@ -131,6 +131,7 @@ def test_azure_and_other_services(calls, net):
     assert "Bearer [REDACTED]" in echo and outcome.result["api"]["turns"] == 0
 
 
+@pytest.mark.root_only("it runs a command as another user")
 def test_a_key_comes_from_a_file_a_credential_or_a_command(calls, api, net, tmp_path):
     (tmp_path / "key").write_text("from-file\r\n", "utf-8-sig")
     env = {"CREDENTIALS_DIRECTORY": str(tmp_path), "SUDO_UID": "1"}

@@ -56,7 +56,7 @@ def test_a_forms_post_waits_for_a_person(start, paddock, net, browser, answer, s
     assert [order["body"] for order in orders(net)] == ["card=4242+4242+4242+4242&item=hat"][
         : status == 200
     ]
-    assert "uid 77" in paddock.events("r", "decision")[0]["by"]
+    assert f"uid {paddock.caller(77)}" in paddock.events("r", "decision")[0]["by"]
     assert paddock.command("approve", question["id"]).code == 125
 
 
@@ -168,6 +168,8 @@ def test_only_an_approved_check_can_be_acknowledged(start):
     ],
 )
 def test_only_a_clear_yes_approves(start, paddock, approval, approved, by):
+    if paddock.laptop and "user" in approval:
+        pytest.skip("it runs a command as another user")
     outcome = start("sh", "-c", ASK, '{"question": "may I"}', apis=[], approval=approval).finish(
         input="y\n"
     )

@@ -106,6 +106,7 @@ def test_with_no_folder_a_download_lands_in_downloads(paddock):
         wait_until(lambda: box.sh("cat /downloads/a.txt").out == "text")
 
 
+@pytest.mark.root_only("it is about the user who called sudo")
 def test_the_hosts_files_are_used_with_the_openers_rights(paddock):
     paddock.home.chmod(0o711)
     mine, roots = paddock.home / "mine", paddock.home / "roots"
@@ -133,6 +134,7 @@ def test_the_hosts_files_are_used_with_the_openers_rights(paddock):
     assert Path(event["filePath"]).stat().st_uid == 61001 and not (paddock.home / "b.txt").exists()
 
 
+@pytest.mark.root_only("it is about the user who called sudo")
 def test_the_relay_has_no_files_and_the_porter_no_capability(paddock):
     paddock.open("--cdp", env=AS_USER)
     front = paddock.json("ps")[0]["pid"]

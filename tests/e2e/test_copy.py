@@ -164,6 +164,7 @@ def test_a_run_that_ends_halfway_leaves_no_file(paddock, box, tmp_path):
     assert tracer.wait() == 125 and "cut short" in tracer.stderr.read() and not contents(tmp_path)
 
 
+@pytest.mark.root_only("it is about the user who called sudo")
 def test_the_hosts_files_are_read_and_written_with_the_callers_rights(paddock, box):
     paddock.home.chmod(0o711)
     mine, roots = paddock.home / "mine", paddock.home / "roots"

@@ -85,6 +85,7 @@ def test_a_proxy_that_the_image_names_is_warned_of(paddock, image):
 
 
 @pytest.mark.parametrize("user", ["", "root", "0:0"])
+@pytest.mark.root_only("without root, all of an image is the payload's")
 def test_root_runs_as_1000_owns_roots_files_and_reads_all(paddock, layout, user):
     flags = "--image", layout.add(busybox(), PRIVATE, User=user)
     script = f"id; echo $HOME; stat -c %u:%g /bin/busybox; grep -c app /etc/passwd; {READ_ALL}"
@@ -94,6 +95,7 @@ def test_root_runs_as_1000_owns_roots_files_and_reads_all(paddock, layout, user)
     ]
 
 
+@pytest.mark.root_only("without root, all of an image is the payload's")
 def test_another_user_reads_what_it_could_and_no_more(paddock, layout):
     flags = "--image", layout.add(busybox(), PRIVATE, User="app")
     script = f"id; echo $HOME; stat -c %U /bin/busybox; {READ_ALL}"
@@ -107,6 +109,7 @@ def test_another_user_reads_what_it_could_and_no_more(paddock, layout):
     assert 'no user "absent"' in paddock.refusal(*flags, "--user", "absent")
 
 
+@pytest.mark.root_only("without root, all of an image is the payload's")
 def test_the_payload_has_a_leased_id_on_the_host_and_no_power_inside(paddock, image):
     disk = entry("disk", tarfile.BLKTYPE, 0o666, devmajor=254, devminor=0)
     setuid = file("bin/id", Path("/bin/busybox").read_bytes(), 0o6755)
@@ -134,7 +137,8 @@ def test_a_writable_root_is_thrown_away_and_keeps_to_the_scratch_limit(paddock, 
     outcome = paddock.sh("head -c 9000000 /dev/zero >/big", *flags)
     assert outcome.code == 1 and outcome.result["limits_hit"] == ["scratch"]
     assert "the space for changes to the image was full" in outcome.err
-    assert "denied" in paddock.sh("touch /usr/a", *flags, "--user", "app").err
+    as_app = paddock.sh("touch /usr/a", *flags, "--user", "app")
+    assert as_app.code == 0 if paddock.laptop else "denied" in as_app.err
     assert "need --image" in paddock.refusal("--writable-root")
 
 

@@ -17,7 +17,9 @@ def test_a_profile_from_the_shop_runs_its_task_and_blocks_the_rest(paddock, net)
     task, file = ["node", "/app/invoice.js", "http://shop.test/"], paddock.home / "learned.json"
     assert paddock.command("learn", "-o", file, *BROWSER, *task, env={"SUDO_UID": "77"}).code == 0
     profile = json.loads(file.read_text())
-    assert profile["network"] == {"allow": ["http://shop.test"]} and file.stat().st_uid == 77
+    assert profile["network"] == {
+        "allow": ["http://shop.test"]
+    } and file.stat().st_uid == paddock.caller(77)
     assert [rule["match"] for rule in profile["outputs"]] == ["invoice-*.pdf"]
     assert (profile["extends"], profile["limits"]["downloads"]) == ("browser", "1m")
 

@@ -199,6 +199,7 @@ def test_many_runs_at_once_each_get_their_own_uid(paddock):
     assert len({running.finish("\n").out for running in runs}) == 20
 
 
+@pytest.mark.root_only("it is about the user who called sudo")
 def test_the_result_file_belongs_to_whoever_called_sudo(paddock):
     running = paddock.start("true", env={"SUDO_UID": "4321", "SUDO_GID": "4322"})
     assert running.finish().code == 0

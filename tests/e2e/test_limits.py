@@ -110,6 +110,7 @@ def test_address_space_is_not_limited(paddock):
     assert paddock.output("--memory", "128m", "node", "-e", script) == "65536\n"
 
 
+@pytest.mark.root_only("a user gets other advice")
 def test_a_host_without_cgroups_refuses_the_run(paddock):
     launcher = with_mounts("mount -t tmpfs -o ro none /sys/fs/cgroup")
     assert "cgroup" in paddock.refusal(launcher=launcher)
@@ -117,6 +118,7 @@ def test_a_host_without_cgroups_refuses_the_run(paddock):
 
 
 @pytest.mark.container_only("it looks for the payload among the host's processes")
+@pytest.mark.root_only("the user is in other cgroups than the test")
 def test_on_cgroup_v1_the_run_nests_under_its_caller(paddock):
     own = [line for line in Path("/proc/self/cgroup").read_text().split() if ":memory:" in line]
     if not own:

@@ -184,7 +184,7 @@ def test_a_held_request_is_put_to_the_clients_user(paddock, start, net, revision
     [asked] = assistant.asked
     assert "POST https://example.com/checkout" in asked and has_bought(net) == buys
     [decision] = paddock.events(run_of(paddock, "browser"), "decision")
-    assert decision["by"] == "`paddock mcp` from uid 0"
+    assert decision["by"] == f"`paddock mcp` from uid {paddock.caller()}"
     assistant.finish()
 
 
@@ -265,6 +265,7 @@ def test_killing_either_side_at_any_point_leaves_no_process(paddock, start, vict
     assert paddock.command("gc").code == 0
 
 
+@pytest.mark.root_only("base profiles need root")
 def test_what_it_cannot_serve_is_refused_on_standard_error(paddock):
     for flags, words in [
         (["-p", "code"], "no browser"),

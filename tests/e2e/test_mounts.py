@@ -35,6 +35,9 @@ def test_a_private_directory_is_readable_and_not_writable(paddock, project):
 @pytest.mark.parametrize("target", ["/f", "/usr/local/share/f", "/bin/f", "/etc/f", "/tmp/a/f"])
 def test_a_single_file_goes_anywhere(paddock, project, target):
     make_private(project)
+    if paddock.laptop and target.startswith(("/usr", "/bin")) and os.path.ismount("/usr/local/bin"):
+        assert "only root can add one" in paddock.refusal(f"--mount={project}/src/file:{target}")
+        return
     assert paddock.output("--mount", f"{project}/src/file:{target}:ro", "cat", target) == "hello\n"
     assert not os.path.exists(target)
 
@@ -127,6 +130,7 @@ def test_wrong_mounts_are_explained(paddock, project):
     assert "/x is a file" in paddock.refusal(*flags)
 
 
+@pytest.mark.root_only("a user makes no idmapped mount")
 def test_a_filesystem_without_idmaps_is_readable_or_refused(paddock, project):
     making = [f"mount -t ramfs none '{project}'", f"echo hello >'{project}/file'"]
     flags = ["--mount", f"{project}:/app"]
@@ -167,6 +171,7 @@ def test_a_prefix_comes_first_in_path(paddock, project):
     assert paddock.output("--runtime", project, "node") == "mine\n"
 
 
+@pytest.mark.root_only("the user would own the tree")
 def test_another_root_tree_takes_the_place_of_usr(paddock, project):
     (project / "bin").mkdir()
     (project / "etc").mkdir()
@@ -208,6 +213,7 @@ def test_a_missing_command_names_the_flag_that_adds_it(paddock, project):
     assert "absent was not found inside" in paddock.run("absent").err
 
 
+@pytest.mark.root_only("the folder is root's")
 def test_a_virtualenv_may_lie_in_var_tmp(paddock):
     with tempfile.TemporaryDirectory(dir="/var/tmp") as venv:
         subprocess.run([PYTHON, "-m", "venv", "--without-pip", venv], check=True)

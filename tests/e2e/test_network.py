@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BROWSER, PYTHON, living_processes, wait_until
+from harness import BROWSER, PYTHON, leased_processes, living_processes, wait_until
 from internet import EVIL, OK, OK6, OWN, PRIVATE
 
 PROXY = "http://agent-proxy:3128"
@@ -380,7 +380,7 @@ def test_the_gate_starts_on_first_use_confined_and_its_death_ends_the_run(site):
     [gate] = gates()
     status = Path(f"/proc/{gate}/status").read_text()
     assert "Seccomp:\t2" in status and "CapPrm:\t0000000000000000" in status
-    assert "Uid:\t21000" in status and not os.listdir(f"/proc/{gate}/root")
+    assert gate in leased_processes() and not os.listdir(f"/proc/{gate}/root")
     os.kill(gate, signal.SIGKILL)
     outcome = running.finish()
     assert outcome.code == 125 and "the gate" in outcome.err

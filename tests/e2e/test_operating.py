@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import BROWSER, PROBE, PYTHON, REPO, living_processes, wait_until
+from harness import children_of, leased_processes
 from test_apis import KEY, OPENAI
 from test_seccomp import CALL, FIXED
 
@@ -157,9 +158,7 @@ def test_the_page_refuses_strangers_and_a_take_over_holds_calls(paddock, net):
         assert request("/stop", **wrong).status == 403
     assert request("/novnc/../../../etc/passwd", "GET").status == 404
     assert "default-src 'none'" in request("/", "GET").headers["Content-Security-Policy"]
-    assert living_processes(
-        lambda status: status["PPid"] == str(watcher.pid) and status["Uid"].startswith("21000")
-    )
+    assert {*children_of(watcher.pid)} & {*leased_processes()}
     assert request("/take").status == 200
     print(file=running.process.stdin, flush=True)
     time.sleep(1)

@@ -28,7 +28,7 @@ def check_rejected(outcome, out, words):
     assert not os.listdir(out)
 
 
-def test_matched_files_are_published_with_a_manifest(job, out, net):
+def test_matched_files_are_published_with_a_manifest(paddock, job, out, net):
     script = f"""{PDF}A.PDF; chmod 6777 A.PDF; mkdir -p d/e; curl -so d/e/b.txt ok.test
         chmod 0 d/e/b.txt d
         touch shot.png; echo '{{"items": 2}}' >summary.json"""
@@ -46,7 +46,7 @@ def test_matched_files_are_published_with_a_manifest(job, out, net):
     assert listing(out) == ["job/A.PDF", "job/d/e/b.txt", "job/manifest.json"]
     for path in [out, *out.rglob("*")]:
         assert (path.stat().st_uid, path.stat().st_mode & 0o7777) == (
-            4321,
+            paddock.caller(4321),
             0o755 if path.is_dir() else 0o644,
         )
     manifest = conforming("manifest", json.loads((out / "job/manifest.json").read_text()))

@@ -117,6 +117,7 @@ def without_bundle(tmp_path):
 
 @pytest.mark.parametrize("name", LAYOUTS)
 @pytest.mark.parametrize("rule", ["ok.test", {"host": "ok.test", "requests": ["allow GET /*"]}])
+@pytest.mark.root_only("with the user's /etc, it would stack three overlays")
 def test_the_certificates_of_other_distributions_are_found(paddock, net, tmp_path, name, rule):
     bundle, links = LAYOUTS[name]
     commands = [*without_bundle(tmp_path), f"install -D -m 644 {net.ca} {bundle}"]

@@ -194,7 +194,7 @@ def test_a_kill_at_any_step_leaves_no_process_and_nothing_that_the_user_cannot_d
         assert paddock.command("gc").code == 0 and not paddock.left_behind(), fault
         return [line.split() for line in outcome.out.splitlines()]
 
-    laptop.adopt(also=paddock.home)
+    paddock.share_home()
     lines = trace()
     steps = [
         line[1:4]
@@ -288,6 +288,8 @@ def test_a_users_kill_all_says_that_roots_runs_are_untouched(paddock, root):
     own.process.send_signal(signal.SIGSTOP)
     said = paddock.command("kill", "--all")
     assert said.code == 0 and "root's runs are untouched" in said.err
+    advice = re.search("not stopped: 1 rootless run .* `(.*) paddock kill --all` ends", said.err)[1]
+    said = paddock.laptop.sh(f"{advice} {paddock.program} kill --all", **paddock.env)
     assert "also killed 1 rootless run" in said.err
     assert own.finish().result["reason"] == "stopped" and unlisted.process.wait(30) == 125
     assert roots.finish("\n").code == 0 and paddock.command("gc").code == 0

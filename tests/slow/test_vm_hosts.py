@@ -33,7 +33,7 @@ def test_a_sandbox_runs_under_kvm_in_the_guest(tmp_path):
 
 def test_the_installer_sets_up_debian_13_and_the_scenarios_pass_with_its_qemu_and_kernel():
     with fresh_root("trixie") as root:
-        root.run("./install.sh --vm")
+        root.run("./install.sh --vm; apt-get install -qq iproute2")
         assert not [*root.path.glob("boot/*")] and not (root.path / "lib/modules").exists()
         findings = json.loads(
             root.run("unshare -n sh -c 'ip link set lo up; paddock doctor --vm-emulate --json'")
