@@ -120,7 +120,7 @@ int caller_check_file(const char *path, struct error *err)
 		return error_set(err, EISDIR, "cannot write %s: it is a directory; name a file",
 		                 path);
 	AUTO_FREE char *inside = mem_format("%s/.", parent);
-	if (!is_stream(path) && access(inside, W_OK) < 0)
+	if (access(is_stream(path) ? path : inside, W_OK) < 0)
 		return error_system(err, "cannot write %s", path);
 	return 0;
 }
