@@ -47,7 +47,7 @@ def give(*paths):
 
 
 def make_cgroups():
-    """Returns a new cgroup for each tree's controllers, and the groups that the user's shell is in."""
+    """Returns a new cgroup for each tree, and the groups that the user's shell is in."""
     if not (CGROUPS / "memory").exists():
         (CGROUPS / "cgroup.subtree_control").write_text("+memory +cpu +pids")
         group = Path(tempfile.mkdtemp(prefix="user-", dir=CGROUPS))
@@ -109,7 +109,7 @@ class Laptop:
         return [*self.as_root_in_the_users_cgroups(cwd), *launcher, *become]
 
     def adopt(self, *words, also):
-        """Gives the user `also`, all in `own`, and each folder of the tests that one of the words names."""
+        """Gives the user `also`, all in `own`, and each folder of the tests that a word names."""
         pattern = re.escape(f"{self.tests_folder}/") + r"[\w.-]+"
         give(
             also, *self.own, *filter(os.path.exists, re.findall(pattern, " ".join(map(str, words))))

@@ -112,7 +112,7 @@ def test_what_only_a_group_of_the_user_can_read_is_readable_inside(paddock):
 def test_a_payload_with_the_users_uid_reaches_nothing_else_of_the_users(paddock):
     laptop, script = paddock.laptop, "getent hosts a.test >/dev/null; echo ready; read pids"
     laptop.sh("umask 077; mkdir app; echo private >secret")
-    script += f"""; for pid in $pids; do kill -0 $pid && echo signal; ls /proc/$pid && echo read; done
+    script += f"""; for pid in $pids; do kill -0 $pid || ls /proc/$pid && echo seen; done
         cat {laptop.home}/secret /proc/1/environ; ls {laptop.slots}
         for file in /app/new /sys/fs/cgroup/pids/pids.max /sys/fs/cgroup/pids.max /etc/hosts; do
             echo 9999 >$file && echo write

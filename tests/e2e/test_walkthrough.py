@@ -17,6 +17,7 @@ END_OF_OUTPUT = "\x1e"
 
 # All that may differ between the page and a real run.
 VARYING = {
+    r"^mode +root(less)?$": "MODE",
     r"(?<=^paddock: run )[0-9a-f]{12}\b": "ID",
     r"(?<=_hash=)[0-9a-f]{64}\b": "HASH",
     r"\d{4}-\d\d-\d\dT[\d:.]+Z": "TIME",
