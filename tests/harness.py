@@ -393,7 +393,8 @@ class Paddock:
 
     def is_idle(self):
         running = [process for process in self.started if process.poll() is None]
-        return not running and not self.own_processes()
+        of_user = self.laptop and self.laptop.processes()
+        return not running and not self.own_processes() and not of_user
 
     def finish(self):
         """Ends the test's runs, returns what they left, and clears everything."""

@@ -49,6 +49,10 @@ def run(paddock, net, tmp_path):
 
     def output(*command, **more):
         env = {**paddock.env, "PATH": path, "HOME": str(tmp_path), **more}
+        if paddock.laptop:
+            paddock.laptop.adopt(net.ca, also=paddock.home)
+            env["PATH"] += f":{paddock.laptop.env['PATH']}"
+            command = [*paddock.laptop.as_user(tmp_path), *command]
         options = {"cwd": tmp_path, "env": env, "stdin": subprocess.DEVNULL, "timeout": 200}
         done = subprocess.run(command, capture_output=True, text=True, **options)
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
@@ -184,6 +188,7 @@ def check_the_file_is_saved(out):
     assert next(out.glob("*/symbols.json")).read_text() == '["abc", "XYZ"]'
 
 
+@pytest.mark.also_rootless
 @pytest.mark.parametrize("version, revision", [(1, "2025-11-25"), (2, "2026-07-28")])
 def test_the_official_python_client_works(run, net, server, out, version, revision):
     path = os.environ.get("MCP_2_PATH", "") if version == 2 else ""
@@ -197,6 +202,7 @@ def test_the_official_python_client_works(run, net, server, out, version, revisi
     check_the_file_is_saved(out)
 
 
+@pytest.mark.also_rootless
 def test_claude_code_works_with_the_printed_entry(run, net, server, out):
     steps = [[{**call, "name": f"mcp__paddock__{call['name']}"}] for call in CALLS + BUYING]
     (net.folder / "steps.json").write_text(json.dumps(steps))
