@@ -66,3 +66,18 @@ def test_an_open_sandboxs_profile_record_and_login_open_whole(paddock, stored):
     box = paddock.open("-p", stored / "profile.json")
     assert json.loads(box.shell("cat $PADDOCK_LOGIN", "--raw")) == login and login["cookies"]
     assert box.shell("cat a.txt") == "old\n" and box.close().code == 0
+
+
+@pytest.mark.parametrize("stored", ["1.3"], indirect=True)
+def test_a_rootless_runs_profile_and_record_open_whole(paddock, stored):
+    result = paddock.json("inspect", "stored")
+    assert result == paddock.stored("stored")
+    assert (result["mode"], result["waived"], result["payload_uid"]) == (
+        "rootless",
+        ["cpu"],
+        "leased",
+    )
+    assert paddock.command("inspect", "--verify", "stored").code == 0
+    profile = ["-p", stored / "profile.json"]
+    assert paddock.run(*profile, "--id=stored").result["reason"] == "already_done"
+    assert paddock.output(*profile) == (stored / "state/runs/stored/output.log").read_text()
