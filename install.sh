@@ -9,10 +9,11 @@ cd "$(dirname "$0")"
 usage='usage: [sudo] [PREFIX=DIR] ./install.sh [--agent] [--demo] [--vm] | --uninstall'
 prefix=${PREFIX:-/usr/local}
 apparmor=/etc/apparmor.d/paddock
-kernel_dir=/var/lib/paddock-vm
+kernel_dir=/var/lib/paddock-vm state_dir=/var/lib/paddock
 if ((EUID != 0)); then
 	prefix=${PREFIX:-$HOME/.local}
 	kernel_dir=${XDG_DATA_HOME:-$HOME/.local/share}/paddock-vm
+	state_dir=${XDG_STATE_HOME:-$HOME/.local/state}/paddock
 fi
 
 fail() {
@@ -48,7 +49,7 @@ if wants --uninstall; then
 	make -s uninstall PREFIX="$prefix"
 	# The guests' kernel may be that of a Paddock under another prefix.
 	! grep -qsxF "$prefix" "$kernel_dir/prefix" || rm -rf "$kernel_dir"
-	echo "Paddock is removed from $prefix. The records of its runs are kept."
+	echo "Paddock is removed from $prefix. The records of its runs are kept, in $state_dir."
 	exit
 fi
 

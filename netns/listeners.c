@@ -49,7 +49,7 @@ static int attach(int fd, struct program *program)
 	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
 }
 
-static int open_bound(int type, uint32_t address, uint16_t port)
+int listeners_open_bound(int type, uint32_t address, uint16_t port)
 {
 	struct sockaddr_in local = {AF_INET, htons(port), {htonl(address)}};
 	AUTO_CLOSE int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -71,7 +71,8 @@ int listeners_open_stream(const struct openings *openings, uint16_t port, struct
 		add_unless_served(&program, openings, DROP);
 		ADD(&program, RETURN(KEEP));
 	}
-	AUTO_CLOSE int fd = open_bound(SOCK_STREAM, openings ? INADDR_ANY : LAYOUT_GATE, port);
+	AUTO_CLOSE int fd =
+		listeners_open_bound(SOCK_STREAM, openings ? INADDR_ANY : LAYOUT_GATE, port);
 	if (fd < 0 || (openings && attach(fd, &program) < 0))
 		return error_system(err, "cannot listen for the payload on port %u", port);
 	return fd_take(&fd);
@@ -79,7 +80,7 @@ int listeners_open_stream(const struct openings *openings, uint16_t port, struct
 
 int listeners_open_dns(struct error *err)
 {
-	int fd = open_bound(SOCK_DGRAM, LAYOUT_GATE, LAYOUT_DNS_PORT);
+	int fd = listeners_open_bound(SOCK_DGRAM, LAYOUT_GATE, LAYOUT_DNS_PORT);
 	return fd < 0 ? error_system(err, "cannot listen for the payload's DNS queries") : fd;
 }
 
@@ -105,18 +106,6 @@ int listeners_open_unlisted(const struct openings *openings, struct error *err)
 	AUTO_CLOSE int fd = socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
 	if (fd < 0 || attach(fd, &program) < 0)
 		return error_system(err, "cannot open a raw socket beside the sandbox");
-	return fd_take(&fd);
-}
-
-int listeners_open_published(uint16_t *port, struct error *err)
-{
-	struct sockaddr_in local = {0};
-	AUTO_CLOSE int fd = open_bound(SOCK_STREAM, INADDR_LOOPBACK, *port);
-	if (fd < 0 || getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local}) < 0) {
-		error_fill(err, 0, "cannot publish on 127.0.0.1:%u", *port);
-		return error_remedy(err, "choose another port, or 0 for a free one");
-	}
-	*port = ntohs(local.sin_port);
 	return fd_take(&fd);
 }
 

@@ -43,3 +43,6 @@ int listeners_open_unlisted(const struct openings *openings, struct error *err);
 
 /* On 127.0.0.1. If `*port` is 0, stores the one that the kernel chose. */
 int listeners_open_published(uint16_t *port, struct error *err);
+
+/* A bound socket, which listens if it is a stream. A failure leaves errno set. */
+int listeners_open_bound(int type, uint32_t address, uint16_t port);

@@ -1,5 +1,6 @@
 #include "sandbox/container/userns.h"
 
+#include "base/fd.h"
 #include "base/file.h"
 #include "sandbox/host/cgroup/cgroup.h"
 
@@ -41,16 +42,23 @@ int userns_write_maps(pid_t pid, const char *uids, const char *gids, struct erro
 
 int userns_make(const char *uids, const char *gids, struct error *err)
 {
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return error_system(err, "cannot make a pipe");
+	AUTO_CLOSE int theirs = ends[0];
+	AUTO_CLOSE int ours = ends[1];
 	pid_t child = cgroup_fork(NULL, CLONE_NEWUSER, NULL);
 	if (child < 0)
 		return userns_explain_failure(err);
-	/* Its namespace lasts until it is reaped. */
+	/* It lives until the pipe closes. Only the machine's root can write the maps of a zombie.
+	 */
 	if (child == 0)
-		_exit(0);
+		_exit(close(ours) < 0 || read(theirs, &(char){0}, 1) < 0);
 	AUTO_FREE char *path = mem_format("/proc/%d/ns/user", child);
 	int result = userns_write_maps(child, uids, gids, err);
 	if (result == 0 && (result = open(path, O_RDONLY | O_CLOEXEC)) < 0)
 		result = error_system(err, "cannot open %s", path);
+	fd_close(&ours);
 	waitpid(child, NULL, 0);
 	return result;
 }

@@ -55,7 +55,11 @@ static bool passes_key(const struct profile_settings *profile)
 static struct grade browser(const struct profile_settings *profile)
 {
 	if (profile->require_browser_sandbox || !profile->browser.on)
-		return (struct grade){ENFORCED, "own namespaces and uid, with no capabilities"};
+		return (struct grade){
+			ENFORCED,
+			host_current()->is_rootless
+				? "own namespaces, with no capabilities; the uid may be yours"
+				: "own namespaces and uid, with no capabilities"};
 	return (struct grade){
 		LEFT, "the run is unprivileged, but the script decides on Chromium's own sandbox",
 		"require_browser_sandbox"};

@@ -6,9 +6,11 @@
 
 #include <time.h>
 
+/* Linux never sets up this machine's legacy interrupt controller, and would take a tick of the
+ * timer that came through it for a divide error. So it is off. */
 #define FIXED_OPTIONS \
 	"-nodefaults -no-user-config -display none -no-reboot -machine " \
-	"microvm,rtc=on,pcie=off,usb=off " \
+	"microvm,rtc=on,pic=off,pcie=off,usb=off " \
 	"-sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny " \
 	"-kernel " QEMU_KERNEL " -initrd " QEMU_INITRAMFS " -serial file:/dev/stderr " \
 	"-chardev stdio,id=host,signal=off -device virtio-serial-device,max_ports=2 " \

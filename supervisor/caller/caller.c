@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "sandbox/host/host.h"
 #include "supervisor/caller/mode.h"
 
 #include <fcntl.h>
@@ -139,6 +140,14 @@ int caller_write_file(const char *path, const char *text, struct error *err)
 	AUTO(caller_file_close) struct caller_file file = CALLER_FILE_NONE;
 	TRY(caller_open_file(path, &file, err));
 	return caller_file_write(&file, text, err);
+}
+
+int caller_lacks_variable(const char *name, struct error *err)
+{
+	error_fill(err, ENOENT, "the variable %s is not set", name);
+	return host_current()->is_rootless
+	               ? error_result(err)
+	               : error_remedy(err, "sudo passes it on only with --preserve-env=%s", name);
 }
 
 bool caller_has_input(void)

@@ -36,5 +36,8 @@ int caller_open_file(const char *path, struct caller_file *file, struct error *e
 /* Whether caller_write_file could succeed. Creates nothing. */
 int caller_check_file(const char *path, struct error *err);
 
+/* The error for a variable that is not set. */
+int caller_lacks_variable(const char *name, struct error *err);
+
 /* True if a pipe or file on standard input has bytes that nobody has read. */
 bool caller_has_input(void);

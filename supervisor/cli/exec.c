@@ -64,11 +64,8 @@ static int read_variables(const struct arguments *arguments, struct list *variab
 		const char *value = text[strlen(name)] ? text + strlen(name) + 1 : getenv(name);
 		if (check_variable_name(name, err) < 0)
 			return error_context(err, "--env");
-		if (!value)
-			return error_set(err, ENOENT,
-			                 "--env: the variable %s is not set; sudo passes it on "
-			                 "only with --preserve-env=%s",
-			                 name, name);
+		if (!value && caller_lacks_variable(name, err) < 0)
+			return error_context(err, "--env");
 		list_add(&names, name);
 		list_format(variables, "%s=%s", name, value);
 	}

@@ -17,7 +17,6 @@
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 /* After this long a supervisor that was told to kill its run is killed itself. */
 enum { KILL_TIMEOUT_MS = 10000 };
@@ -33,16 +32,11 @@ struct target {
 	int supervisor;
 };
 
-/* A rootless front is in a user namespace of its own, where this process has no capability. So the
- * signal is sent under the front's leased uid. */
 static void signal_front(const struct target *target, int number)
 {
 	struct lease_range range = {.first = host_current()->first_id};
-	bool has_its_uid = host_current()->is_rootless &&
-	                   seteuid(lease_id(&range, target->run.slot, LEASE_FRONT)) == 0;
-	pidfd_send_signal(target->supervisor, number, NULL, 0);
-	if (has_its_uid && seteuid(0) < 0)
-		abort();
+	rootless_runs_signal(target->supervisor, lease_id(&range, target->run.slot, LEASE_FRONT),
+	                     number);
 }
 
 static int ask(struct target *target, int type, struct error *err)

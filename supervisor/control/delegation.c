@@ -85,6 +85,8 @@ static int find_in_v1(const struct hierarchies *trees, const char *named, const 
 	           "`sudo install -d -o %u%s`, which lasts until the next boot, or boot with "
 	           "systemd.unified_cgroup_hierarchy=1",
 	           hierarchy_names[closed], mode_user(), buffer_text(&places));
+	if (named)
+		error_prepend(err, "--cgroup-parent: %s is missing, or not yours", named);
 	return offer_waiver(closed, err);
 }
 

@@ -1,6 +1,7 @@
 #include "supervisor/control/rootless_runs.h"
 
 #include "base/clock.h"
+#include "base/credentials.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -23,6 +24,7 @@ enum { MAX_AT_ONCE = 256, MAX_ROUNDS = 64 };
 struct found_run {
 	/* Pidfds. `front` is -1 if this process may not signal it. */
 	int monitor, front;
+	uid_t front_uid;
 };
 
 struct runs {
@@ -102,9 +104,13 @@ static int offer(struct runs *runs, long pid, struct error *err)
 	if (!monitor.is_monitor || front.is_monitor ||
 	    !(is_user ? monitor.uid == 0 : are_in_users_namespace(pid, monitor.parent)))
 		return 0;
+	/* The parent of an orphan may be the user's systemd, which has no leased uid. */
+	bool is_front = !is_user ||
+	                (front.uid >= host_current()->first_id && front.uid < CREDENTIALS_NOBODY);
 	runs->items = mem_resize(runs->items, runs->count + 1, sizeof *runs->items);
 	runs->items[runs->count++] = (struct found_run){.monitor = fd_take(&of_monitor),
-	                                                .front = is_user ? -1 : fd_take(&of_front)};
+	                                                .front = is_front ? fd_take(&of_front) : -1,
+	                                                .front_uid = (uid_t)front.uid};
 	return 0;
 }
 
@@ -128,6 +134,14 @@ int rootless_runs_count(struct error *err)
 	return (int)runs.count;
 }
 
+void rootless_runs_signal(int pidfd, uid_t uid, int number)
+{
+	bool has_its_uid = host_current()->is_rootless && seteuid(uid) == 0;
+	pidfd_send_signal(pidfd, number, NULL, 0);
+	if (has_its_uid && seteuid(0) < 0)
+		abort();
+}
+
 static bool ends_by(int pidfd, uint64_t deadline_ms)
 {
 	uint64_t now_ms = clock_monotonic_ms();
@@ -139,13 +153,13 @@ static bool ends_by(int pidfd, uint64_t deadline_ms)
 static int end(const struct runs *runs, struct error *err)
 {
 	EACH (run, *runs) {
-		pidfd_send_signal(run->front, SIGQUIT, NULL, 0);
-		pidfd_send_signal(run->front, SIGCONT, NULL, 0);
+		rootless_runs_signal(run->front, run->front_uid, SIGQUIT);
+		rootless_runs_signal(run->front, run->front_uid, SIGCONT);
 	}
 	uint64_t deadline_ms = clock_monotonic_ms() + FRONT_TIMEOUT_MS;
 	EACH (run, *runs) {
 		if (!ends_by(run->front, deadline_ms))
-			pidfd_send_signal(run->front, SIGKILL, NULL, 0);
+			rootless_runs_signal(run->front, run->front_uid, SIGKILL);
 		pidfd_send_signal(run->monitor, SIGKILL, NULL, 0);
 	}
 	deadline_ms = clock_monotonic_ms() + KILL_TIMEOUT_MS;

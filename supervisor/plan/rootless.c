@@ -1,10 +1,14 @@
 #include "supervisor/plan/rootless.h"
 
+#include "base/file.h"
 #include "sandbox/host/host.h"
 #include "sandbox/readable.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 static bool is_public(const char *path, const struct list *hidden)
 {
@@ -43,11 +47,35 @@ static bool can_replace_folders(void)
 	return uname(&kernel) == 0 && strverscmp(kernel.release, "6.6") >= 0;
 }
 
+/* The kernel cannot copy up what has an id that the user's namespace lacks, which reads as
+ * nobody's. A shared folder passes its group on, so a look at the top finds the usual case. */
+static void warn_of_other_ids(struct plan *plan)
+{
+	const struct root_step *step = root_find(&plan->sandbox.root, ROOT_WORKSPACE);
+	AUTO_LIST struct list names = {0};
+	struct stat status;
+	file_list(step->fd, ".", &names);
+	EACH (name, names) {
+		if (list_has(&step->hidden, *name) ||
+		    fstatat(step->fd, *name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+		    (status.st_uid == getuid() && status.st_gid == getgid()))
+			continue;
+		list_format(&plan->notes,
+		            "warning: without root the payload cannot change " ROOT_WORKSPACE
+		            "/%.200s, or anything else of another user or group; work on a copy "
+		            "from `cp -R`, made in a folder of your own",
+		            *name);
+		return;
+	}
+}
+
 void rootless_plan(struct plan *plan, const struct profile_settings *settings)
 {
 	if (host_current()->maps_owners)
 		return;
 	plan->lends_uid = needs_user(plan, settings);
+	if (settings->workspace)
+		warn_of_other_ids(plan);
 	if ((settings->workspace || settings->writable_root) && !can_replace_folders())
 		list_add(&plan->notes,
 		         "without root and before Linux 6.6, the payload gets an I/O error if it "

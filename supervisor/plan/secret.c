@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "policy/redact/redact.h"
+#include "supervisor/caller/caller.h"
 #include "supervisor/profile/variables.h"
 
 #include <stdlib.h>
@@ -29,10 +30,7 @@ static int read_whole(const struct source_settings *source, struct buffer *text,
 	else if (getenv(variable))
 		buffer_add_text(text, getenv(variable));
 	else
-		return error_set(
-			err, ENOENT,
-			"the variable %s is not set; sudo passes it on only with --preserve-env=%s",
-			variable, variable);
+		return caller_lacks_variable(variable, err);
 	if (!buffer_text(text)[strspn(buffer_text(text), " \t\r\n")])
 		return error_invalid(err, "%s is empty", file ? file : variable);
 	return 0;

@@ -32,7 +32,7 @@ static int run_as_user(char **words)
 {
 	struct error err;
 	if (namespace_show_own_ids(&err) == 0) {
-		unsetenv(ROOTLESS_VARIABLE);
+		setenv(ROOTLESS_VARIABLE, "a key or approval command cannot run Paddock", true);
 		execvp(words[0], words);
 		error_fill(&err, 0, "cannot run %s", words[0]);
 	}

@@ -127,6 +127,20 @@ def test_a_payload_with_the_users_uid_reaches_nothing_else_of_the_users(paddock)
     assert outcome.out == "own\n" and other.finish("\n").code == 0
 
 
+def test_a_workspace_of_another_group_gets_a_warning(paddock):
+    assert paddock.laptop.sh("mkdir -p project/in").code == 0
+    change = ["--workspace=~/project", "touch", "in/new"]
+    outcome = paddock.run(*change)
+    assert outcome.code == 0 and "warning" not in outcome.err
+    assert paddock.laptop.sh("chgrp -R team project").code == 0
+    outcome = paddock.run(*change)
+    assert outcome.code == 1 and "cannot change /workspace/in," in outcome.err
+
+
+def test_a_missing_variable_is_not_blamed_on_sudo(paddock):
+    assert paddock.refusal("--secret=ABSENT").endswith("the variable ABSENT is not set\n")
+
+
 def test_a_mount_with_another_beneath_it_is_refused_by_name(paddock):
     top = paddock.laptop.home / "top"
     paddock.laptop.administer(f"mkdir -p {top}/below; mount -t tmpfs none {top}/below")
@@ -291,7 +305,7 @@ def test_a_users_kill_all_says_that_roots_runs_are_untouched(paddock, root):
     advice = re.search("not stopped: 1 rootless run .* `(.*) paddock kill --all` ends", said.err)[1]
     said = paddock.laptop.sh(f"{advice} {paddock.program} kill --all", **paddock.env)
     assert "also killed 1 rootless run" in said.err
-    assert own.finish().result["reason"] == "stopped" and unlisted.process.wait(30) == 125
+    assert {run.finish().result["reason"] for run in [own, unlisted]} == {"stopped"}
     assert roots.finish("\n").code == 0 and paddock.command("gc").code == 0
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import FIRST_ID, IN_VM, KERNEL, VM_PROFILE, leased_processes, with_mounts
+from harness import FIRST_ID, IN_VM, KERNEL, PYTHON, VM_PROFILE, leased_processes, with_mounts
 from test_privileges import can_be_privileged, descendants, name_of, status_of
 
 
@@ -77,3 +77,23 @@ def test_the_plan_gives_the_machine_more_than_the_payload(paddock):
         1,
     )
     assert 1 << 30 < plan["vm"]["memory"] < plan["vm"]["host_memory"] < 2 << 30
+
+
+MAP_AND_WRITE = """import mmap, sys
+for path in sys.argv[1:]:
+    file = open(path, "w+b", 0); file.write(b"..........\\n")
+    try:
+        mapped = mmap.mmap(file.fileno(), 0)
+    except OSError:
+        print("refused"); file.seek(0); file.write(b"MMAP")
+    else:
+        mapped[:4] = b"MMAP"
+    file.seek(5); file.write(b"WRITE")"""
+
+
+def test_a_write_to_a_mapped_file_is_never_lost(paddock, tmp_path, out):
+    (tmp_path / "project").mkdir()
+    flags = [*IN_VM, "--workspace", tmp_path / "project", "--keep=a", "--out", out, "--id=r"]
+    printed = paddock.output(*flags, PYTHON, "-c", MAP_AND_WRITE, "/workspace/a", "/downloads/a")
+    assert printed in ("", "refused\n") and (out / "r/a").read_text() == "MMAP.WRITE\n"
+    assert "+MMAP.WRITE\n" in (out / "r/workspace.patch").read_text()

@@ -20,11 +20,7 @@
 	"its kernel needs virtio-mmio, virtio-console, 9p over virtio and cgroup v2; virtio-net " \
 	"for a network, and overlayfs for an image"
 
-/* The root cannot change, so the guest may keep all that it has read. What the host reads too is
- * written through at once, and so a full place fails the write and not a later flush. */
 #define SHARE_OPTIONS "trans=virtio,version=9p2000.L,msize=512000,access=any,"
-#define READ_ONLY_OPTIONS SHARE_OPTIONS "cache=loose"
-#define WRITABLE_OPTIONS SHARE_OPTIONS "cache=mmap"
 
 enum { PORT_TIMEOUT_MS = 5000 };
 
@@ -81,6 +77,19 @@ static int leave_initramfs(struct error *err)
 	return mount_new("cgroup2", "/sys/fs/cgroup", "cgroup2", 0, "nsdelegate", err);
 }
 
+/* Where only the guest writes, it may keep all that it has read. Elsewhere it caches only mapped
+ * files; but before Linux 6.8, a mapped page would then overwrite a later write(). */
+static const char *choose_options(const struct root_step *step)
+{
+	struct utsname kernel;
+	if (step->kind != ROOT_SCRATCH || step->place == SCRATCH_WORKSPACE)
+		return SHARE_OPTIONS "cache=loose";
+	return uname(&kernel) == 0 && strverscmp(kernel.release, "6.8") >= 0
+	               ? SHARE_OPTIONS "cache=mmap"
+	               : SHARE_OPTIONS "cache=none";
+}
+
+/* Each write goes through at once, so that a full place fails the write and not a later flush. */
 static int mount_share(struct root_step *step, struct error *err)
 {
 	AUTO_FREE char *path = path_join(GUEST_SHARES, step->text);
@@ -89,8 +98,7 @@ static int mount_share(struct root_step *step, struct error *err)
 		flags = MS_NOATIME | MS_RDONLY;
 	else if (step->place != SCRATCH_WORKSPACE)
 		flags |= MS_NOEXEC;
-	TRY(mount_new(step->text, path, "9p", flags,
-	              flags & MS_RDONLY ? READ_ONLY_OPTIONS : WRITABLE_OPTIONS, err));
+	TRY(mount_new(step->text, path, "9p", flags, choose_options(step), err));
 	step->fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return step->fd < 0 ? error_system(err, "the guest cannot open %s", path) : 0;
 }
@@ -118,6 +126,10 @@ int boot_finish(struct guest_setup *setup, struct error *err)
 	 * succeeds, and the cgroup decides once it is used. */
 	if (file_put(AT_FDCWD, "/proc/sys/vm/overcommit_memory", "1") < 0)
 		return error_system(err, "the guest cannot set overcommit_memory");
+	/* What is stored in a mapped file reaches the host within a tenth of a second. */
+	if (file_put(AT_FDCWD, "/proc/sys/vm/dirty_expire_centisecs", "0") < 0 ||
+	    file_put(AT_FDCWD, "/proc/sys/vm/dirty_writeback_centisecs", "10") < 0)
+		return error_system(err, "the guest cannot set how soon it writes files back");
 	if (network_set_up(setup->network, err) < 0)
 		return error_remedy(err, NEEDS_DRIVERS);
 	for (struct root_step *step = root->steps; step < root->steps + root->count; step++) {

@@ -216,8 +216,12 @@ static int explain_end(struct helper *helper, struct error *err)
 	if (status < 0 || status == SIGKILL ||
 	    command_has_seen(first_command(helper), GUEST_EXITED))
 		return 0;
-	if (!helper->has_started)
-		return fail_to_boot(helper, "did not boot", err);
+	if (!helper->has_started) {
+		fail_to_boot(helper, "did not boot", err);
+		return error_remedy(
+			err,
+			"check the kernel and the QEMU; --vm-kernel and --vm-qemu choose others");
+	}
 	if (status == 0)
 		return error_set(err, ECHILD, "the kernel of the virtual machine has stopped");
 	return error_set(err, ECHILD, "QEMU has ended with status %d",

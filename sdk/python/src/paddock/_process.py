@@ -42,7 +42,8 @@ class Process(subprocess.Popen[bytes]):
         try:
             super().__init__(argv, env={**os.environ, **launch.secrets}, **streams)
         except OSError as error:
-            raise Refused(f"cannot run {argv[0]}: {error.strerror}") from error
+            why = ", which base= and PADDOCK_MODE=root need" if launch.uses_sudo else ""
+            raise Refused(f"cannot run {argv[0]}{why}: {error.strerror}") from error
 
     def finish(self) -> None:
         self.wait()
