@@ -12,11 +12,14 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A reload alone may not reach a manager that is running. Setting a weight to its default does. */
 #define DELEGATE_TO_MANAGERS \
 	"sudo mkdir -p /etc/systemd/system/user@.service.d && " \
 	"printf '[Service]\\nDelegate=cpu memory pids\\n' | " \
 	"sudo tee /etc/systemd/system/user@.service.d/paddock.conf && " \
-	"sudo systemctl daemon-reload && systemctl --user daemon-reexec"
+	"sudo systemctl daemon-reload && " \
+	"sudo systemctl set-property --runtime user@$(id -u).service CPUWeight=100 && " \
+	"systemctl --user daemon-reexec"
 
 static bool is_writable(const char *path)
 {

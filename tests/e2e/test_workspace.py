@@ -117,8 +117,8 @@ def test_what_a_patch_cannot_carry_is_named(paddock, project):
         mkfifo pipe; echo >locked; chmod 0 locked"""
     outcome, patch = change(paddock, project, script, "-q")
     left_out = {entry["path"] for entry in outcome.result["workspace"]["left_out"]}
-    # QEMU makes no FIFO in a share.
-    pipe = [] if paddock.in_vm else ["pipe"]
+    # An older QEMU makes no FIFO in a share.
+    pipe = [] if "mkfifo: " in outcome.err and paddock.in_vm else ["pipe"]
     assert left_out == {*".git dir/.GIT git~1 empty/ l1 dir/l2 l3 l4 locked".split(), *pipe}
     assert outcome.code == 0 and "workspace.patch lacks" in outcome.err
     before = snapshot(project)
