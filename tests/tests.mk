@@ -112,6 +112,7 @@ test-vm:
 test-rootless:
 	$(INSTALL_PACKAGES) systemd dbus libpam-systemd dbus-user-session
 	tests/run --rootless
+	IN_VM_KVM=1 tests/tools/in-vm --prepare
 	tests/run tests/slow/test_rootless_guest.py
 
 test-clients:

@@ -59,7 +59,9 @@ static enum cgroup_tree find_closed_tree(const struct hierarchies *trees, const 
 		const char *own = trees->tree[tree].own;
 		AUTO_FREE char *named =
 			own && parent ? hierarchy_locate(trees, tree, parent) : NULL;
-		if (!(own && is_writable(named ? named : own)) && !waive(found, waivable, tree))
+		/* The monitor refuses a tree that is not mounted. */
+		if (!(own && is_writable(named ? named : own)) && !waive(found, waivable, tree) &&
+		    own)
 			return tree;
 	}
 	return CGROUP_TREES;

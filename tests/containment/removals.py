@@ -17,7 +17,7 @@ CONTAINER, INIT = "sandbox/container/container.c", "helpers/init/main.c"
 FIXED, CREDENTIALS = "sandbox/seccomp/fixed.c", "base/credentials.c"
 LIFECYCLE, PROMPT = "supervisor/run/lifecycle.c", "supervisor/approvals/prompt.c"
 SURVEY, LIVE = "helpers/collector/survey.c", "helpers/collector/live.c"
-TREE, STEADY = "transfer/tree.c", "transfer/steady.c"
+TREE, STEADY, INSIDE = "transfer/tree.c", "transfer/steady.c", "transfer/inside.c"
 WORKSPACE, DOWNLOADS = "helpers/collector/workspace.c", "relay/downloads.c"
 IMPORTER, FETCH = "supervisor/importer/main.c", "supervisor/importer/fetch.c"
 UNPACK, WRITER = "supervisor/importer/unpack.c", "supervisor/importer/writer.c"
@@ -122,7 +122,7 @@ REMOVALS = {
         (TREE, " | O_NOFOLLOW", ""),
         (STEADY, " | RESOLVE_NO_SYMLINKS", ""),
     ],
-    "unfollowed-in": [(LIVE, "#include <fcntl.h>", FOLLOW_LINKS)],
+    "unfollowed-in": [(file, "#include <fcntl.h>", FOLLOW_LINKS) for file in [LIVE, INSIDE]],
     "no-links-out": [
         (TREE, " && !tree->takes_links", " && 0"),
         ("transfer/receive.c", " && receiving->to->takes_links", ""),

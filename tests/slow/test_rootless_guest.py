@@ -24,6 +24,8 @@ class Guest:
         command += ["env", files, TOOLS / "rootless-scenarios", kind]
         env = {**os.environ, "IN_VM_OUT": out, "IN_VM_TIMEOUT": "1500", **SETTINGS.get(kind, {})}
         subprocess.run(command, env=env, check=True)
+        if kind == "v1" and "is not mounted" in self.step("v1-mended").err:
+            pytest.skip("the guest's kernel has no memory controller for cgroup v1")
 
     def step(self, name):
         out, err, status = [
