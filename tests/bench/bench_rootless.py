@@ -24,6 +24,7 @@ def run(folder):
         crun = peers.crun_bundle(folder / "crun", "--rootless")
         laptop.adopt(also=folder)
         laptop.administer(peers.HIDE_HYBRID)
+        laptop.joined = [group for group in laptop.joined if "unified" not in group.parts]
         paddock = [PADDOCK, "run", "-q"]
         commands = {
             "bubblewrap": peers.bubblewrap(),

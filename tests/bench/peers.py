@@ -11,7 +11,7 @@ from measure import need
 CGROUPS = Path("/sys/fs/cgroup")
 HAS_V1 = (CGROUPS / "memory").exists()
 # crun refuses a hybrid host, so it runs in a mount namespace that shows no unified tree.
-HIDE_HYBRID = f"test ! -d {CGROUPS}/unified || mount -t tmpfs none {CGROUPS}/unified"
+HIDE_HYBRID = f"test ! -d {CGROUPS}/unified || mount -t tmpfs -o ro - {CGROUPS}/unified"
 LINKS = {name: f"usr/{name}" for name in ["lib", "lib64", "bin"]}
 
 
