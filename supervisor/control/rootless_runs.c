@@ -89,7 +89,7 @@ static bool are_in_users_namespace(long monitor, long front)
 /* Each pidfd is opened before its process is judged, in case the pid passes to another. */
 static int offer(struct runs *runs, long pid, struct error *err)
 {
-	struct process monitor, front;
+	struct process monitor = {0}, front = {0};
 	bool is_user = host_current()->is_rootless;
 	TRY(read_process(pid, &monitor, err));
 	if (!monitor.is_monitor)

@@ -275,7 +275,7 @@ void commands_serve(struct commands *commands, const struct pollfd sources[COMMA
 {
 	for (size_t i = 0; i < COUNT_OF(commands->items); i++) {
 		struct command *command = &commands->items[i];
-		short calls =
+		int calls =
 			command->is_used && command->listener >= 0 ? sources[2 * i + 1].revents : 0;
 		if (calls & POLLIN)
 			pass_call(commands, command);
