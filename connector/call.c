@@ -1,7 +1,9 @@
 #include "connector/call.h"
 
 #include "base/fd.h"
+#include "base/message.h"
 #include "base/thread.h"
+#include "protocol/control.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +23,7 @@ struct call {
 	struct wire_message inbox[INBOX_SIZE];
 	size_t waiting;
 	unsigned unacknowledged;
-	bool is_cancelled;
+	bool is_cancelled, is_idle, reports_idleness;
 };
 
 static struct {
@@ -150,6 +152,13 @@ static void wake(struct call *call, bool cancels)
 	pthread_cond_broadcast(&calls.changed);
 }
 
+/* The main thread does this itself, so that the front has it before a "close" that follows. */
+static void report_idleness(const struct call *call)
+{
+	if (call->reports_idleness)
+		message_post(call->socket, CONTROL_IDLE, call->is_idle, "");
+}
+
 /* A message for a call that has just ended is dropped. */
 static int hand_over(struct call **entry, struct wire_message *message, struct error *err)
 {
@@ -160,6 +169,9 @@ static int hand_over(struct call **entry, struct wire_message *message, struct e
 		return 0;
 	if (wire_is(message, "ack")) {
 		call->unacknowledged -= call->unacknowledged > 0;
+	} else if (wire_is(message, "idle") || wire_is(message, "busy")) {
+		call->is_idle = wire_is(message, "idle");
+		report_idleness(call);
 	} else if (!cancels) {
 		if (call->waiting == INBOX_SIZE)
 			return error_invalid(
@@ -265,6 +277,14 @@ int call_send_notice(struct call *call, const char *text, struct error *err)
 	cJSON *head = wire_new_head("notice");
 	json_set_text(head, "message", text);
 	return call_send(call, head, NULL, 0, err);
+}
+
+void call_report_idleness(struct call *call)
+{
+	HOLD(&calls.lock);
+	call->reports_idleness = true;
+	if (call->is_idle)
+		report_idleness(call);
 }
 
 int call_adopt(struct call *call, int socket)

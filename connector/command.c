@@ -156,8 +156,6 @@ static int take_input(struct command *command, struct error *err)
 		return write_input(command, err);
 	if (wire_is(input, "end"))
 		fd_close(&command->ours[0]);
-	else
-		message_post(command->connection, CONTROL_IDLE, wire_is(input, "idle"), "");
 	wire_message_free(input);
 	return 0;
 }
@@ -194,6 +192,7 @@ int serve_exec(struct call *call, const cJSON *request, cJSON *done, struct erro
 	                          .theirs = {-1, -1, -1},
 	                          .chunk = mem_alloc_aligned(WIRE_MAX_SIZE)};
 	TRY(start(&command, request, err));
+	call_report_idleness(call);
 	for (struct message message;;) {
 		struct pollfd sources[] = {command.input.head
 		                                   ? (struct pollfd){command.ours[0], POLLOUT}

@@ -60,7 +60,7 @@ void session_request_free(struct session_request *request);
 int session_start(const struct session_host *host, struct session **entry, unsigned number,
                   struct session_request *request, int *client, struct error *err);
 /* Whether it is a caller's command that is at work. */
-bool session_is_running(const struct session *session);
+bool session_is_running(struct session *session);
 /* Ends the command if an OOM kill has hit it. Returns whether that is news. */
 bool session_look_for_oom(struct session *session);
 /* Kills all its processes. */

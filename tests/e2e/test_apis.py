@@ -111,9 +111,10 @@ def test_a_refused_route_is_named_if_the_payload_fails(api):
 
 @pytest.mark.also_in_vm
 def test_the_explicit_proxy_changes_nothing(api, net):
-    script = """curl -sx agent-proxy:3128 https://api.openai.com/v1/responses -d '{}' \\
+    script = """curl -sSfx agent-proxy:3128 https://api.openai.com/v1/responses -d '{}' \\
         -H "Authorization: Bearer $OPENAI_API_KEY" """
-    assert api("sh", "-c", script).result["api"]["output_tokens"] == 200
+    outcome = api("sh", "-c", script)
+    assert (outcome.code, outcome.result["api"]["output_tokens"]) == (0, 200), outcome.err
 
 
 def test_azure_and_other_services(calls, net):

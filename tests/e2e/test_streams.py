@@ -79,9 +79,15 @@ def test_ctrl_c_without_t_stops_the_run(paddock, terminal):
 
 
 INTERACTIVE = """
-import os, signal, sys
-signal.signal(signal.SIGINT, lambda *_: os.write(1, b"interrupt\\n"))
-signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b"now %dx%d\\n" % os.get_terminal_size()))
+import os, signal, sys, threading
+# Python would not run a handler for a signal that comes just before input() blocks.
+signals = {signal.SIGINT, signal.SIGWINCH}
+signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+def report():
+    while number := signal.sigwait(signals):
+        now = b"now %dx%d\\n" % os.get_terminal_size()
+        os.write(1, b"interrupt\\n" if number == signal.SIGINT else now)
+threading.Thread(target=report, daemon=True).start()
 print(os.ttyname(0), "%dx%d" % os.get_terminal_size(), flush=True)
 sys.exit(int(input()))
 """
