@@ -15,8 +15,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-/* Where a QEMU that is not the system's shows in its sandbox, and where its libraries may be. */
-#define QEMU_TOP "/vm/qemu"
+/* Where the libraries of a QEMU that is not the system's may be. */
 #define QEMU_LIBRARIES QEMU_TOP "/lib:" QEMU_TOP "/lib64:" QEMU_TOP "/lib/x86_64-linux-gnu"
 
 enum { KVM_MINOR = 232, MAX_INITRAMFS_PART = 16 * MIB };

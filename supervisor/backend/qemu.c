@@ -122,6 +122,11 @@ struct list qemu_command(const char *program, const struct machine *machine,
 	struct list command = list_of(program, NULL);
 	const struct root *root = &guest->spec.root;
 	list_add_all(&command, &fixed);
+	/* Some builds look for their firmware in /usr alone, wherever their program is. */
+	if (machine->qemu_top) {
+		add_option(&command, "-L", QEMU_TOP "/share/qemu");
+		add_option(&command, "-L", QEMU_TOP "/share/seabios");
+	}
 	add_option(&command, "-m", "%luM", machine->memory / MIB);
 	add_processors(&command, machine);
 	add_share(&command, GUEST_ROOT_TAG, SPLIT_ROOT, false);

@@ -61,7 +61,7 @@ static int check_kvm(struct error *err)
 	                    "this machine; " MACHINE_NO_KVM);
 }
 
-/* QEMU finds its firmware and its modules from where its program is. */
+/* A QEMU outside /usr has its firmware and its modules beside its program. */
 static int find_qemu(struct machine *machine, const char *named, const char *state_dir,
                      struct error *err)
 {

@@ -57,6 +57,8 @@ def run(folder):
         "-M",
         "microvm,rtc=on",
     ]
+    for name in ["qemu", "seabios"]:
+        bare += ["-L", QEMU.parent.parent / "share" / name]
     bare += [word for name in ["-accel", "-cpu", "-smp", "-m"] for word in (name, options[name])]
     bare += ["-kernel", KERNEL / "kernel", "-initrd", make_initramfs(folder), "-append"]
     clock = [word for word in options["-append"].split() if word.startswith("tsc_early")]
