@@ -48,6 +48,8 @@ static const struct {
 	{"expected 1 item", EINVAL, "it has several images", "add :NAME:TAG to choose one"},
 	{"manifest.json: file does not exist", EINVAL, "it is not an archive from `docker save`",
          "try oci-archive:"},
+	{"\"manifest.json\": file does not exist", EINVAL,
+         "it is not an archive from `docker save`", "try oci-archive:"},
 	{"chown ", EINVAL, "it is not an OCI archive with an entry for each folder",
          "try docker-archive:, or unpack it and name the folder with oci:"},
 	{"invalid tar header", EINVAL, "skopeo cannot read it as a tar archive",

@@ -125,18 +125,29 @@ def test_explain_and_inspect_name_a_refused_request_while_the_run_goes_on(paddoc
     assert (line["method"], line["path"]) == ("GET", "/shut") and running.finish("\n").code == 0
 
 
-def test_a_refused_path_is_redacted_escaped_and_bounded(paddock, net):
-    paths = [b"/a-declared-secret", b"/\xc2\x9b31m\xff", b"/" + "é".encode() * 999]
-    paths += [b"/%d" % number for number in range(30)]
+def refuse_paths(paddock, net, paths):
     requests = [b"GET %s HTTP/1.1\r\nHost: ok.test\r\n\r\n" % path for path in paths]
     flags = allowing(paddock, net, {**RULED, "host": "http://ok.test"})
     flags += ("-e", "MY_TOKEN=a-declared-secret")
     _, outcome = talk(paddock, flags, ("ok.test", 80), *requests)
-    lines = outcome.result["network"]["blocked"]
+    return outcome.result["network"]["blocked"], outcome.err
+
+
+def test_a_refused_path_is_redacted_and_bounded(paddock, net):
+    paths = [b"/a-declared-secret", b"/" + b"x" * 1999, *(b"/%d" % number for number in range(30))]
+    lines, err = refuse_paths(paddock, net, paths)
     assert len(lines) == 21 and sum(line["count"] for line in lines) == len(paths)
-    assert "declared" not in outcome.err + lines[0]["path"] and "\x9b" not in outcome.err
-    assert lines[1]["path"].isascii() and "31m" in lines[1]["path"]
-    assert lines[2]["path"].endswith("é...") and len(lines[2]["remedy"].encode()) < 250
+    assert "declared" not in err + lines[0]["path"]
+    assert lines[1]["path"].endswith("x...") and len(lines[1]["remedy"]) < 250
+
+
+def test_a_refused_path_that_is_not_ascii_stays_text(paddock, net):
+    lines, err = refuse_paths(paddock, net, [b"/\xc2\x9b31m\xff", b"/" + "é".encode() * 999])
+    assert "\x9b" not in err
+    if [line["why"] for line in lines] == ["malformed"]:
+        pytest.skip("this llhttp refuses a path that is not percent-encoded, as version 9 does")
+    assert lines[0]["path"].isascii() and "31m" in lines[0]["path"]
+    assert lines[1]["path"].endswith("é...") and len(lines[1]["remedy"].encode()) < 250
 
 
 def test_what_the_gate_cannot_carry_is_named(paddock, net):

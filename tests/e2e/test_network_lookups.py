@@ -84,7 +84,9 @@ print(ask(question([b"oK", b"TeSt"], {TXT}) + b"secret"))
 print([ask(question([b"_s%d" % n, b"_tcp", b"ok", b"test"], {SRV}))[0] for n in range(257)][-2:])"""
     outcome = paddock.run(*PAYLOADS, "-w/app", "--allow=ok.test", PYTHON, "-c", script)
     assert outcome.out == "[0, 1]\n[0, 2]\n" and len(net.lookups) == 257
-    assert net.queries[0].endswith(b"\2ok\4test\0\0\20\0\1") and b"secret" not in net.queries[0]
+    assert (
+        net.queries[0][12:].startswith(b"\2ok\4test\0\0\20\0\1") and b"secret" not in net.queries[0]
+    )
     assert listed(outcome, "blocked", "why") == {("_s256._tcp.ok.test", "SRV"): "limit"}
 
 

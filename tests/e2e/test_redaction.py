@@ -8,7 +8,7 @@ import socket
 
 import pytest
 
-from harness import PYTHON
+from harness import PYTHON, REPO
 
 KEY, CARD = "sk-proj-0123456789abcdefABCDEF", "4242 4242 4242 4242"
 DECLARED = "declared-value"
@@ -205,7 +205,7 @@ def test_a_wrong_secret_or_pattern_is_refused(paddock):
 
 def test_images_and_json_pass_byte_for_byte(paddock):
     stamps = json.dumps([{"at": 1798200000000000 + step, "p": "5%"} for step in range(2000)])
-    with open("/usr/share/debian-reference/images/note.png", "rb") as image:
+    with open(REPO / "docs/watch.png", "rb") as image:
         for data in [image.read(), stamps.encode()]:
             assert paddock.output("cat", input=data, text=False) == data
 

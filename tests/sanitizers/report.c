@@ -25,7 +25,14 @@ __attribute__((constructor)) static void open_reports(void)
 	close(fd);
 }
 
+const char *__asan_default_options(void);
 void __sanitizer_on_print(const char *text);
+
+/* The freed memory that ASan keeps, 256 MB by default, counts against the helpers' limit. */
+const char *__asan_default_options(void)
+{
+	return "quarantine_size_mb=64";
+}
 
 /* The sanitizers call this with each piece of their output. */
 void __sanitizer_on_print(const char *text)
