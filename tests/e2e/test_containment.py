@@ -1,15 +1,22 @@
 """Each attempt to get out fails. slow/test_controls.py shows that each can succeed."""
 
+import os
+
 import pytest
 
 from containment.attempts import ATTEMPTS
 from containment.removals import REMOVALS
 from harness import REPO
 
+KERNEL = [int(part) for part in os.uname().release.split(".")[:2]]
+
 
 @pytest.mark.also_rootless
 @pytest.mark.parametrize("name", ATTEMPTS)
-def test_the_payload_cannot(paddock, name):
+def test_the_payload_cannot(paddock, name, request):
+    is_rootless = request.node.callspec.params["paddock"] == "rootless"
+    if is_rootless and name == "swap a workspace's link for a folder" and KERNEL < [6, 6]:
+        pytest.skip("before Linux 6.6, a rootless payload cannot make that swap")
     _, escapes = ATTEMPTS[name]
     assert not escapes(paddock)
 

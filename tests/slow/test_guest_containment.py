@@ -30,4 +30,7 @@ def test_containment_holds_in_the_guest(version):
     command = [REPO / "tests/tools/in-vm", "sh", "-c", script]
     out = subprocess.run(command, cwd=REPO, env=env, stdout=subprocess.PIPE, text=True).stdout
     assert out.startswith(version), out
-    assert out.endswith(f"\n{2 * len(ATTEMPTS)} passed, 0 failed, 0 skipped\n"), out
+    # Each attempt is made as root, rootless, and without its control.
+    skipped = 1 if version == "6.1." else 0
+    passed = 3 * len(ATTEMPTS) - skipped
+    assert out.endswith(f"\n{passed} passed, 0 failed, {skipped} skipped\n"), out
