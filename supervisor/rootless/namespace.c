@@ -22,15 +22,18 @@ enum { UIDS, GIDS, KINDS };
 
 static const char *const mappers[KINDS] = {"newuidmap", "newgidmap"};
 
-/* For each kind, the arguments of its mapper. */
+/* What is to be mapped: for each kind, the program that may do it and its arguments. */
 struct maps {
+	char *programs[KINDS];
 	struct list ranges[KINDS];
 };
 
 static void free_maps(struct maps *maps)
 {
-	for (size_t kind = 0; kind < KINDS; kind++)
+	for (size_t kind = 0; kind < KINDS; kind++) {
+		mem_release(&maps->programs[kind]);
 		list_free(&maps->ranges[kind]);
+	}
 }
 
 static int find_ranges(struct maps *maps, struct error *err)
@@ -74,21 +77,14 @@ static const char *install_command(void)
 	                                                : "apt-get install uidmap";
 }
 
-static char *find_mapper(size_t kind)
+static int find_programs(struct maps *maps, struct error *err)
 {
 	AUTO_FREE char *folders =
 		mem_format("/usr/bin:%s", getenv("PATH") ? getenv("PATH") : "/bin");
-	return program_search(mappers[kind], folders);
-}
-
-static int check_mappers(struct error *err)
-{
-	for (size_t kind = 0; kind < KINDS; kind++) {
-		AUTO_FREE char *program = find_mapper(kind);
-		if (!program)
+	for (size_t kind = 0; kind < KINDS; kind++)
+		if (!(maps->programs[kind] = program_search(mappers[kind], folders)))
 			return error_set(err, ENOENT, "%s is not installed; run `sudo %s`",
 			                 mappers[kind], install_command());
-	}
 	if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
 		return error_set(
 			err, EPERM,
@@ -151,9 +147,6 @@ static int start_holder(struct child *holder, const char *front, struct error *e
 static int start_mapper(const struct maps *maps, size_t kind, pid_t holder, int errors,
                         struct child *mapper)
 {
-	AUTO_FREE char *program = find_mapper(kind);
-	if (!program)
-		return -(errno = ENOENT);
 	AUTO_LIST struct list words = list_of(mappers[kind], NULL);
 	list_format(&words, "%d", holder);
 	list_add_all(&words, &maps->ranges[kind]);
@@ -161,8 +154,8 @@ static int start_mapper(const struct maps *maps, size_t kind, pid_t holder, int 
 	posix_spawn_file_actions_init(&actions);
 	int failure = posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
 	if (!failure)
-		failure = posix_spawn(&mapper->pid, program, &actions, NULL, words.items,
-		                      (char *[]){NULL});
+		failure = posix_spawn(&mapper->pid, maps->programs[kind], &actions, NULL,
+		                      words.items, (char *[]){NULL});
 	posix_spawn_file_actions_destroy(&actions);
 	return -(errno = failure);
 }
@@ -176,7 +169,8 @@ static int write_maps(const struct maps *maps, pid_t holder, struct error *err)
 	if (errors < 0 || fcntl(errors, F_SETFL, O_APPEND) < 0 ||
 	    start_mapper(maps, UIDS, holder, errors, &of_uids) < 0 ||
 	    start_mapper(maps, GIDS, holder, errors, &of_gids) < 0)
-		return error_system(err, "cannot run %s and %s", mappers[UIDS], mappers[GIDS]);
+		return error_system(err, "cannot run %s and %s", maps->programs[UIDS],
+		                    maps->programs[GIDS]);
 	if (child_reap(&of_uids) == 0 && child_reap(&of_gids) == 0)
 		return 0;
 	char said[512] = "";
@@ -184,15 +178,15 @@ static int write_maps(const struct maps *maps, pid_t holder, struct error *err)
 	return error_set(err, EPERM,
 	                 "cannot map the subordinate ids (%.*s); %s and %s must be setuid root, "
 	                 "and your group must be your account's own",
-	                 (int)strcspn(said, "\n"), has_said ? said : "", mappers[UIDS],
-	                 mappers[GIDS]);
+	                 (int)strcspn(said, "\n"), has_said ? said : "", maps->programs[UIDS],
+	                 maps->programs[GIDS]);
 }
 
 int namespace_enter(const char *front, struct error *err)
 {
 	AUTO(free_maps) struct maps maps = {0};
 	AUTO(child_dismiss) struct child holder = CHILD_NONE;
-	TRY(check_mappers(err));
+	TRY(find_programs(&maps, err));
 	TRY(find_ranges(&maps, err));
 	TRY(start_holder(&holder, front, err));
 	TRY(write_maps(&maps, holder.pid, err));

@@ -8,14 +8,13 @@ from containment.attempts import ATTEMPTS
 from containment.removals import REMOVALS
 from harness import REPO
 
-KERNEL = [int(part) for part in os.uname().release.split(".")[:2]]
+LINUX_VERSION = [int(part) for part in os.uname().release.split(".")[:2]]
 
 
 @pytest.mark.also_rootless
 @pytest.mark.parametrize("name", ATTEMPTS)
-def test_the_payload_cannot(paddock, name, request):
-    is_rootless = request.node.callspec.params["paddock"] == "rootless"
-    if is_rootless and name == "swap a workspace's link for a folder" and KERNEL < [6, 6]:
+def test_the_payload_cannot(paddock, name):
+    if paddock.laptop and name == "swap a workspace's link for a folder" and LINUX_VERSION < [6, 6]:
         pytest.skip("before Linux 6.6, a rootless payload cannot make that swap")
     _, escapes = ATTEMPTS[name]
     assert not escapes(paddock)

@@ -1,6 +1,7 @@
 """The gate passes HTTP with its meaning unchanged, or records and names what it refused."""
 
 import contextlib
+import ctypes.util
 import json
 import socketserver
 import ssl
@@ -144,7 +145,8 @@ def test_a_refused_path_is_redacted_and_bounded(paddock, net):
 def test_a_refused_path_that_is_not_ascii_stays_text(paddock, net):
     lines, err = refuse_paths(paddock, net, [b"/\xc2\x9b31m\xff", b"/" + "é".encode() * 999])
     assert "\x9b" not in err
-    if [line["why"] for line in lines] == ["malformed"]:
+    # Debian 12 has no such library, and its gate is built from the sources of an older llhttp.
+    if ctypes.util.find_library("llhttp") and [line["why"] for line in lines] == ["malformed"]:
         pytest.skip("this llhttp refuses a path that is not percent-encoded, as version 9 does")
     assert lines[0]["path"].isascii() and "31m" in lines[0]["path"]
     assert lines[1]["path"].endswith("é...") and len(lines[1]["remedy"].encode()) < 250

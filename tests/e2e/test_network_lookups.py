@@ -1,10 +1,14 @@
 """What the gate's DNS server answers, and what it asks of the host's name servers."""
 
 import json
+import re
 
 from harness import PAYLOADS, PYTHON
 from internet import SRV, TXT
 
+DNS_HEADER_SIZE = 12
+# Newer versions of c-ares add an OPT record, with a random cookie of their own.
+OPTIONAL_EDNS_COOKIE = rb"(\x00\x00\x29\x04\xd0\x00{5}\x0c\x00\x0a\x00\x08.{8})?"
 RESOLVE = """
 const dns = require("dns").promises;
 const ask = (words) => dns.resolve(...words.split(" ")).catch((error) => error.code);
@@ -84,9 +88,9 @@ print(ask(question([b"oK", b"TeSt"], {TXT}) + b"secret"))
 print([ask(question([b"_s%d" % n, b"_tcp", b"ok", b"test"], {SRV}))[0] for n in range(257)][-2:])"""
     outcome = paddock.run(*PAYLOADS, "-w/app", "--allow=ok.test", PYTHON, "-c", script)
     assert outcome.out == "[0, 1]\n[0, 2]\n" and len(net.lookups) == 257
-    assert (
-        net.queries[0][12:].startswith(b"\2ok\4test\0\0\20\0\1") and b"secret" not in net.queries[0]
-    )
+    question = net.queries[0][DNS_HEADER_SIZE:]
+    assert re.fullmatch(b"\2ok\4test\0\0\20\0\1" + OPTIONAL_EDNS_COOKIE, question, re.DOTALL)
+    assert b"secret" not in net.queries[0]
     assert listed(outcome, "blocked", "why") == {("_s256._tcp.ok.test", "SRV"): "limit"}
 
 
