@@ -23,7 +23,7 @@ struct call {
 	struct wire_message inbox[INBOX_SIZE];
 	size_t waiting;
 	unsigned unacknowledged;
-	bool is_cancelled, is_idle, reports_idleness;
+	bool is_cancelled, is_idle, sends_idle_reports;
 };
 
 static struct {
@@ -152,10 +152,10 @@ static void wake(struct call *call, bool cancels)
 	pthread_cond_broadcast(&calls.changed);
 }
 
-/* The main thread does this itself, so that the front has it before a "close" that follows. */
-static void report_idleness(const struct call *call)
+/* The main thread sends an idle report itself, so that it is out before a "close" that follows. */
+static void send_idle_report(const struct call *call)
 {
-	if (call->reports_idleness)
+	if (call->sends_idle_reports)
 		message_post(call->socket, CONTROL_IDLE, call->is_idle, "");
 }
 
@@ -171,7 +171,7 @@ static int hand_over(struct call **entry, struct wire_message *message, struct e
 		call->unacknowledged -= call->unacknowledged > 0;
 	} else if (wire_is(message, "idle") || wire_is(message, "busy")) {
 		call->is_idle = wire_is(message, "idle");
-		report_idleness(call);
+		send_idle_report(call);
 	} else if (!cancels) {
 		if (call->waiting == INBOX_SIZE)
 			return error_invalid(
@@ -279,12 +279,12 @@ int call_send_notice(struct call *call, const char *text, struct error *err)
 	return call_send(call, head, NULL, 0, err);
 }
 
-void call_report_idleness(struct call *call)
+void call_start_idle_reports(struct call *call)
 {
 	HOLD(&calls.lock);
-	call->reports_idleness = true;
+	call->sends_idle_reports = true;
 	if (call->is_idle)
-		report_idleness(call);
+		send_idle_report(call);
 }
 
 int call_adopt(struct call *call, int socket)

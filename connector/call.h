@@ -41,6 +41,6 @@ void call_acknowledge(struct call *call);
 int call_send(struct call *call, cJSON *head, const void *bytes, size_t size, struct error *err);
 int call_send_notice(struct call *call, const char *text, struct error *err);
 /* From here on, the client's "idle" and "busy" go to the adopted socket. */
-void call_report_idleness(struct call *call);
+void call_start_idle_reports(struct call *call);
 /* Takes over `socket`. A cancellation shuts it down, and the call's end closes it. */
 int call_adopt(struct call *call, int socket);

@@ -192,7 +192,7 @@ int serve_exec(struct call *call, const cJSON *request, cJSON *done, struct erro
 	                          .theirs = {-1, -1, -1},
 	                          .chunk = mem_alloc_aligned(WIRE_MAX_SIZE)};
 	TRY(start(&command, request, err));
-	call_report_idleness(call);
+	call_start_idle_reports(call);
 	for (struct message message;;) {
 		struct pollfd sources[] = {command.input.head
 		                                   ? (struct pollfd){command.ours[0], POLLOUT}

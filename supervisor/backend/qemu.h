@@ -8,7 +8,7 @@
 /* Where QEMU finds these in its sandbox. */
 #define QEMU_KERNEL "/vm/kernel"
 #define QEMU_INITRAMFS "/vm/initramfs"
-/* Where a QEMU that is not the system's shows there. */
+/* Where the folder of a QEMU from outside /usr is mounted in its sandbox. */
 #define QEMU_TOP "/vm/qemu"
 
 /* The guest's port is QEMU's standard input and output, and its console QEMU's standard error. */

@@ -59,9 +59,12 @@ static enum cgroup_tree find_closed_tree(const struct hierarchies *trees, const 
 		const char *own = trees->tree[tree].own;
 		AUTO_FREE char *named =
 			own && parent ? hierarchy_locate(trees, tree, parent) : NULL;
-		/* The monitor refuses a tree that is not mounted. */
-		if (!(own && is_writable(named ? named : own)) && !waive(found, waivable, tree) &&
-		    own)
+		bool is_open = own && is_writable(named ? named : own);
+		if (is_open || waive(found, waivable, tree))
+			continue;
+		/* A tree that is not mounted has no `own`, and is left for the monitor to refuse.
+		 */
+		if (own)
 			return tree;
 	}
 	return CGROUP_TREES;

@@ -139,6 +139,7 @@ static int close_sandbox(struct server *server, struct asked *asked, struct erro
 		                     server->context->id);
 	if (lifecycle_is_closing(server->parts.lifecycle))
 		return 0;
+	sessions_take_idle_reports(server->parts.sessions);
 	unsigned running = sessions_count_running(server->parts.sessions);
 	TRY(lifecycle_close(server->parts.lifecycle, err));
 	connections_untie(server->parts.connections);

@@ -469,14 +469,17 @@ int session_start(const struct session_host *host, struct session **entry, unsig
 	return 0;
 }
 
-bool session_is_running(struct session *session)
+void session_take_idle_reports(struct session *session)
 {
-	/* The loop may not have got to a client's report that came before the request to close. */
 	struct message next;
 	while (session->client >= 0 &&
 	       recv(session->client, &next, sizeof next, MSG_PEEK | MSG_DONTWAIT) > 0 &&
 	       next.type == CONTROL_IDLE)
 		on_client_message(session, session->client);
+}
+
+bool session_is_running(const struct session *session)
+{
 	return session->joiner.pid && !session->request.service && !session->is_idle;
 }
 

@@ -59,8 +59,10 @@ void session_request_free(struct session_request *request);
  * until that frees itself. No other session may have `number`. */
 int session_start(const struct session_host *host, struct session **entry, unsigned number,
                   struct session_request *request, int *client, struct error *err);
+/* Reads the client's CONTROL_IDLE messages that the loop has not got to yet. */
+void session_take_idle_reports(struct session *session);
 /* Whether it is a caller's command that is at work. */
-bool session_is_running(struct session *session);
+bool session_is_running(const struct session *session);
 /* Ends the command if an OOM kill has hit it. Returns whether that is news. */
 bool session_look_for_oom(struct session *session);
 /* Kills all its processes. */

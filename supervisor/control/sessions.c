@@ -100,6 +100,13 @@ struct sessions *sessions_new(const struct run_context *context, struct lifecycl
 	return sessions;
 }
 
+void sessions_take_idle_reports(struct sessions *sessions)
+{
+	for (size_t i = 0; i < MAX_SESSIONS; i++)
+		if (sessions->open[i])
+			session_take_idle_reports(sessions->open[i]);
+}
+
 unsigned sessions_count_running(const struct sessions *sessions)
 {
 	unsigned count = 0;

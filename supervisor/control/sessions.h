@@ -15,6 +15,8 @@ int sessions_start(struct sessions *sessions, int *client, const struct message 
 /* `service` must outlast the sessions. */
 int sessions_start_service(struct sessions *sessions, const struct list *words,
                            struct service *service, struct error *err);
+/* A client's report that its command is idle has its own socket, so a request can overtake it. */
+void sessions_take_idle_reports(struct sessions *sessions);
 /* How many of the caller's commands have not ended. */
 unsigned sessions_count_running(const struct sessions *sessions);
 /* Ends each command that an OOM kill has hit. Returns whether there was one. */

@@ -81,10 +81,14 @@ static int find_programs(struct maps *maps, struct error *err)
 {
 	AUTO_FREE char *folders =
 		mem_format("/usr/bin:%s", getenv("PATH") ? getenv("PATH") : "/bin");
-	for (size_t kind = 0; kind < KINDS; kind++)
-		if (!(maps->programs[kind] = program_search(mappers[kind], folders)))
-			return error_set(err, ENOENT, "%s is not installed; run `sudo %s`",
-			                 mappers[kind], install_command());
+	for (size_t kind = 0; kind < KINDS; kind++) {
+		maps->programs[kind] = program_search(mappers[kind], folders);
+		if (maps->programs[kind])
+			continue;
+		error_fill(err, ENOENT, "%s is not installed; run `sudo %s`", mappers[kind],
+		           install_command());
+		return -ENOENT;
+	}
 	if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
 		return error_set(
 			err, EPERM,
