@@ -13,7 +13,7 @@ WARNINGS = -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wstrict-prototypes \
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 PACKAGES = libcap libseccomp libnl-3.0 libcjson libuv libcares libpcre2-8 nettle libmagic libssl libcrypto \
-	libidn2 libpsl zlib libarchive
+	libidn2 libpsl zlib libarchive xcb xcb-damage libturbojpeg
 
 # Most distributions tell pkg-config of llhttp. Debian 12 and Ubuntu 24.04 have only its sources.
 LLHTTP_SOURCES ?= /usr/share/llhttp
@@ -39,19 +39,19 @@ ARCHIVED = $(if $(filter no,$(STATIC)),,$(filter /%,$(foreach name,$(1),$(shell 
 # The archives of libpsl and libidn2 are of use only with that of libunistring.
 IF_ALL_ARCHIVED = $(if $(word 3,$(call ARCHIVED,psl idn2 unistring)),psl idn2 unistring)
 
-SOURCES := $(sort $(shell find base policy netns sandbox supervisor gate helpers relay transfer connector vm -name '*.c'))
+SOURCES := $(sort $(shell find base policy netns sandbox supervisor gate helpers relay camera transfer connector vm -name '*.c'))
 BUILTIN = $(BUILD)/obj/builtin.o
-HELPERS = $(addprefix $(BUILD)/paddock-,monitor init recorder gate collector relay porter connector pruner importer vm rootless)
+HELPERS = $(addprefix $(BUILD)/paddock-,monitor init recorder gate collector relay camera porter connector pruner importer vm rootless)
 # The sanitizers cannot run as a guest's first process, so a build with them has none.
 GUEST = $(if $(SANITIZE),,$(BUILD)/paddock-guest)
 
 # Each program has a main file, and takes the rest from an archive of its own folders. So a call
 # into any other folder does not link. A folder does not include those beneath it.
-PROGRAMS = paddock $(addprefix paddock-,monitor recorder gate collector relay porter connector pruner importer vm rootless) generate
+PROGRAMS = paddock $(addprefix paddock-,monitor recorder gate collector relay camera porter connector pruner importer vm rootless) generate
 POLICY = policy policy/redact policy/rules
 paddock_MAIN = supervisor/cli/main
 paddock_FOLDERS = base $(POLICY) transfer netns sandbox $(addprefix sandbox/,host host/cgroup seccomp vm) $(addprefix supervisor/, \
-	advice approvals backend browser caller cli client common control image outputs plan profile record run workload)
+	advice approvals backend browser caller cli client common control frames image outputs plan profile record run watch workload)
 paddock-monitor_MAIN = supervisor/monitor/main
 paddock-monitor_FOLDERS = base netns netns/links sandbox $(addprefix sandbox/,container host host/cgroup seccomp) \
 	supervisor/common supervisor/monitor
@@ -63,6 +63,8 @@ paddock-collector_MAIN = helpers/collector/main
 paddock-collector_FOLDERS = base $(POLICY) transfer helpers/common helpers/collector
 paddock-relay_MAIN = relay/main
 paddock-relay_FOLDERS = base $(POLICY) helpers/common gate/wire relay
+paddock-camera_MAIN = camera/main
+paddock-camera_FOLDERS = base $(POLICY) helpers/common gate/wire relay camera
 paddock-porter_MAIN = helpers/porter/main
 paddock-porter_FOLDERS = base transfer
 paddock-connector_MAIN = connector/main
@@ -198,7 +200,9 @@ install: all
 	install -D -m 644 -t $(SHARE)/profiles $(PROFILES)
 	install -D -m 644 -t $(SHARE)/profiles/seccomp $(POLICIES)
 	install -D -m 644 -t $(SHARE)/profiles/schema profiles/schema/*.json
-	install -D -m 644 -t $(SHARE)/watch watch/*.*
+	rm -rf $(SHARE)/watch
+	install -D -m 644 -t $(SHARE)/watch/page watch/page/*.*
+	install -D -m 644 -t $(SHARE)/watch/server watch/server/*.py
 	install -D -m 644 -t $(ROOT)/share/man/man8 man/*.8
 	install -D -m 644 -t $(ROOT)/share/man/man5 man/paddock-profile.5
 	install -D -m 644 packaging/completions/paddock.bash $(ROOT)/share/bash-completion/completions/paddock

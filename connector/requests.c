@@ -68,6 +68,18 @@ static int serve_answer(struct call *call, const cJSON *request, cJSON *done, st
 	return front_ask(call, &answer, NULL, NULL, err);
 }
 
+static int serve_action(struct call *call, const cJSON *request, cJSON *done, struct error *err)
+{
+	(void)done;
+	struct message action = {CONTROL_ACTION};
+	const char *text = json_text(request, "text", "");
+	if (!*text || strlen(text) >= sizeof action.text)
+		return error_invalid(err, "give a \"text\" of up to %zu bytes",
+		                     sizeof action.text - 1);
+	snprintf(action.text, sizeof action.text, "%s", text);
+	return front_ask(call, &action, NULL, NULL, err);
+}
+
 static int serve_network(struct call *call, const cJSON *request, cJSON *done, struct error *err)
 {
 	(void)done;
@@ -106,6 +118,7 @@ call_server *requests_find(const char *type)
 		{"diff", serve_diff},     {"network", serve_network}, {"events", serve_events},
 		{"status", serve_status}, {"answer", serve_answer},   {"detach", serve_detach},
 		{"close", serve_end},     {"stop", serve_end},        {"kill", serve_end},
+		{"action", serve_action},
 	};
 	for (size_t i = 0; i < COUNT_OF(requests); i++)
 		if (strcmp(type, requests[i].type) == 0)

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_SHOWN = 4000 };
+enum { MAX_SHOWN = 4000, MAX_TYPE_SHOWN = 200 };
 
 void questions_put(struct questions *questions, struct question *question,
                    struct redactor *redactor, enum question_kind kind, const char *summary)
@@ -26,8 +26,10 @@ void questions_put(struct questions *questions, struct question *question,
 	AUTO_FREE char *safe = text_escape(part);
 	struct message message = {GATE_QUESTION, {question->number, kind}};
 	bool cut = strlen(clean) > MAX_SHOWN || strlen(safe) > MAX_SHOWN;
-	snprintf(message.text, sizeof message.text, "%.*s%s", MAX_SHOWN, safe,
-	         cut ? " [cut here; the rest is not shown]" : "");
+	AUTO_FREE char *type =
+		redact_text(redactor, question->content_type ? question->content_type : "");
+	snprintf(message.text, sizeof message.text, "%.*s%s\n%.*s", MAX_SHOWN, safe,
+	         cut ? GATE_QUESTION_CUT : "", MAX_TYPE_SHOWN, type);
 	report_message(&message);
 }
 

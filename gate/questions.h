@@ -8,6 +8,8 @@
 struct question {
 	struct question *next;
 	struct task *task;
+	/* Of a held request, or NULL. */
+	const char *content_type;
 	int64_t number;
 	bool answered, approved;
 };

@@ -12,27 +12,28 @@ done
 
 # An RPM distribution finds a library's package by its pkg-config name.
 rpm_libraries=('pkgconfig('{libcap,libseccomp,libnl-3.0,libcjson,libuv,libcares,libllhttp,libidn2}')'
-	'pkgconfig('{libpsl,libpcre2-8,nettle,libssl,libmagic,zlib,libarchive}')')
+	'pkgconfig('{libpsl,libpcre2-8,nettle,libssl,libmagic,zlib,libarchive}')' 'pkgconfig('{xcb,xcb-damage,libturbojpeg}')')
 node_package=nodejs npm_package=npm
 case $package_manager in
 dnf)
 	build_packages=(gcc make findutils pkgconf-pkg-config glibc-static "${rpm_libraries[@]}"
-		nss-tools python3-jsonschema skopeo)
+		nss-tools python3-jsonschema python3-aiohttp skopeo age)
 	agent_packages=(ca-certificates dejavu-sans-fonts xorg-x11-server-Xvfb x11vnc novnc openbox xdotool)
 	xwd_package=xwd
 	vm_packages=(qemu-system-x86-core cpio kmod xz zstd)
 	;;
 pacman)
 	build_packages=(gcc make pkgconf libcap libseccomp libnl cjson libuv c-ares llhttp libidn2 libpsl
-		pcre2 nettle openssl file zlib libarchive nss python-jsonschema skopeo)
-	# Arch has noVNC, for the watch page's screen, only in the AUR.
+		pcre2 nettle openssl file zlib libarchive libxcb libjpeg-turbo nss python-jsonschema
+		python-aiohttp skopeo age)
+	# Arch has noVNC, for the console's screen, only in the AUR.
 	agent_packages=(ca-certificates ttf-dejavu xorg-server-xvfb x11vnc openbox xdotool)
 	xwd_package=xorg-xwd
 	vm_packages=(qemu-system-x86 cpio kmod xz zstd)
 	;;
 zypper)
 	build_packages=(gcc make findutils pkgconf-pkg-config glibc-devel-static "${rpm_libraries[@]}"
-		mozilla-nss-tools python3-jsonschema skopeo)
+		mozilla-nss-tools python3-jsonschema python3-aiohttp skopeo age)
 	agent_packages=(ca-certificates-mozilla dejavu-fonts xorg-x11-server-Xvfb x11vnc novnc openbox xdotool)
 	xwd_package=xwd node_package=nodejs-default npm_package=npm-default
 	vm_packages=(qemu-x86 cpio kmod xz zstd)
@@ -42,7 +43,7 @@ zypper)
 	build_packages=(gcc libc6-dev make pkg-config libcap-dev libseccomp-dev libnl-3-dev libcjson-dev
 		libuv1-dev libc-ares-dev 'libllhttp-dev|node-llhttp' libidn2-dev libpsl-dev libpcre2-dev
 		libunistring-dev nettle-dev libssl-dev libmagic-dev zlib1g-dev libarchive-dev
-		libnss3-tools python3-jsonschema skopeo)
+		libxcb1-dev libxcb-damage0-dev libturbojpeg0-dev libnss3-tools python3-jsonschema python3-aiohttp skopeo age)
 	# Chromium needs a session bus. Unless dbus-x11 is named, apt installs systemd and a system bus.
 	agent_packages=(ca-certificates fonts-dejavu-core xvfb x11vnc novnc openbox xdotool
 		'dbus-x11|dbus-user-session')

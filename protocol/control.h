@@ -8,7 +8,8 @@ enum control_message {
 	CONTROL_ANSWER = 2,
 	/* CONTROL_FLAG says whether to freeze or to thaw. */
 	CONTROL_PAUSE,
-	/* CONTROL_FLAG says whether a person takes the run over, or gives it back. */
+	/* The reply carries a socket, whose holder has control of the run. A byte on it gives
+	 * control back, and answers a hand-over. Closing it only gives control back. */
 	CONTROL_TAKE_OVER,
 	/* The reply carries a file with the run's state as JSON. */
 	CONTROL_STATUS,
@@ -49,6 +50,13 @@ enum control_message {
 	/* From the client of an exec. CONTROL_FLAG says that the command only waits for its next
 	 * input, and so is no use of the sandbox. */
 	CONTROL_IDLE,
+	/* As CONTROL_TAKE_OVER, from a job's submitter. */
+	CONTROL_TAKE_OVER_OWN,
+	/* The reply carries a file with the newest frame of --record. */
+	CONTROL_FRAME,
+	/* The text says what the caller does in the browser. A run with --record makes it an event.
+	 */
+	CONTROL_ACTION,
 
 	/* These have no reply: the connection stays open until the supervisor exits. Their numbers
 	 * are fixed, so that a run can still be stopped after an upgrade. */

@@ -45,7 +45,8 @@ enum gate_message {
 	/* From the gate: whether the admitted calls have ended; the first time, which ceiling a
 	 * call would pass, with the arithmetic. */
 	GATE_SPENT,
-	/* From the gate: a question's number and its enum question_kind; its text, escaped. */
+	/* From the gate: a question's number and its enum question_kind; its text, escaped, and
+	 * on a second line the Content-Type of a held request. */
 	GATE_QUESTION,
 	/* From the gate: the number of a question whose asker has gone. */
 	GATE_WITHDRAW,
@@ -76,6 +77,9 @@ enum question_kind {
 	QUESTION_HOST,
 	QUESTION_KINDS
 };
+
+/* Ends the text of a question that has more than is shown. */
+#define GATE_QUESTION_CUT " [cut here; the rest is not shown]"
 
 enum traffic_field {
 	TRAFFIC_LINE,

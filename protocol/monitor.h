@@ -107,6 +107,8 @@ enum monitor_request_type {
 	/* subject: an enum caller_file_role; text: what that file gets. */
 	MONITOR_WRITE_CALLER_FILE,
 	MONITOR_PRUNE,
+	/* As MONITOR_START_GATE. */
+	MONITOR_START_CAMERA,
 	MONITOR_REQUEST_TYPES
 };
 

@@ -14,7 +14,7 @@ from internet import Internet
 from laptop import Laptop
 from terminal import Terminal
 
-pytest_plugins = ["images", "playback", "publishing"]
+pytest_plugins = ["images", "playback", "publishing", "viewer"]
 
 IN_LANE = "IN_LANE" in os.environ
 # Each test in these files runs twice: with the plain build, and under ASan and UBSan.
@@ -46,6 +46,7 @@ BOTH_MODES = BOTH_BACKENDS | {
     *("test_containment.py", "test_cdp.py", "test_login.py", "test_mcp.py", "test_browser.py"),
     *("test_record.py", "test_retries.py", "test_operating.py", "test_api_renewal.py"),
     *("test_learn.py", "test_rule_changes.py", "test_seccomp.py", "test_protocol.py"),
+    *("test_console.py", "test_console_cards.py", "test_console_screen.py", "test_frames.py"),
 }
 
 

@@ -6,7 +6,9 @@ import subprocess
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parent.parent
-ROLES = "monitor init recorder gate collector relay porter connector pruner importer vm rootless"
+ROLES = (
+    "monitor init recorder gate collector relay camera porter connector pruner importer vm rootless"
+)
 HELPERS = [f"paddock-{role}" for role in ROLES.split()]
 PROGRAMS = ["paddock", *HELPERS]
 

@@ -27,6 +27,7 @@ LAYERS = {
     "vm/mux/": ["base/", "protocol/"],
     "helpers/": ["base/", "policy/", "protocol/", "sandbox/seccomp/", "transfer/"],
     "relay/": ["base/", "policy/", "protocol/", "helpers/common/", "gate/wire/http.h"],
+    "camera/": ["base/", "policy/", "protocol/", "helpers/common/", "relay/"],
     "connector/": ["base/", "protocol/", "transfer/"],
     "gate/": ["base/", "policy/", "protocol/", "netns/layout.h", "helpers/common/"],
     "supervisor/importer/": [

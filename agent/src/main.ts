@@ -1,6 +1,7 @@
 // Exits with 0 if the task is done, 1 if a check of `agent.verify` fails, and 2 after an error.
 import { writeFileSync } from "node:fs";
 import { Session } from "./browser/session";
+import { Camera } from "./camera";
 import { Loop } from "./loop";
 import { loadProvider } from "./providers/provider";
 import { DOWNLOADS, firstLine, readSettings } from "./settings";
@@ -8,11 +9,12 @@ import { failedChecks } from "./verify";
 
 async function main(): Promise<number> {
   const settings = readSettings();
+  const camera = new Camera(settings.camera_port);
   let session: Session | undefined, loop: Loop | undefined;
   let outcome: { status: string; message: string; failed_checks?: string[] };
   try {
     const provider = await loadProvider(settings);
-    session = await Session.open(settings);
+    session = await Session.open(settings, camera);
     loop = new Loop(settings, session, provider);
     const message = await loop.run();
     await session.dismissDialog();
@@ -24,6 +26,7 @@ async function main(): Promise<number> {
     outcome = { status: "error", message: firstLine(error) };
     await session?.saveLogin();
   }
+  await session?.film();
   const summary = {
     ...outcome,
     message: outcome.message.slice(0, 8000),
@@ -36,7 +39,7 @@ async function main(): Promise<number> {
   writeFileSync(`${DOWNLOADS}/summary.json`, JSON.stringify(summary));
   (outcome.status === "error" ? console.error : console.log)(outcome.message);
   for (const failed of outcome.failed_checks ?? []) console.error(`agent: the check failed: ${failed}`);
-  await session?.close();
+  await Promise.all([session?.close(), camera.finish()]);
   return outcome.status === "error" ? 2 : outcome.status === "failed" ? 1 : 0;
 }
 

@@ -28,6 +28,8 @@ export interface Settings {
   masks?: (string | Rectangle)[];
   confirm?: Record<string, Level>;
   verify?: { url?: string; text?: string; selector?: string; file?: string };
+  /** With --record. */
+  camera_port?: number;
   network: {
     allow?: (string | { host: string })[];
     only?: string[];

@@ -208,6 +208,8 @@ bool exchange_ask(struct exchange *exchange, enum question_kind kind, const char
 {
 	struct gate *gate = exchange->connection->gate;
 	struct question question = {.task = exchange->connection->task};
+	if (kind == QUESTION_REQUEST)
+		question.content_type = http_header(&exchange->request, "content-type");
 	questions_put(&gate->questions, &question, &gate->ledger.redactor, kind, summary);
 	while (!question.answered) {
 		if (kind == QUESTION_SAFETY_CHECK)

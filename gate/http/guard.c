@@ -2,19 +2,12 @@
 
 #include "base/text.h"
 #include "gate/api/head.h"
+#include "gate/http/summary.h"
 #include "policy/rules/requests.h"
 
 #include <ctype.h>
 #include <string.h>
-
-/* More of a body is redacted than a question shows, so that no secret is cut in two. */
-enum { BODY_SAMPLE = 128 * 1024 };
-
-static bool is_form(const struct http_message *request)
-{
-	const char *type = http_header(request, "content-type");
-	return request->stage != HTTP_COMPLETE && type && strcasestr(type, "x-www-form-urlencoded");
-}
+#include <sys/param.h>
 
 static bool read_body(struct exchange *exchange)
 {
@@ -83,32 +76,14 @@ static bool refuse(struct exchange *exchange, enum denial_reason denial, const c
 	                            override ? " with " : "", override ? override : "");
 }
 
-/* A form is decoded, so that a person can read it and a card number in it is recognised. */
-static char *describe(const struct exchange *exchange, bool form)
-{
-	const struct connection *connection = exchange->connection;
-	const struct http_message *request = &exchange->request;
-	size_t size = request->body.length;
-	AUTO_FREE char *body =
-		text_repair(buffer_text(&request->body), size < BODY_SAMPLE ? size : BODY_SAMPLE);
-	for (char *at = body; form && (at = strchr(at, '+'));)
-		*at = ' ';
-	AUTO_FREE char *shown = form ? requests_decode(body) : mem_strdup(body);
-	AUTO_FREE char *sized =
-		size ? mem_format(" with %zu bytes: %s", size, shown) : mem_strdup("");
-	return mem_format("%s %s://%s%s%s", method_of(request),
-	                  connection->client.tls ? "https" : "http", http_header(request, "host"),
-	                  exchange->path, sized);
-}
-
 bool guard_request(struct exchange *exchange)
 {
 	struct connection *connection = exchange->connection;
 	AUTO_LIST struct list rules = {0};
 	if (!ruleset_requests(&connection->gate->rules, &connection->target.host, &rules))
 		return true;
-	bool form = is_form(&exchange->request);
-	if (form && !read_body(exchange))
+	if (exchange->request.stage != HTTP_COMPLETE && summary_is_form(&exchange->request) &&
+	    !read_body(exchange))
 		return false;
 	struct judgement judgement = judge(exchange, &rules);
 	if (judgement.action == REQUEST_ALLOW)
@@ -117,7 +92,7 @@ bool guard_request(struct exchange *exchange)
 		return refuse(exchange, DENIAL_REQUEST, judgement.override);
 	if (!read_body(exchange))
 		return false;
-	AUTO_FREE char *summary = describe(exchange, form);
+	AUTO_FREE char *summary = summary_of_request(exchange);
 	return exchange_ask(exchange, QUESTION_REQUEST, summary) ||
 	       refuse(exchange, DENIAL_UNAPPROVED, judgement.override);
 }
@@ -138,8 +113,7 @@ bool guard_serve_question(struct exchange *exchange)
 	if (!read_body(exchange))
 		return false;
 	AUTO_FREE char *text = text_repair(buffer_text(&request->body),
-	                                   request->body.length < BODY_SAMPLE ? request->body.length
-	                                                                      : BODY_SAMPLE);
+	                                   MIN(request->body.length, SUMMARY_BODY_SAMPLE));
 	AUTO_JSON cJSON *fields = NULL;
 	json_parse(text, &fields, &(struct error){0});
 	if (!*text)

@@ -8,14 +8,19 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-int report_message(const struct message *message)
+int report_with_fd(const struct message *message, int fd)
 {
 	int result;
-	while ((result = message_send(HELPER_CHANNEL, message, -1)) == -EAGAIN)
+	while ((result = message_send(HELPER_CHANNEL, message, fd)) == -EAGAIN)
 		fd_wait(HELPER_CHANNEL, POLLOUT, -1);
 	if (result < 0 && result != -EPIPE && result != -ECONNRESET)
 		_exit(EXIT_REFUSED);
 	return result;
+}
+
+int report_message(const struct message *message)
+{
+	return report_with_fd(message, -1);
 }
 
 int report_json(int type, int64_t number, const cJSON *value)

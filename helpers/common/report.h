@@ -6,6 +6,7 @@
 #include "base/message.h"
 
 int report_message(const struct message *message);
+int report_with_fd(const struct message *message, int fd);
 
 /* Sends `value` as the text; -EMSGSIZE if it does not fit. */
 int report_json(int type, int64_t number, const cJSON *value);

@@ -10,11 +10,21 @@ const FOLDER = "/opt/paddock-mcp";
 const START = `cd /downloads; test "$DISPLAY" || set -- --headless
   set -- "$@" --init-page ${FOLDER}/dist/keep-downloads.js
   test -z "$PADDOCK_LOGIN" || set -- "$@" ${FOLDER}/dist/keep-login.js --storage-state "$PADDOCK_LOGIN"
+  test -z "$PADDOCK_RECORD_PORT" || {
+    echo '{"browser": {"launchOptions": {"args": ["--remote-debugging-port='$PADDOCK_RECORD_PORT'"]}}}' >/tmp/.record.json
+    set -- "$@" --config /tmp/.record.json
+  }
   export PLAYWRIGHT_MCP_SANDBOX=true
   exec node ${FOLDER}/${CLI} --executable-path "$PADDOCK_BROWSER" --isolated \\
     --output-dir /downloads --snapshot-mode none "$@"`;
 // keep-login.ts has saved by then.
 const LOGIN_MS = 700;
+
+/** For the timeline of --record. What is typed or evaluated is left out, and so is an address's query. */
+function describeCall(name: string, { element, url }: { element?: unknown; url?: unknown }): string {
+  const subject = typeof url === "string" ? url.split(/[?#]/)[0] : typeof element === "string" ? element : "";
+  return `${name} ${subject}`.trim().slice(0, 1000).replace(/\p{C}/gu, " ");
+}
 
 class Session {
   private readonly call: Call;
@@ -58,6 +68,7 @@ export class Browser {
     return this.slot.use(async (sandbox) => {
       const session = this.session?.sandbox === sandbox ? this.session : (this.session = new Session(sandbox));
       try {
+        await sandbox.start("action", { text: describeCall(name, given) }).done;
         if (name === "browser_close") await this.awaitLogin();
         const result = await session.request({ name, arguments: given }, signal);
         if (!isCallToolResult(result)) throw new Failure("The browser's reply is malformed.");

@@ -15,6 +15,7 @@ enum lease_role {
 	LEASE_FRONT,
 	LEASE_RELAY,
 	LEASE_VM,
+	LEASE_CAMERA,
 	LEASE_ROLES = 8
 };
 

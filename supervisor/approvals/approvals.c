@@ -9,7 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_OPEN = 16 };
+enum { MAX_OPEN = 16, READING_MS = 1000 };
+
+#define BY_TERMINAL "the terminal"
 
 static const struct {
 	const char *name;
@@ -46,6 +48,8 @@ struct approvals {
 	size_t count, asked;
 	struct timer *timer;
 	struct prompt prompt;
+	/* Until then, a yes on the terminal may be meant for a question that has just closed. */
+	uint64_t unread_until_ms;
 	bool is_closed, has_told_refusal;
 };
 
@@ -129,6 +133,8 @@ static void decide(struct approvals *approvals, size_t index, bool approved, con
 	        (approvals->count - index) * sizeof question);
 	AUTO_FREE char *outcome = mem_format("%s by %s", approved ? "approved" : "refused", who);
 	if (index == 0) {
+		if (strcmp(who, BY_TERMINAL) != 0)
+			approvals->unread_until_ms = clock_monotonic_ms() + READING_MS;
 		loop_forget(context->loop, approvals->prompt.fd);
 		prompt_close(&approvals->prompt, outcome);
 	}
@@ -160,8 +166,10 @@ static void on_typed(void *owner, int fd)
 	(void)fd;
 	struct approvals *approvals = owner;
 	int answer = prompt_read(&approvals->prompt);
-	if (answer >= 0)
-		decide(approvals, 0, answer, "the terminal");
+	if (answer > 0 && clock_monotonic_ms() < approvals->unread_until_ms)
+		prompt_repeat(&approvals->prompt);
+	else if (answer >= 0)
+		decide(approvals, 0, answer, BY_TERMINAL);
 }
 
 static void on_overdue(void *owner)
@@ -206,17 +214,23 @@ static void announce(struct approvals *approvals, struct question *question)
 	attend(approvals);
 }
 
-static cJSON *describe(const char *run_id, enum question_kind kind, const char *text)
+static cJSON *describe(const struct run_context *context, enum question_kind kind, const char *text)
 {
 	cJSON *item = cJSON_CreateObject();
 	AUTO_FREE char *id = mem_format("%08x", arc4random());
-	AUTO_FREE char *safe = text_escape(text);
+	const char *type = strchrnul(text, '\n');
+	AUTO_FREE char *words = mem_strndup(text, (size_t)(type - text));
+	AUTO_FREE char *safe = text_escape(words);
+	AUTO_FREE char *safe_type = text_escape(*type ? type + 1 : "");
 	AUTO_FREE char *summary = mem_format("%s%s", kinds[kind].heading, safe);
 	json_set_text(item, "id", id);
-	json_set_text(item, "run_id", run_id);
+	json_set_text(item, "run_id", context->id);
 	json_set_text(item, "kind", kinds[kind].name);
 	json_set_text(item, "summary", summary);
 	json_set_text(item, "asked", clock_timestamp().text);
+	json_set_count(item, "timeout_ms", context->settings->approval.timeout);
+	if (*safe_type)
+		json_set_text(item, "content_type", safe_type);
 	return item;
 }
 
@@ -229,7 +243,7 @@ void approvals_ask(struct approvals *approvals, int64_t number, enum question_ki
 	struct question *question = &approvals->open[index];
 	*question = (struct question){.number = number,
 	                              .kind = kind,
-	                              .item = describe(context->id, kind, text),
+	                              .item = describe(context, kind, text),
 	                              .due_ms = clock_monotonic_ms() +
 	                                        context->settings->approval.timeout,
 	                              .command = CHILD_NONE};

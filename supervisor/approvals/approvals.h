@@ -16,6 +16,7 @@ struct approvals *approvals_new(const struct run_context *context, struct record
                                 approvals_reply *reply, void *owner);
 void approvals_free(struct approvals **approvals);
 
+/* `text` is that of GATE_QUESTION. */
 void approvals_ask(struct approvals *approvals, int64_t number, enum question_kind kind,
                    const char *text);
 void approvals_withdraw(struct approvals *approvals, int64_t number);

@@ -44,6 +44,11 @@ int prompt_read(const struct prompt *prompt)
 	return strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0;
 }
 
+void prompt_repeat(const struct prompt *prompt)
+{
+	show(prompt->fd, "The question has just changed; read it again.\nApprove? [y/N] ");
+}
+
 void prompt_close(struct prompt *prompt, const char *outcome)
 {
 	if (prompt->fd < 0)

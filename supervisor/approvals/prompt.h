@@ -18,5 +18,8 @@ bool prompt_open(struct prompt *prompt, const char *text);
 /* Once the terminal is readable: 1 for yes, 0 for anything else, -EAGAIN for nothing yet. */
 int prompt_read(const struct prompt *prompt);
 
+/* Asks again, after an answer that came too soon to be meant for this question. */
+void prompt_repeat(const struct prompt *prompt);
+
 /* Does nothing if none is open. */
 void prompt_close(struct prompt *prompt, const char *outcome);

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "sandbox/host/host.h"
 #include "supervisor/caller/caller.h"
+#include "supervisor/cli/run_options.h"
 #include "supervisor/profile/profile.h"
 #include "supervisor/record/record.h"
 
@@ -29,6 +30,7 @@ int base_load(struct run_options *options, struct error *err)
 		                 name, host_current()->profiles_dir);
 	TRY(profile_load_trusted(path, &options->profile, err));
 	profile_complete(options->profile);
+	run_options_extend_grace(options->profile, false);
 	options->base = cJSON_Duplicate(options->profile, true);
 	options->base_output_rules = json_length(json_get(options->base, "outputs"));
 	return 0;
@@ -50,18 +52,40 @@ static void let_list(int dir, uid_t user)
 	fsetxattr(dir, "system.posix_acl_access", &list, sizeof list, 0);
 }
 
-/* The folder stays root's: in one of the caller's, a link could lead root's writes elsewhere. */
+/* Makes the caller's folder in `parent`. It stays root's: in one of the caller's, a link could lead
+ * root's writes elsewhere. */
+static int make_folder(const struct run_options *options, const char *parent, char **path,
+                       struct error *err)
+{
+	*path = mem_format("%s/%u", parent, options->submitter ? options->submitter->uid : 0);
+	AUTO_CLOSE int dir = file_open_directory(AT_FDCWD, *path, 0711);
+	if (dir < 0)
+		return error_system(err, "cannot make %s", *path);
+	if (options->submitter)
+		let_list(dir, options->submitter->uid);
+	return 0;
+}
+
+static int choose_debug_folder(struct run_options *options, struct error *err)
+{
+	const cJSON *debug = json_get(options->profile, "debug");
+	AUTO_FREE char *folder = NULL;
+	if (!debug || cJSON_IsFalse(debug))
+		return 0;
+	TRY(make_folder(options,
+	                cJSON_IsString(debug) ? debug->valuestring : host_current()->spool_dir,
+	                &folder, err));
+	json_set_text(options->profile, "debug", folder);
+	return 0;
+}
+
 int base_choose_spool(struct run_options *options, char **spool, struct error *err)
 {
+	TRY(choose_debug_folder(options, err));
 	if (options->out_dir || !(json_first(json_get(options->profile, "outputs")) ||
 	                          json_get(options->profile, "workspace")))
 		return 0;
-	options->out_dir = *spool = mem_format("%s/%u", host_current()->spool_dir,
-	                                       options->submitter ? options->submitter->uid : 0);
-	AUTO_CLOSE int dir = file_open_directory(AT_FDCWD, *spool, 0711);
-	if (dir < 0)
-		return error_system(err, "cannot make %s", *spool);
-	if (options->submitter)
-		let_list(dir, options->submitter->uid);
+	TRY(make_folder(options, host_current()->spool_dir, spool, err));
+	options->out_dir = *spool;
 	return 0;
 }

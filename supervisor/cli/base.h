@@ -11,5 +11,6 @@ const struct owner *base_take_submitter(struct owner *caller);
 /* Loads the base that is named by `profile_name` as the options' profile and base. */
 int base_load(struct run_options *options, struct error *err);
 
-/* Gives a run that has files to publish, and no folder for them, its submitter's. Stores that. */
+/* Gives a run that has files to publish, and no folder for them, its submitter's. Stores that.
+ * Does the same for the files of "debug". */
 int base_choose_spool(struct run_options *options, char **spool, struct error *err);

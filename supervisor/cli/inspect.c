@@ -1,11 +1,17 @@
+#include "base/fd.h"
 #include "base/units.h"
+#include "supervisor/caller/caller.h"
+#include "supervisor/caller/rights.h"
 #include "supervisor/caller/say.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/show.h"
 #include "supervisor/cli/table.h"
 #include "supervisor/record/events.h"
+#include "supervisor/watch/launch.h"
 
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 enum { EXIT_ALTERED = 1 };
 
@@ -13,6 +19,9 @@ static const struct option inspect_options[] = {
 	{"json", 0, NULL, "Print the result as JSON"},
 	{"verify", 0, NULL, "Check the chain of events; the status is 1 if it is broken"},
 	{"attempt", 0, "N", "Show this attempt, not the last"},
+	{"export", 0, "FILE",
+         "Write the run as one web page, with its frames; - is standard output"},
+	{"identity", 0, "FILE", "The age key with which --export decrypts the frames"},
 	{0},
 };
 
@@ -51,6 +60,7 @@ static const struct {
 	{"File", "outputs", true},
 	{"Published in", "out_dir"},
 	{"Debug files in", "debug_dir"},
+	{"Recording", "recording"},
 	{"Summary", "summary"},
 	{"Redactions", "redactions"},
 };
@@ -127,10 +137,38 @@ static int verify(const struct record *record, const cJSON *result, bool json)
 	return count < 0 ? EXIT_ALTERED : 0;
 }
 
+/* The page has the payload's bytes, and its file is one that the caller names. So it is read and
+ * written with the caller's rights. */
+static int export_page(const struct arguments *arguments, const char *path, struct error *err)
+{
+	if (options_get(arguments, "json") || options_get(arguments, "verify"))
+		return error_invalid(err, "give --export without --json and --verify");
+	AUTO_CLOSE int page = fd_from_memory("", 0);
+	AUTO_BUFFER struct buffer text = {0};
+	if (page < 0)
+		return error_system(err, "cannot make a file in memory for the page");
+	TRY(watch_launch(arguments, &(struct watch_task){.listener = -1, .output = page}, err));
+	TRY(rights_take(caller_owner(), err));
+	if (lseek(page, 0, SEEK_SET) < 0 || fd_read_all(page, 4 * GIB, &text) < 0)
+		return error_system(err, "cannot read the page");
+	AUTO(caller_file_close) struct caller_file file = CALLER_FILE_NONE;
+	if (strcmp(path, "-") == 0)
+		return fd_write_all(STDOUT_FILENO, text.data, text.length) < 0
+		               ? error_system(err, "cannot write to standard output")
+		               : 0;
+	TRY(caller_check_file(path, err));
+	TRY(caller_open_file(path, &file, err));
+	file.is_private = true;
+	return caller_file_write(&file, buffer_text(&text), err);
+}
+
 static int perform(const struct arguments *arguments)
 {
 	struct error err;
 	AUTO_RECORD struct record record = RECORD_NONE;
+	const char *page = options_get(arguments, "export");
+	if (page)
+		return export_page(arguments, page, &err) < 0 ? say_error(&err) : 0;
 	if (show_open(arguments, &record, &err) < 0)
 		return say_error(&err);
 	AUTO_JSON cJSON *result = show_read(&record);
@@ -149,7 +187,7 @@ static int perform(const struct arguments *arguments)
 
 const struct command command_inspect = {
 	.name = "inspect",
-	.usage = "[--json] [--verify] [--attempt N] ID",
+	.usage = "[--json] [--verify] [--export FILE] [--attempt N] ID",
 	.summary = "Show how a run ended, and what it used and published",
 	.options = inspect_options,
 	.perform = perform,

@@ -53,6 +53,8 @@ static cJSON *make_browser_profile(const struct mcp *mcp)
 	AUTO_JSON cJSON *over = cJSON_Parse("{\"mounts\":[{\"to\":\"/opt/paddock-mcp\"}]}");
 	for (size_t i = 0; i < COUNT_OF(dropped); i++)
 		cJSON_DeleteItemFromObjectCaseSensitive(profile, dropped[i]);
+	if (json_flag(profile, "debug") && mcp->options.out_dir)
+		json_set_text(over, "debug", mcp->options.out_dir);
 	json_set_flag(over, "require_browser_sandbox", true);
 	json_set_text(json_first(json_get(over, "mounts")), "from", mcp->folder);
 	profile_override(profile, over);
@@ -101,7 +103,7 @@ static int open_sandbox(void *owner, enum mcp_kind kind)
 	options.out_dir = kind == MCP_SAVE ? options.out_dir : NULL;
 	options.stop_mark = stop_mark_read(options.submitter ? options.submitter->uid : 0);
 	if (kind != MCP_BROWSER)
-		options.result_file = options.debug_dir = NULL;
+		options.result_file = NULL;
 	return run_perform(&options);
 }
 

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { MAX_LIST_FILE_SIZE = 4 * MIB, DEBUG_GRACE_S = 15 };
+enum { MAX_LIST_FILE_SIZE = 4 * MIB, DEFAULT_GRACE_S = 2, DEBUG_GRACE_S = 15 };
 
 const struct option run_option_table[] = {
 	{"profile", 'p', "NAME|FILE|-",
@@ -75,7 +75,12 @@ const struct option run_option_table[] = {
          "redact_stdout"},
 	{"keep", 0, "GLOB", "Require these files in /downloads, and publish them", "outputs"},
 	{"out", 0, "DIR", "Publish the checked files in DIR/ID"},
-	{"debug", 0, "DIR", "Add a writable /debug, and save its files in DIR"},
+	{"debug", 0, "DIR", "Add a writable /debug, and save its files in DIR", "debug"},
+	{"record", 0, "off|failure|always", "When to keep frames of what the browser showed",
+         "record"},
+	{"record-to", 0, "RECIPIENT", "Encrypt the frames to this public key, with age",
+         "record_to"},
+	{"record-size", 0, "SIZE", "Keep the newest frames that fit in this size", "record_size"},
 	{"label", 0, "KEY=VALUE", "Label the run", "labels"},
 	{"again", 0, NULL, "Run although a run with this id has succeeded"},
 	{"repeat-approved", 0, NULL, "Retry although an approved request may be sent twice"},
@@ -212,6 +217,15 @@ int run_options_apply(const struct arguments *arguments, cJSON *profile, struct 
 	return 0;
 }
 
+void run_options_extend_grace(cJSON *profile, bool overrules_profile)
+{
+	const cJSON *debug = json_get(profile, "debug");
+	double grace = json_number(profile, "limits.grace");
+	if (debug && !cJSON_IsFalse(debug) &&
+	    (overrules_profile ? grace < DEBUG_GRACE_S : grace == DEFAULT_GRACE_S))
+		json_set_count(json_get(profile, "limits"), "grace", DEBUG_GRACE_S);
+}
+
 int run_options_load_profile(const struct arguments *arguments, struct run_options *options,
                              struct error *err)
 {
@@ -223,10 +237,8 @@ int run_options_load_profile(const struct arguments *arguments, struct run_optio
 		TRY(apply_value("workdir", options_get(arguments, "workdir"), "/", options->profile,
 		                err));
 	profile_complete(options->profile);
-	/* A payload needs time to write its trace. */
-	if (options->debug_dir && !options_get(arguments, "grace") &&
-	    json_number(options->profile, "limits.grace") < DEBUG_GRACE_S)
-		json_set_count(json_get(options->profile, "limits"), "grace", DEBUG_GRACE_S);
+	if (!options_get(arguments, "grace"))
+		run_options_extend_grace(options->profile, options_get(arguments, "debug"));
 	const struct list *command = &arguments->operands;
 	if (command->count)
 		json_set(options->profile, "command",
@@ -247,7 +259,6 @@ struct run_options run_options_read(const struct arguments *arguments)
 		.dies_with = options_get(arguments, "die-with"),
 		.cgroup_parent = options_get(arguments, "cgroup-parent"),
 		.out_dir = options_get(arguments, "out"),
-		.debug_dir = options_get(arguments, "debug"),
 		.detached = options_get(arguments, "detach"),
 		.again = options_get(arguments, "again"),
 		.repeats_approved = options_get(arguments, "repeat-approved"),

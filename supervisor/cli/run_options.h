@@ -15,3 +15,7 @@ int run_options_apply(const struct arguments *arguments, cJSON *profile, struct 
 /* Loads the profile, and lays the options and the command over it. */
 int run_options_load_profile(const struct arguments *arguments, struct run_options *options,
                              struct error *err);
+
+/* With "debug", a payload needs time to write its trace. Unless `overrules_profile` is set, a grace
+ * other than the default stays. */
+void run_options_extend_grace(cJSON *profile, bool overrules_profile);

@@ -10,6 +10,8 @@ static const char *const names[RECORD_FILES] = {
 	[RECORD_FILE_RESULT] = RECORD_RESULT,
 	[RECORD_FILE_APPROVALS] = RECORD_APPROVALS,
 	[RECORD_FILE_LOG_TAIL] = LOG_TAIL_FILE,
+	[RECORD_FILE_FRAMES] = RECORD_FRAMES,
+	[RECORD_FILE_FRAMES_ENCRYPTED] = RECORD_FRAMES_ENCRYPTED,
 };
 
 int record_files_change(int dir, const char *path, const struct record_change *change,

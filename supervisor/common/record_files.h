@@ -8,12 +8,16 @@
 #define RECORD_RUNNING "running.json"
 #define RECORD_RESULT "result.json"
 #define RECORD_APPROVALS "approvals.json"
+#define RECORD_FRAMES "frames.tar"
+#define RECORD_FRAMES_ENCRYPTED "frames.tar.age"
 
 enum record_file {
 	RECORD_FILE_RUNNING,
 	RECORD_FILE_RESULT,
 	RECORD_FILE_APPROVALS,
 	RECORD_FILE_LOG_TAIL,
+	RECORD_FILE_FRAMES,
+	RECORD_FILE_FRAMES_ENCRYPTED,
 	RECORD_FILES
 };
 

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "supervisor/control/sessions.h"
 #include "supervisor/control/socket.h"
+#include "supervisor/control/takeover.h"
 #include "supervisor/run/rule_change.h"
 
 #include <signal.h>
@@ -14,7 +15,7 @@ struct server {
 	const struct run_context *context;
 	struct server_parts parts;
 	int listener;
-	bool is_taken_over;
+	struct takeover takeover;
 };
 
 struct asked {
@@ -82,29 +83,37 @@ static int pause_run(struct server *server, struct asked *asked, struct error *e
 	return 0;
 }
 
-/* Giving the run back is the answer to a hand-over. */
 static int take_over(struct server *server, struct asked *asked, struct error *err)
 {
+	return asked->returned = takeover_begin(&server->takeover, asked->message.text, err);
+}
+
+static int take_over_own(struct server *server, struct asked *asked, struct error *err)
+{
+	if (!server->context->settings->approval.submitter)
+		return error_set(err, EPERM,
+		                 "a job's submitter may not take it over; root can, or the base "
+		                 "profile can set approval.submitter");
+	return take_over(server, asked, err);
+}
+
+static int give_frame(struct server *server, struct asked *asked, struct error *err)
+{
+	return asked->returned = filming_open_newest(server->parts.filming, err);
+}
+
+static int note_action(struct server *server, struct asked *asked, struct error *err)
+{
 	(void)err;
-	struct approvals *approvals = network_approvals(server->parts.network);
-	bool taken = asked->message.number[CONTROL_FLAG];
-	if (taken == server->is_taken_over)
-		return 0;
-	server->is_taken_over = taken;
-	sink_hold_clock(server->context->sink, taken ? 1 : -1);
-	network_hold(server->parts.network, taken);
-	record_by(server, taken ? "take_over" : "give_back", asked->message.text);
-	AUTO_JSON cJSON *open = approvals_list(approvals);
-	JSON_EACH (item, open)
-		if (!taken && strcmp(json_text(item, "kind", ""), "hand_over") == 0)
-			approvals_answer(approvals, json_text(item, "id", ""), true,
-			                 asked->message.text);
+	AUTO_FREE char *clean = sink_redact(server->context->sink, asked->message.text);
+	if (server->context->plan->camera)
+		filming_note_action(server->context->sink, clean);
 	return 0;
 }
 
 static int report_status(struct server *server, struct asked *asked, struct error *err)
 {
-	static const char *const of_result[] = {"id", "command", "api", NULL};
+	static const char *const of_result[] = {"id", "attempt", "command", "api", NULL};
 	static const char *const of_profile[] = {"limits", "budget", "display", NULL};
 	struct sandbox *sandbox = lifecycle_sandbox(server->parts.lifecycle);
 	struct resource_usage usage = {0};
@@ -112,12 +121,19 @@ static int report_status(struct server *server, struct asked *asked, struct erro
 		TRY(sandbox->ops->usage(sandbox, &usage, err));
 	AUTO_JSON cJSON *status = json_pick(sink_result(server->context->sink), of_result);
 	json_set(status, "profile", json_pick(server->context->settings->json, of_profile));
+	json_set_flag(status, "submitter_may_approve",
+	              server->context->settings->approval.submitter);
 	json_set(status, "approvals", approvals_list(network_approvals(server->parts.network)));
 	json_set(status, "limits_hit", limits_list(server->parts.limits, &usage));
 	json_set_count(status, "memory", usage.memory_now);
 	json_set_count(status, "left_ms", lifecycle_time_left_ms(server->parts.lifecycle));
 	json_set_flag(status, "paused", lifecycle_is_paused(server->parts.lifecycle));
-	json_set_flag(status, "taken_over", server->is_taken_over);
+	json_set_flag(status, "taken_over", server->takeover.holder >= 0);
+	json_set_flag(status, "clock_held", sink_reported(server->context->sink)->holds > 0);
+	json_set_flag(status, "ending",
+	              !sink_is_in(server->context->sink,
+	                          PHASE_PREPARING | PHASE_STARTING | PHASE_RUNNING));
+	json_set_count(status, "frames", filming_count_shown(server->parts.filming));
 	AUTO_FREE char *text = json_format(status, false);
 	asked->returned = fd_from_memory(text, strlen(text));
 	return asked->returned < 0 ? error_system(err, "cannot report") : 0;
@@ -220,8 +236,11 @@ static const struct service_row {
 	{CONTROL_COPY, copy, PHASE_RUNNING, .is_for_connectors = true},
 	{CONTROL_DIFF, diff, PHASE_RUNNING, .is_for_connectors = true},
 	{CONTROL_NETWORK, change_network, PHASE_RUNNING, .is_for_connectors = true},
+	{CONTROL_ACTION, note_action, PHASE_RUNNING, .is_for_connectors = true},
 	{CONTROL_PAUSE, pause_run, PHASE_RUNNING},
 	{CONTROL_TAKE_OVER, take_over, PHASE_RUNNING},
+	{CONTROL_TAKE_OVER_OWN, take_over_own, PHASE_RUNNING},
+	{CONTROL_FRAME, give_frame, PHASES_ALL},
 	{CONTROL_SOCKET, make_socket, PHASE_RUNNING},
 	{CONTROL_CONNECT, add_connection, PHASE_RUNNING},
 };
@@ -293,7 +312,11 @@ static void on_connectors_request(void *owner, int request, struct bounds bounds
 struct server *server_new(const struct run_context *context, const struct server_parts *parts)
 {
 	struct server *server = mem_alloc(sizeof *server);
-	*server = (struct server){.context = context, .parts = *parts, .listener = -1};
+	*server = (struct server){
+		.context = context,
+		.parts = *parts,
+		.listener = -1,
+		.takeover = {.context = context, .network = parts->network, .holder = -1}};
 	return server;
 }
 
@@ -310,5 +333,6 @@ void server_free(struct server **server)
 		return;
 	loop_forget((*server)->context->loop, (*server)->listener);
 	fd_close(&(*server)->listener);
+	takeover_close(&(*server)->takeover);
 	mem_release(server);
 }

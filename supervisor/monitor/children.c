@@ -25,6 +25,7 @@ static const struct helper {
 	[MONITOR_START_COLLECTOR] = {"paddock-collector", LEASE_PAYLOAD},
 	[MONITOR_START_RELAY] = {"paddock-relay", LEASE_RELAY},
 	[MONITOR_START_VM] = {"paddock-vm", LEASE_VM},
+	[MONITOR_START_CAMERA] = {"paddock-camera", LEASE_CAMERA},
 };
 
 static struct tracked_child *find(struct monitor *monitor, pid_t pid)

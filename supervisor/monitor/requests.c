@@ -53,6 +53,7 @@ static const struct rule {
 	[MONITOR_START_RECORDER] = {serve_start_helper, MONITOR_SEALED | MONITOR_RUNNING, ANY},
 	[MONITOR_START_COLLECTOR] = {serve_start_helper, MONITOR_STARTED, ANY},
 	[MONITOR_START_RELAY] = {serve_start_helper, MONITOR_RUNNING, 1},
+	[MONITOR_START_CAMERA] = {serve_start_helper, MONITOR_RUNNING, 1},
 	[MONITOR_START_VM] = {serve_start_helper, ACTIVE, ANY},
 	[MONITOR_START_HOOK] = {serve_start_hook, MONITOR_RUNNING, ANY, HOOKS},
 	[MONITOR_SIGNAL_CHILD] = {serve_signal_child, ACTIVE, ANY, ANY, NSIG},

@@ -22,16 +22,25 @@ static void begin_workspace(const struct run_context *context)
 	                     "\"conflicts\":[],\"left_out\":[]}"));
 }
 
+/* "debug": true puts the files beside the published ones. */
+static const char *debug_folder(const struct run_context *context)
+{
+	struct flag_or_text debug = context->settings->debug;
+	return debug.text ? debug.text : debug.on ? context->options->out_dir : NULL;
+}
+
 int outputs_prepare(const struct run_context *context, struct delivery deliveries[DESTINATIONS],
                     struct error *err)
 {
 	const struct run_options *options = context->options;
-	const char *const folders[DESTINATIONS] = {options->out_dir, options->debug_dir};
+	const char *const folders[DESTINATIONS] = {options->out_dir, debug_folder(context)};
 	struct delivery *out = &deliveries[DESTINATION_OUT],
 			*debug = &deliveries[DESTINATION_DEBUG];
 	if (context->settings->outputs.count > MAX_RULES)
 		return error_invalid(err, "there are too many output rules: the limit is %d",
 		                     MAX_RULES);
+	if (context->settings->debug.on && !folders[DESTINATION_DEBUG])
+		return error_invalid(err, "\"debug\": true needs --out; or name a folder for it");
 	out->owner = debug->owner = options->submitter ? *options->submitter : caller_owner();
 	out->mode = options->submitter ? 0600 : 0644;
 	debug->mode = 0600;
@@ -43,9 +52,9 @@ int outputs_prepare(const struct run_context *context, struct delivery deliverie
 		list_add(&staging, deliveries[i].staging);
 	}
 	/* Under the bare id, debug files would pass for a publication if --out named the same
-	 * folder. */
-	bool share_a_folder =
-		out->parent && debug->parent && strcmp(out->parent, debug->parent) == 0;
+	 * folder. Another job may publish in a job's. */
+	bool share_a_folder = options->base || (out->parent && debug->parent &&
+	                                        strcmp(out->parent, debug->parent) == 0);
 	out->name = mem_strdup(context->id);
 	out->is_numbered = options->again;
 	debug->name = mem_format("%s%s", context->id, share_a_folder ? "+debug" : "");
@@ -80,7 +89,7 @@ static int write_file(const struct run_context *context, enum destination destin
 	if (fd_write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0)
 		return error_system(err, "cannot write %s in %s", name,
 		                    destination == DESTINATION_OUT ? options->out_dir
-		                                                   : options->debug_dir);
+		                                                   : debug_folder(context));
 	return 0;
 }
 
@@ -165,7 +174,7 @@ static void remark_on_workspace(const struct run_context *context, bool succeede
 		    *left_out = json_first(json_get(workspace, "left_out"));
 	uint64_t conflicts = json_count(workspace, "conflict_count"),
 		 others = json_count(workspace, "left_out_count");
-	if (!succeeded && !context->options->debug_dir)
+	if (!succeeded && !context->settings->debug.on)
 		sink_remark(context->sink, "the workspace's changes were discarded, since the run "
 		                           "has no debug folder");
 	if (conflict)
@@ -200,7 +209,7 @@ void outputs_collect(const struct run_context *context, bool succeeded,
 	if (sink_has_ending(sink))
 		restate_checked(sink_result(sink), "ignored",
 		                "the run ended before it was published");
-	if (options->debug_dir && put_aside(context, files, &err) < 0)
+	if (context->settings->debug.on && put_aside(context, files, &err) < 0)
 		sink_remark(sink, "the debug files are lost: %s", err.text);
 	if (context->settings->workspace)
 		remark_on_workspace(context, succeeded && !sink_has_ending(sink));

@@ -16,6 +16,7 @@
 #include "supervisor/workload/browser.h"
 #include "supervisor/workload/display.h"
 #include "supervisor/workload/playwright.h"
+#include "supervisor/workload/recording.h"
 #include "supervisor/workload/runtime.h"
 #include "supervisor/workload/trust.h"
 
@@ -52,7 +53,7 @@ static void plan_environment(struct plan *plan, const struct profile_settings *s
 		plan_set_variable(plan, "PADDOCK_BROWSER", plan->browser);
 	if (settings->login)
 		plan_set_variable(plan, "PADDOCK_LOGIN", ROOT_LOGIN "/" LOGIN_FILE);
-	if (context->debugs)
+	if (settings->debug.on)
 		plan_set_variable(plan, "PADDOCK_DEBUG_DIR", ROOT_DEBUG);
 	if (context->terminal)
 		plan_set_variable(plan, "TERM", "xterm");
@@ -66,7 +67,7 @@ static void plan_environment(struct plan *plan, const struct profile_settings *s
 	plan_set_variable(plan, "PADDOCK_RUN_ID", context->id);
 }
 
-static void plan_limits(struct plan *plan, const struct profile_settings *settings, bool debugs)
+static void plan_limits(struct plan *plan, const struct profile_settings *settings)
 {
 	const struct limits_settings *limits = &settings->limits;
 	plan->sandbox.limits = (struct resource_limits){
@@ -76,7 +77,7 @@ static void plan_limits(struct plan *plan, const struct profile_settings *settin
 	plan->scratch_sizes[SCRATCH_TMP] = plan->scratch_sizes[SCRATCH_HOME];
 	plan->scratch_sizes[SCRATCH_DOWNLOADS] = limits->downloads;
 	plan->scratch_sizes[SCRATCH_SHM] = limits->shm;
-	plan->scratch_sizes[SCRATCH_DEBUG] = debugs ? limits->debug : 0;
+	plan->scratch_sizes[SCRATCH_DEBUG] = settings->debug.on ? limits->debug : 0;
 	plan->scratch_sizes[SCRATCH_WORKSPACE] =
 		settings->workspace ? plan->scratch_sizes[SCRATCH_HOME] : 0;
 	/* Room for the file, and for a new one that is to replace it. */
@@ -157,6 +158,7 @@ static int plan_files(struct plan *plan, const struct profile_settings *settings
 		TRY(runtime_add(&mounts, *prefix, err));
 	EACH (mount, settings->mounts)
 		TRY(mounts_add(&mounts, mount->from, mount->to, err));
+	TRY(recording_plan(plan, settings, err));
 	if (settings->agent.json && !plan->sandbox.is_open)
 		TRY(agent_add(&mounts, settings, err));
 	if (settings->display)
@@ -219,7 +221,7 @@ int plan_make(struct plan *plan, const struct profile_settings *settings,
 		if (rule->schema || rule->check.count)
 			plan->sandbox.keeps_downloads = true;
 	plan->sandbox.is_open = context->is_open;
-	plan_limits(plan, settings, context->debugs);
+	plan_limits(plan, settings);
 	TRY(plan_filter(plan, settings->seccomp, err));
 	TRY(plan_files(plan, settings, context->state_dir, err));
 	plan->sandbox.workdir = mem_strdup(choose_workdir(plan, settings, context));

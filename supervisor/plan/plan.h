@@ -7,6 +7,7 @@
  * ../workload add what a browser, a runtime or the bundled agent needs. */
 #pragma once
 
+#include "protocol/camera.h"
 #include "sandbox/spec.h"
 #include "supervisor/image/image.h"
 #include "supervisor/plan/egress.h"
@@ -40,6 +41,8 @@ struct plan {
 	struct egress egress;
 	/* The browser's path inside, or NULL. */
 	char *browser;
+	/* Where the frames of --record come from. */
+	enum camera_source camera;
 	/* Playwright's own browsers show inside. */
 	bool has_playwright_cache;
 	/* The PEM of network.ca_file, or nothing. */
@@ -63,7 +66,6 @@ struct plan_context {
 	/* The sandbox is for a command of Paddock's own, or for a check. */
 	bool is_task;
 	bool terminal;
-	bool debugs;
 	/* The sandbox gets no command of its own; with a display, `command` then starts only that.
 	 */
 	bool is_open;

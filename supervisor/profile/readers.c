@@ -32,12 +32,26 @@ int read_seccomp_policy(struct setting_input input, cJSON **out, struct error *e
 	return setting_path(input, out, err);
 }
 
-int read_browser(struct setting_input input, cJSON **out, struct error *err)
+int read_flag_or_path(struct setting_input input, cJSON **out, struct error *err)
 {
 	if (!cJSON_IsString(input.value) && !cJSON_IsBool(input.value))
 		return setting_wrong_type(input.value, "true, false or a path", err);
 	return cJSON_IsBool(input.value) ? setting_flag(input, out, err)
 	                                 : setting_path(input, out, err);
+}
+
+/* age itself judges the rest. Its message would quote a private key. */
+int read_recipient(struct setting_input input, cJSON **out, struct error *err)
+{
+	if (!cJSON_IsString(input.value))
+		return setting_wrong_type(input.value, "a string", err);
+	AUTO_FREE char *text = text_trim(input.value->valuestring);
+	if (!text_starts_with(text, "age1") && !text_starts_with(text, "ssh-"))
+		return error_invalid(err,
+		                     "give a public key that starts with age1 or ssh-, and not a "
+		                     "file or a private key; `age-keygen -y KEYFILE` prints one");
+	*out = cJSON_CreateString(text);
+	return 0;
 }
 
 int read_image(struct setting_input input, cJSON **out, struct error *err)

@@ -5,8 +5,8 @@
 
 enum { PROFILE_VERSION = 1 };
 
-setting_reader read_version, read_seccomp_policy, read_browser, read_variable_name,
-	read_mount_shorthand;
+setting_reader read_version, read_seccomp_policy, read_flag_or_path, read_recipient,
+	read_variable_name, read_mount_shorthand;
 int check_variable_name(const char *name, struct error *err);
 int check_plain_name(const char *name, struct error *err);
 

@@ -99,6 +99,11 @@ static int write_file(const struct record *record, enum record_file file, const 
 	return change_file(record, file, text, err);
 }
 
+int record_remove_file(const struct record *record, enum record_file file, struct error *err)
+{
+	return change_file(record, file, NULL, err);
+}
+
 int record_update(struct record *record, const cJSON *result, struct error *err)
 {
 	record->synced = true;
@@ -109,7 +114,7 @@ int record_write_approvals(const struct record *record, const cJSON *list, struc
 {
 	if (json_first(list))
 		return write_file(record, RECORD_FILE_APPROVALS, list, err);
-	return change_file(record, RECORD_FILE_APPROVALS, NULL, err);
+	return record_remove_file(record, RECORD_FILE_APPROVALS, err);
 }
 
 int record_end(const struct record *record, const cJSON *result, struct error *err)
@@ -134,7 +139,7 @@ int record_join_log(const struct record *record, const struct log_files *log, st
 	AUTO_BUFFER struct buffer tail = {0};
 	TRY(log_read_tail(log->tail, &tail, err));
 	/* Emptying it first makes room on a disk that is nearly full. */
-	TRY(change_file(record, RECORD_FILE_LOG_TAIL, NULL, err));
+	TRY(record_remove_file(record, RECORD_FILE_LOG_TAIL, err));
 	if (tail.length &&
 	    (ftruncate(log->tail, 0) < 0 || fd_write_all(log->head, tail.data, tail.length) < 0))
 		return error_system(err, "cannot write to " LOG_FILE);
@@ -145,6 +150,8 @@ static void remove_unfinished(const struct record *record)
 {
 	file_remove_partial(record->dir, ".");
 	unlinkat(record->dir, RECORD_APPROVALS, 0);
+	unlinkat(record->dir, RECORD_FRAMES, 0);
+	unlinkat(record->dir, RECORD_FRAMES_ENCRYPTED, 0);
 }
 
 /* The number of the attempt whose files are at the top of the record. */

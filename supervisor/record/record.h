@@ -61,6 +61,8 @@ int record_begin(struct record *record, cJSON *result, struct error *err);
 /* Moves the log's tail to the end of output.log. */
 int record_join_log(const struct record *record, const struct log_files *log, struct error *err);
 
+int record_remove_file(const struct record *record, enum record_file file, struct error *err);
+
 /* Replaces running.json, and makes sure that it and the result would outlast a power cut. */
 int record_update(struct record *record, const cJSON *result, struct error *err);
 

@@ -22,7 +22,6 @@ struct run_options {
 	const char *stop_file;
 	const char *cgroup_parent;
 	const char *out_dir;
-	const char *debug_dir;
 	/* The unprivileged user who has submitted it as a job; or NULL. */
 	const struct owner *submitter;
 	/* It stops when the process that started it ends. */

@@ -126,6 +126,8 @@ int agent_add(struct mounts *mounts, const struct profile_settings *profile, str
 	AUTO_JSON cJSON *settings = cJSON_DetachItemFromObjectCaseSensitive(seen, "agent");
 	json_set(settings, "network", cJSON_DetachItemFromObjectCaseSensitive(seen, "network"));
 	json_set_text(settings, "provider", entry->kind);
+	if (mounts->plan->camera)
+		json_set_count(settings, "camera_port", CAMERA_AGENT_PORT);
 	cJSON *uploads = json_set(settings, "uploads", cJSON_CreateObject());
 	if (add_uploads(mounts, &profile->agent, uploads, err) < 0)
 		return error_context(err, "agent.uploads");

@@ -68,7 +68,7 @@ class Agent:
             agent={"url": f"https://ok.test/{page}", **agent},
             apis=[self.api],
             network={"ca_file": self.net.ca},
-            approval={"command": [answer]},
+            approval={"command": [answer]} if answer else {},
         )
         given = [f"--model={self.model}", f"--task={task}", "--allow=ok.test", "--id=r", "--again"]
         return self.paddock.run(*profile, *given, *flags, env={"KEY": KEY, **env})

@@ -157,7 +157,7 @@ def test_a_job_narrows_the_hosts_and_the_request_rules_stay(host, net):
 def test_the_recipe_grants_nothing_else(host):
     for words in ["run true", "job other", "ps", "kill --all", "approve x"]:
         assert "password is required" in host.run("first", f"sudo -n paddock {words}").err
-    for words in ["run true", "open", "pause x", "watch x", "mcp", "gc", "own ps"]:
+    for words in ["run true", "open", "pause x", "mcp", "gc", "own ps"]:
         assert "usage: paddock own" in host.run("first", f"sudo -n paddock own {words}").err
     for words in ["--out /etc", "--result /etc/result"]:
         assert "names no path" in host.run("first", f"sudo -n paddock job report {words}", "{}").err

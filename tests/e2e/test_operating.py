@@ -1,15 +1,12 @@
-"""Detached runs, exec, pause, the desktop and the watch page."""
+"""Detached runs, exec, pause and the desktop."""
 
-import http.client
 import os
 import subprocess
 import time
 
 import pytest
 
-from harness import BROWSER, PROBE, PYTHON, REPO, living_processes, wait_until
-from harness import children_of, leased_processes
-from test_apis import KEY, OPENAI
+from harness import PROBE, PYTHON, REPO, living_processes, wait_until
 from test_seccomp import CALL, FIXED
 
 # Each command has a cgroup namespace and a leaf of its own.
@@ -112,55 +109,3 @@ def test_the_example_types_into_the_desktop_and_reads_the_screen(paddock):
         [REPO / "examples/desktop.py", "123abc"], env=env, text=True, timeout=100
     )
     assert out == "the screen shows #123abc\n"
-
-
-def watch(paddock):
-    watcher = paddock.spawn("watch", "r")
-    url = watcher.stdout.readline().strip()
-    origin, token = url.split("/#")
-
-    def request(path, method="POST", **headers):
-        connection = http.client.HTTPConnection(origin.removeprefix("http://"))
-        connection.request(method, path, headers={"X-Token": token, **headers})
-        return connection.getresponse()
-
-    return watcher, url, request
-
-
-def test_an_operator_sees_approves_takes_over_and_stops(paddock, net, tmp_path):
-    running = paddock.start(
-        *BROWSER, "--id", "r", "--display", "--allow", "ok.test", "node", "/app/watched.js"
-    )
-    wait_until(lambda: paddock.json("approvals"))
-    watcher, url, _ = watch(paddock)
-    env = {"PATH": os.environ["PATH"], "HOME": tmp_path, "PADDOCK_BROWSER": "/usr/bin/chromium"}
-    out = subprocess.check_output(
-        ["node", REPO / "tests/payloads/operator.js", url], env=env, text=True, timeout=90
-    )
-    question = "The payload asks, in its own words: <img src=x>"
-    assert out.startswith(f"sees 255,0,0\n{question}\nsees 0,128,0\nsees 0,0,255\nnull,\n0 images")
-    assert "evil.test" in out and out.endswith("ended: stopped\n")
-    assert "paddock watch" in running.finish().result["detail"] and watcher.wait(30) == 0
-
-
-def test_the_page_refuses_strangers_and_a_take_over_holds_calls(paddock, net):
-    profile = paddock.profile(apis=[OPENAI], network={"ca_file": net.ca})
-    script = "from calls import *; print('ready', flush=True); input(); print(status())"
-    flags = [*BROWSER[2:], *profile, "--id", "r", "-w", "/app"]
-    running = paddock.start(*flags, PYTHON, "-c", script, env={"OPENAI_API_KEY": KEY}).ready()
-    watcher, _, request = watch(paddock)
-    for wrong in [
-        {"X-Token": "x"},
-        {"Origin": "http://evil.test"},
-        {"Origin": "null"},
-        {"Host": "evil.test"},
-    ]:
-        assert request("/stop", **wrong).status == 403
-    assert request("/novnc/../../../etc/passwd", "GET").status == 404
-    assert "default-src 'none'" in request("/", "GET").headers["Content-Security-Policy"]
-    assert {*children_of(watcher.pid)} & {*leased_processes()}
-    assert request("/take").status == 200
-    print(file=running.process.stdin, flush=True)
-    time.sleep(1)
-    assert not net.seen("request") and request("/give").status == 200
-    assert running.finish().out == "200\n" and watcher.wait(30) == 0

@@ -1,10 +1,10 @@
-// A page that is red, green once a question is approved, and blue after a click.
+// A red page with a field. A click turns it blue, and each change of the field is printed.
 const { launch } = require("./browser");
 
 (async () => {
   const page = await (await launch({ headless: false })).newPage();
-  await page.setContent("<html style='height:100%;background:red' onclick=\"this.style.background='blue';clicks++\"><script>clicks=0</script>");
-  await fetch("https://evil.test/").catch(() => {});
-  await fetch(process.env.PADDOCK_ASK_URL, { method: "POST", body: "<img src=x>" });
-  await page.evaluate("clicks || (document.documentElement.style.background = 'green')");
+  await page.exposeFunction("say", console.log);
+  await page.setContent(`<body style="height: 100vh; background: red"
+    onclick="this.style.background = 'blue'; field.focus()"><input id=field oninput="say('typed ' + value)">`);
+  console.log("ready");
 })();

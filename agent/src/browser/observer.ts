@@ -35,9 +35,9 @@ export class Observer {
       // A dialog blocks its page, so the model sees the screen as it was before.
       if (tab.dialog) return (this.lastScreenshot ??= await this.session.blankScreenshot());
       try {
-        return (this.lastScreenshot = await tab.bounded(
-          screenshot(tab.page, this.settings, this.session.secrets.values),
-        ));
+        this.lastScreenshot = await tab.bounded(screenshot(tab.page, this.settings, this.session.secrets.values));
+        this.session.camera.frame(this.lastScreenshot);
+        return this.lastScreenshot;
       } catch (error) {
         if (retries === MAX_RETRIES) throw error;
         if (error instanceof errors.TimeoutError && retries > 0) await tab.abandon();

@@ -1,6 +1,7 @@
 // Carries out one action: asks a person if it is risky, does it, and finds out whether it had an effect.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Action, check, isAllowed, pointsOf } from "../actions";
+import { describe } from "../camera";
 import { categoryOf, Concern, decide, OUTCOMES, waitForPerson } from "../confirm";
 import { splitAtSecrets } from "../secrets";
 import { Settings, uploadNames } from "../settings";
@@ -47,6 +48,7 @@ export class Operator {
   async attempt(given: Action): Promise<boolean> {
     check(this.settings, given);
     if (await waitForPerson()) throw new Error("a person took over, and the screen may have changed");
+    if (given.type !== "screenshot") this.session.caption(describe(given));
     await this.session.settle();
     const tab = await this.session.tab();
     const action = this.interpret(tab, given);

@@ -3,17 +3,20 @@ import { renameSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Browser, BrowserContext, chromium, Dialog, Page } from "playwright-core";
 import { isAllowed } from "../actions";
+import { Camera, describe } from "../camera";
 import { categoryOf, decide } from "../confirm";
 import { Secrets } from "../secrets";
 import { firstLine, readSecret, Settings, uploadNames, VIEWPORT } from "../settings";
 import { Downloads } from "./downloads";
 import { RequestGuard } from "./requests";
 import { allows } from "./rules";
+import { screenshot } from "./screenshot";
 import { PageIsStuck, Tab } from "./tab";
 
 const TIMEOUT_MS = 15000;
 const MAX_NOTES = 20;
 const SAVE_TIMEOUT_MS = 3000;
+const FILM_TIMEOUT_MS = 3000;
 /** The file of --login, which Paddock writes back to the caller's when the run ends. */
 const LOGIN = process.env.PADDOCK_LOGIN;
 
@@ -32,12 +35,13 @@ export class Session {
     private readonly settings: Settings,
     private readonly browser: Browser,
     private readonly context: BrowserContext,
+    readonly camera: Camera,
   ) {
     this.secrets = new Secrets(settings);
     this.requests = new RequestGuard(settings, this.secrets, (text) => this.note(text));
   }
 
-  static async open(settings: Settings): Promise<Session> {
+  static async open(settings: Settings, camera: Camera): Promise<Session> {
     const { DISPLAY, PADDOCK_BROWSER } = process.env;
     const browser = await chromium.launch({
       executablePath: PADDOCK_BROWSER,
@@ -54,11 +58,12 @@ export class Session {
       storageState: saved || LOGIN,
     });
     context.setDefaultTimeout(TIMEOUT_MS);
-    const session = new Session(settings, browser, context);
+    const session = new Session(settings, browser, context, camera);
     await session.filter();
     context.on("page", (page) => session.adopt(page));
     context.on("dialog", (dialog) => session.track(session.meetDialog(dialog)));
-    await session.openStartPage(checkSelectors);
+    session.caption(describe({ type: "navigate", url: settings.url }));
+    await session.openStartPage(checkSelectors).finally(() => session.film());
     return session;
   }
 
@@ -113,6 +118,20 @@ export class Session {
   async blankScreenshot(): Promise<string> {
     const page = await this.browser.newPage({ viewport: VIEWPORT });
     return (await page.screenshot().finally(() => page.close())).toString("base64");
+  }
+
+  /** Adds a line to the timeline of --record. */
+  caption(text: string): void {
+    this.camera.action(this.secrets.hide(text));
+  }
+
+  /** Records the screen at a moment when the model is not shown it. A page that spins never answers. */
+  async film(): Promise<void> {
+    const page = this.context.pages().at(-1);
+    if (!this.camera.isOn || !page || this.tabs.get(page)?.dialog) return;
+    const taken = screenshot(page, this.settings, this.secrets.values).catch(() => null);
+    const image = await Promise.race([taken, sleep(FILM_TIMEOUT_MS, null)]);
+    if (image) this.camera.frame(image);
   }
 
   /** After each step, since a run can be killed at any time. A page that spins never answers. */

@@ -1,0 +1,54 @@
+#include "base/clock.h"
+#include "base/message.h"
+#include "camera/camera.h"
+#include "helpers/common/confine.h"
+#include "protocol/camera.h"
+
+#include <fcntl.h>
+#include <seccomp.h>
+#include <unistd.h>
+
+enum { PERIOD_MS = 500, RETRY_MS = 100 };
+
+static const struct permit permits[] = {
+	PERMIT(connect),
+	PERMIT(shutdown),
+	PERMIT(setsockopt),
+	PERMIT(sendto),
+	PERMIT(recvfrom),
+	PERMIT(writev),
+	PERMIT(memfd_create),
+	PERMIT(lseek),
+	PERMIT_IF(fcntl, 1, F_GETFL),
+	PERMIT_IF(fcntl, 1, F_SETFL),
+	PERMIT_IF(fcntl, 1, F_SETFD),
+};
+
+static int start(struct outlet *outlet, enum camera_source *source, char **argv, struct error *err)
+{
+	AUTO_JSON cJSON *settings = NULL;
+	TRY(confine_self(argv, permits, COUNT_OF(permits), &settings, err));
+	*source = (enum camera_source)json_count(settings, "source");
+	outlet->encoder = mem_check(tjInitCompress());
+	outlet->decoder = mem_check(tjInitDecompress());
+	outlet->period_ms = *source == CAMERA_AGENT ? 0 : PERIOD_MS;
+	return redactor_load(&outlet->redactor, json_get(settings, "redact"), err);
+}
+
+int main(int argc, char **argv)
+{
+	(void)argc;
+	struct error err = {0};
+	struct outlet outlet = {0};
+	enum camera_source source;
+	if (start(&outlet, &source, argv, &err) < 0)
+		message_fail(HELPER_CHANNEL, &err);
+	/* A source is not there at first, and a browser may be started many times. */
+	for (;; clock_sleep_ms(RETRY_MS)) {
+		int result = source == CAMERA_AGENT    ? agent_follow(&outlet, &err)
+		             : source == CAMERA_SCREEN ? screen_follow(&outlet, &err)
+		                                       : pages_follow(&outlet, &err);
+		if (result == -ECANCELED || result == -EPIPE)
+			_exit(0);
+	}
+}

@@ -1,0 +1,75 @@
+#include "camera/outlet.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "helpers/common/report.h"
+#include "protocol/camera.h"
+#include "relay/supervisor.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <nettle/base64.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
+#define JPEG_SIGNATURE "\xff\xd8\xff"
+
+int outlet_dial(uint16_t port, struct error *err)
+{
+	struct sockaddr_in address = {.sin_family = AF_INET,
+	                              .sin_port = htons(port),
+	                              .sin_addr = {htonl(INADDR_LOOPBACK)}};
+	AUTO_CLOSE int fd = -1;
+	TRY(supervisor_ask(RELAY_SOCKET, 0, "", &fd, err));
+	if (fcntl(fd, F_SETFL, 0) < 0 ||
+	    connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+		return error_set(err, ECONNREFUSED, "nothing listens on port %u", port);
+	return fd_take(&fd);
+}
+
+struct buffer outlet_decode_base64(const char *text)
+{
+	struct base64_decode_ctx decoder;
+	struct buffer bytes = {0};
+	size_t size = BASE64_DECODE_LENGTH(strlen(text));
+	uint8_t *room = (uint8_t *)buffer_reserve(&bytes, size);
+	base64_decode_init(&decoder);
+	bool is_valid = base64_decode_update(&decoder, &size, room, strlen(text), text) &&
+	                base64_decode_final(&decoder);
+	buffer_commit(&bytes, is_valid ? size : 0);
+	return bytes;
+}
+
+static bool starts_with(const void *image, size_t size, const char *signature)
+{
+	return size > strlen(signature) && memcmp(image, signature, strlen(signature)) == 0;
+}
+
+void outlet_send_frame(struct outlet *outlet, const void *image, size_t size)
+{
+	bool is_png = starts_with(image, size, PNG_SIGNATURE);
+	bool is_fit = size <= CAMERA_MAX_FRAME_SIZE &&
+	              (is_png || starts_with(image, size, JPEG_SIGNATURE));
+	AUTO_CLOSE int file = is_fit ? fd_from_memory(image, size) : -1;
+	if (file < 0) {
+		report_message(&(struct message){CAMERA_FRAME_LOST});
+		return;
+	}
+	uint64_t now = clock_monotonic_ms();
+	bool replaces = now - outlet->period_began_ms < outlet->period_ms;
+	if (!replaces)
+		outlet->period_began_ms = now;
+	report_with_fd(&(struct message){CAMERA_FRAME, {is_png, replaces}}, file);
+}
+
+void outlet_send_action(struct outlet *outlet, const char *text)
+{
+	struct message action = {CAMERA_ACTION};
+	AUTO_FREE char *clean = redact_text(&outlet->redactor, text);
+	snprintf(action.text, sizeof action.text, "%s", clean);
+	report_message(&action);
+	/* What the screen showed before an action is worth keeping. */
+	outlet->period_began_ms = 0;
+}

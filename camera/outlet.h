@@ -1,0 +1,27 @@
+/* What the camera asks of the supervisor, and hands to it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "policy/redact/redact.h"
+
+#include <turbojpeg.h>
+
+enum { OUTLET_JPEG_QUALITY = 70 };
+
+struct outlet {
+	struct redactor redactor;
+	/* For JPEG, both ways. */
+	tjhandle encoder, decoder;
+	/* Of the frames that come within this long of each other, only the last is kept. */
+	uint64_t period_ms;
+	uint64_t period_began_ms;
+};
+
+/* Returns a blocking socket that is connected to `port` on the sandbox's loopback. */
+int outlet_dial(uint16_t port, struct error *err);
+
+/* Empty if `text` is malformed. */
+struct buffer outlet_decode_base64(const char *text);
+
+void outlet_send_frame(struct outlet *outlet, const void *image, size_t size);
+void outlet_send_action(struct outlet *outlet, const char *text);

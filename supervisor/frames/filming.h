@@ -1,0 +1,34 @@
+/* The front's side of --record. camera/camera.h tells how the frames are taken.
+ *
+ * They stay in memory until the run has ended, and only then is it known whether they are wanted.
+ * So no frame of a success reaches the disk under `--record failure`, and none does in clear under
+ * --record-to. The price is that they are lost if the front is killed. */
+#pragma once
+
+#include "supervisor/run/context.h"
+#include "supervisor/run/lifecycle.h"
+
+struct filming;
+
+/* Each function does nothing for a run that is not recorded. */
+struct filming *filming_new(const struct run_context *context, struct lifecycle *lifecycle);
+void filming_free(struct filming **filming);
+
+/* Refuses the run if its frames could not be encrypted. */
+int filming_check(const struct filming *filming, struct error *err);
+/* Makes the file for the frames. Needs root. */
+int filming_open_file(struct filming *filming, const struct record *record, struct error *err);
+/* Once the sandbox runs: starts the camera. */
+void filming_start(struct filming *filming);
+/* Once the sandbox is gone: takes the camera's last frames, and ends it. */
+void filming_end(struct filming *filming);
+/* Once the ending is settled: writes the frames or drops them, and tells the result which. */
+void filming_store(struct filming *filming, const struct record *record);
+
+/* How many frames have come, for a viewer who waits for the next. 0 if they may not be shown. */
+uint64_t filming_count_shown(const struct filming *filming);
+/* Returns a file with the newest frame. */
+int filming_open_newest(const struct filming *filming, struct error *err);
+
+/* Adds an event for what was done in the browser. `text` must be redacted already. */
+void filming_note_action(struct sink *sink, const char *text);
