@@ -17,8 +17,8 @@ struct page {
 	char *target, *address;
 	struct digest last;
 	unsigned frames_in_round;
-	/* A blank frame counts only once it has stood for a round. Paddock and Playwright both open
-	 * blank pages for a moment, to read a login. */
+	/* A blank frame counts only once it has been the newest for a round. Paddock and Playwright
+	 * both open blank pages for a moment, to read a login. */
 	struct buffer blank;
 	uint64_t blank_since_ms;
 };
@@ -115,6 +115,8 @@ static void show(struct pages *pages, const struct page *page, const struct buff
 		outlet_send_action(pages->outlet, action);
 	}
 	outlet_send_frame(pages->outlet, image->data, image->length);
+	for (size_t i = 0; i < MAX_PAGES; i++)
+		buffer_free(&pages->items[i].blank);
 }
 
 static void take_frame(struct pages *pages, struct page *page, const cJSON *event)
@@ -163,10 +165,9 @@ static void end_round(struct pages *pages)
 		if (page->frames_in_round >= FRAMES_IN_A_ROUND)
 			start_filming(pages, page);
 		page->frames_in_round = 0;
-		if (page->blank.length && clock_monotonic_ms() - page->blank_since_ms >= ROUND_MS) {
+		if (page->blank.length && clock_monotonic_ms() - page->blank_since_ms >= ROUND_MS &&
+		    strcmp(page->address, "about:blank") != 0)
 			show(pages, page, &page->blank);
-			buffer_free(&page->blank);
-		}
 	}
 }
 

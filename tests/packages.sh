@@ -4,7 +4,7 @@
 # shellcheck source=packaging/packages.sh
 . packaging/packages.sh
 
-test_packages=(libcmocka-dev python3-pytest python3-pytest-xdist python3-venv iproute2 procps util-linux
+test_packages=(libcmocka-dev python3-pytest python3-pytest-xdist python3-pil python3-venv iproute2 procps util-linux
 	git curl openssl strace chromium-headless-shell debian-reference-en zsh
 	fonts-noto-cjk fonts-noto-color-emoji libapparmor1 libcap2-bin umoci 'libsubid5|libsubid4')
 guest_packages=(busybox-static cpio kmod xz-utils zstd)

@@ -120,6 +120,11 @@ test-clients:
 	$(INSTALL_PACKAGES) bind9-dnsutils node-ipaddr.js
 	tests/run tests/slow/test_clients.py tests/slow/test_network_clients.py
 
+# The console's tests, with Firefox as the operator's browser.
+test-firefox:
+	$(INSTALL_PACKAGES) firefox-esr
+	CONSOLE_BROWSER=firefox tests/run tests/e2e/test_console*.py tests/e2e/test_frames.py
+
 test-outside:
 	$(INSTALL_PACKAGES) chromium-driver
 	test -x $(BUILD)/outside/bin/node || micromamba create -y -q -p $(abspath $(BUILD))/outside -c conda-forge \

@@ -9,6 +9,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+static bool is_form(const struct http_message *request)
+{
+	const char *type = http_header(request, "content-type");
+	return request->stage != HTTP_COMPLETE && type && strcasestr(type, "x-www-form-urlencoded");
+}
+
 static bool read_body(struct exchange *exchange)
 {
 	struct error err;
@@ -82,8 +88,7 @@ bool guard_request(struct exchange *exchange)
 	AUTO_LIST struct list rules = {0};
 	if (!ruleset_requests(&connection->gate->rules, &connection->target.host, &rules))
 		return true;
-	if (exchange->request.stage != HTTP_COMPLETE && summary_is_form(&exchange->request) &&
-	    !read_body(exchange))
+	if (is_form(&exchange->request) && !read_body(exchange))
 		return false;
 	struct judgement judgement = judge(exchange, &rules);
 	if (judgement.action == REQUEST_ALLOW)

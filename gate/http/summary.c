@@ -9,15 +9,12 @@
 #define JSON_SPACE " \t\r\n"
 #define JSON_PUNCTUATION "{}[],:"
 
-static bool has_type(const struct http_message *request, const char *part)
+static bool type_ends_with(const struct http_message *request, const char *ending)
 {
-	const char *type = http_header(request, "content-type");
-	return type && strcasestr(type, part);
-}
-
-bool summary_is_form(const struct http_message *request)
-{
-	return has_type(request, "x-www-form-urlencoded");
+	const char *header = http_header(request, "content-type");
+	size_t length = header ? strcspn(header, "; \t") : 0;
+	return header && length >= strlen(ending) &&
+	       strncasecmp(header + length - strlen(ending), ending, strlen(ending)) == 0;
 }
 
 /* Adds `text` with each backslash doubled, and each of the characters `encoded` as %XX. */
@@ -37,7 +34,7 @@ static void add_form_part(struct buffer *out, char *part, struct redactor *redac
 		*at = ' ';
 	AUTO_FREE char *decoded = requests_decode(part);
 	AUTO_FREE char *clean = redact_text(redactor, decoded);
-	add_quoted(out, clean, "&=%");
+	add_quoted(out, clean, "&=%{");
 }
 
 static void add_form(struct buffer *out, char *body, struct redactor *redactor)
@@ -86,9 +83,10 @@ char *summary_of_request(const struct exchange *exchange)
 		text_repair(buffer_text(&request->body), MIN(size, SUMMARY_BODY_SAMPLE));
 	/* Quoting would hide a secret from the redactor, so that comes first. */
 	AUTO_FREE char *body = redact_text(redactor, sample);
-	if (summary_is_form(request))
+	bool says_form = type_ends_with(request, "/x-www-form-urlencoded");
+	if (says_form && *body != '{')
 		add_form(&out, body, redactor);
-	else if (has_type(request, "/json") || has_type(request, "+json"))
+	else if (says_form || type_ends_with(request, "/json") || type_ends_with(request, "+json"))
 		add_json(&out, body);
 	else
 		add_quoted(&out, body, "");

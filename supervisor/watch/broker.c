@@ -16,11 +16,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* -xkb lets it type the characters that need a modifier on the screen's keyboard. */
 #define SCREEN_SERVER \
 	"command -v x11vnc >/dev/null || { echo 'The sandbox has no x11vnc.'; exit 1; }; " \
-	"x11vnc -display :0 -localhost -rfbport 5900 -forever -shared -nopw -nosel -quiet -xkb " \
-	"-bg >/dev/null 2>&1 || { echo 'Its X server does not answer.'; exit 1; }"
+	"x11vnc -display :0 -localhost -rfbport 5900 -forever -shared -nopw -nosel -quiet " \
+	"-viewonly -bg >/dev/null 2>&1 || { echo 'Its X server does not answer.'; exit 1; }"
 
 enum { MAX_CHILDREN = 64, REPLY = MESSAGE_FAILED + 1 };
 

@@ -82,6 +82,9 @@ def run(folder):
             "paddock": timed(inside(folder, "openai")),
         }
         report("A task of 20 steps", "ms", interleave(cases, 3), "outside")
+        modes = ["off", "always"]
+        cases = {mode: timed([*inside(folder, "openai"), f"--record={mode}"]) for mode in modes}
+        report("That task with --record", "ms", interleave(cases, 7), "off")
         report_input(folder, net)
     subprocess.run(
         [PADDOCK, "run", "-d", "--id", "idle", "sleep", "99"], stdout=subprocess.DEVNULL, check=True

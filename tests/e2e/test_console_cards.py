@@ -162,10 +162,12 @@ def test_host_and_safety_cards_and_a_timeout(paddock, net, watch, visit):
     [
         ("application/x-www-form-urlencoded", "pass%77ord=hunter2&a=b", "password=[REDACTED]"),
         ("application/x-www-form-urlencoded", "a=one%26two%3D3+four&b=", "a=[REDACTED]&b="),
+        ("application/x-www-form-urlencoded", '{"a": "1+%22"}', '{"a":"1+%22"}'),
+        ("text/plain; a=/x-www-form-urlencoded", "a=1+%22", "a=1+%22"),
         ("application/json", '{"a": "one&two=3 four", "b" : 1 2}', '{"a":"[REDACTED]","b":1 2}'),
     ],
 )
-def test_quoting_a_body_reveals_no_secret(paddock, net, kind, body, shown):
+def test_a_body_is_quoted_by_its_type_and_reveals_no_secret(paddock, net, kind, body, shown):
     (paddock.home / "secret").write_text("one&two=3 four")
     asker = Asker(paddock, net, f"--secret=S=@{paddock.home}/secret")
     question = asker.ask(f"{POST} -H 'Content-Type: {kind}' -d '{body}'")

@@ -11,6 +11,8 @@ from test_agent import BUY, PLAIN, Agent, click
 from viewer import name_colour
 
 CANVAS = "page.frameLocator('iframe').locator('canvas')"
+# More than an X keyboard has spare keys for.
+LETTERS = "Съешь же ещё этих мягких французских булок, да выпей чаю. ÀÉÎÕÜ àîõüç Ωλ 東京"
 # An altered page, which sends a click although it has no control.
 FORGE = """async () => {
     const { openSocket } = await import("./link.js");
@@ -53,15 +55,19 @@ def test_one_viewer_at_a_time_has_control_and_leaving_gives_it_back(paddock, wat
     await_colour(first, "blue")
     first.do("await page.keyboard.type('aZ é Жук ß€ñ')")
     first.key("Backspace")
-    first.do("await page.getByPlaceholder('Text to type').fill('Ёлка à 東京')"), first.press("Type")
-    wait_until(lambda: first.text("#output").endswith("typed aZ é Жук ß€Ёлка à 東京\n"))
+    first.do("await page.getByPlaceholder('Text to type').fill($[0])", LETTERS), first.press("Type")
+    first.see(f"typed aZ é Жук ß€{LETTERS}\n", "#output")
+    first.do(f"await {CANVAS}.click()"), first.key("Control+a", "Shift+Digit1", "Shift+KeyA", "1")
+    first.see("typed !A1\n", "#output")
     first.check_layout("control", "#take", "#name")
-    first.do(f"await {CANVAS}.click()"), first.key("F8")
+    first.key("F8")
     wait_until(lambda: first.focused() == "Give back")
 
     first.close()
     second.see("running", "#state").press("Take over")
     second.see("you are in control", "#state").do(f"await page.evaluate({FORGE})")
+    second.see("clicked at 512", "#output")
+    assert second.text("#output").count("clicked at 512") == 1
     assert [event.get("left") for event in paddock.events("r", "give_back")] == [True]
 
 

@@ -110,6 +110,7 @@ WIDER = [
     {"env": {"TZ": "x"}},
     *({key: {"S": {"file": "/etc/shadow"}}} for key in ["secrets", "secret_env"]),
     {"redact_stdout": "none"},
+    *[{"debug": "/etc"}, {"record": "off"}, {"record_to": ["age1a"]}, {"record_size": "1m"}],
     {"apis": [{"host": "evil.test", "kind": "openai", "key": {"file": "/etc/shadow"}}]},
     {"approval": {"command": ["true"]}},
     {"budget": {"prices": {}}},

@@ -8,6 +8,7 @@ const { launch } = require("./browser");
   const page = await browser.newPage();
   for (const colour of ["red", "lime"]) {
     await page.setContent(`<body style="background: ${colour}"><h1>${colour}</h1>`);
+    await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
     await page.waitForTimeout(1200);
   }
   if (process.argv[2]) await page.evaluate((url) => fetch(url), process.argv[2]);

@@ -6,9 +6,9 @@ import time
 
 import paddock as sdk
 from assistant import Assistant
-from harness import BROWSER, IN_VM, KERNEL, PYTHON, QEMU, VM_PROFILE
+from harness import BROWSER, IN_VM, KERNEL, PYTHON, QEMU, VM_PROFILE, wait_until
 from outside import INVOICE, RECEIVED, SHOPPING, UPLOAD, open_browser, playwright
-from test_operating import watch
+from test_console_screen import CANVAS
 
 TIMEOUT_S = 900
 
@@ -33,12 +33,21 @@ def test_a_cdp_client_uploads_and_downloads(paddock, net, tmp_path, out):
     assert (out / box.id / "invoice.pdf").read_bytes() == INVOICE
 
 
-def test_the_watch_page_gets_the_screen(paddock):
-    box = paddock.open(*IN_VM, "--id=r", "--display")
-    assert box.shell("xdotool getdisplaygeometry") == "1290 810\n"
-    watcher, _, request = watch(paddock)
-    assert request("/screen/a").read(4) == b"RFB "
-    assert box.close().code == 0 and watcher.wait(30) == 0
+def test_the_console_and_the_camera_get_the_screen(paddock, watch, visit):
+    box = paddock.open(*IN_VM, "--id=r", "--display", "--record=always")
+    assert box.exec("openbox", flags=["-d"]).code == 0
+    wait_until(lambda: box.exec("xdotool", "get_num_desktops").code == 0, 120)
+    console = watch("r")
+    tab = visit(console.url).see("Screen", "#stage")
+    wait_until(lambda: not tab.text(".cover"), 120)
+    tab.press("Take over")
+    tab.see("you are in control").do(f"await {CANVAS}.click({{button: 'right'}})")
+    wait_until(lambda: box.shell("xdotool getmouselocation").startswith("x:64"), 60)
+    wait_until(lambda: console.request("/frame").status == 200, 120)
+    assert box.close().result["recording"]["frames"]
+    tab.see("the last", "#stage").close()
+    # A script that waits for the console of one run gets its end.
+    assert console.process.wait(60) == 0
 
 
 def test_python_opens_a_machine(paddock, monkeypatch):

@@ -11,8 +11,8 @@ const HOSTS_SHOWN = 8;
 
 /** @type {(entry: any, state: string, tone: string) => HTMLElement} */
 function hostItem({ host, why, option, advice }, state, tone) {
-  const remedy = option && make("p", {}, "To allow it: ", make("code", {}, option), " ", advice);
-  return make("li", {}, badge(state, tone), " ", make("bdi", {}, host), " ", quiet(why), remedy);
+  const remedy = option && make("p", {}, "To allow it: ", make("code", {}, option));
+  return make("li", {}, badge(state, tone), " ", make("bdi", {}, host), " ", quiet(why), remedy, advice && make("p", {}, advice));
 }
 
 /** @type {(title: string, ...children: (Node | string)[]) => HTMLElement} */

@@ -48,7 +48,10 @@ def host_item(entry: Json, state: str, tone: str) -> Markup:
     parts = [tag("span", state, kind=f"badge {tone}"), " ", tag("bdi", entry["host"]), " "]
     parts.append(tag("span", entry["why"], kind="quiet"))
     if entry.get("option"):
-        parts.append(tag("p", "To allow it: ", tag("code", entry["option"]), " ", entry["advice"]))
+        parts += [
+            tag("p", "To allow it: ", tag("code", entry["option"])),
+            tag("p", entry["advice"]),
+        ]
     return tag("li", *parts)
 
 
@@ -86,6 +89,7 @@ def render(name: str, view: Json, frames: Frames, style: str) -> str:
     started = clock(about["started"], "%Y-%m-%d %H:%M:%S UTC")
     facts = [about["profile"], f"attempt {about['attempt']}", started, about["labels"]]
     meters = [tag("div", tag("dt", one["name"]), tag("dd", one["text"])) for one in view["meters"]]
+    suspects = [host_item(entry, "not reached", "bad") for entry in ending["suspects"]]
     last = [picture(frames, len(frames.times) - 1)] if frames.times else []
     body = [
         tag("h1", name, " ", tag("span", state["word"], kind=f"badge {state['tone']}")),
@@ -94,6 +98,7 @@ def render(name: str, view: Json, frames: Frames, style: str) -> str:
         tag(
             "section",
             tag("h2", ending["headline"]),
+            tag("ul", *suspects, kind="hosts"),
             *(tag("p", note) for note in ending["notes"]),
             kind=f"ending {ending['tone']}",
         ),

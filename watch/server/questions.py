@@ -94,14 +94,15 @@ def repeated_in_json(body: str) -> list[str] | None:
 
 def describe_body(body: str, content_type: str, is_cut: bool) -> tuple[Json, list[str]]:
     """Also returns the names that occur twice."""
-    kind, fields = content_type.lower(), None
-    if "x-www-form-urlencoded" in kind:
+    kind, fields = re.split("[; ]", content_type.lower().replace("\\x09", " "))[0], None
+    says_form = kind.endswith("/x-www-form-urlencoded")
+    if says_form and not body.startswith("{"):
         fields = form_fields(body)
-    elif kind.startswith("multipart/form-data"):
+    elif kind == "multipart/form-data":
         fields = multipart_fields(body, content_type, is_cut)
     if fields is not None:
         return {"fields": fields}, repeated([name for name, _ in fields])
-    is_json = "/json" in kind or "+json" in kind
+    is_json = says_form or kind.endswith(("/json", "+json"))
     source = body if is_json else with_lines(body).replace("\\\\", "\\")
     twice = repeated_in_json(source) if source.lstrip().startswith(("{", "[")) else None
     if is_json and (twice is not None or is_cut):

@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import socket
+import struct
 from collections.abc import Callable
 
 from .broker import Broker, Refused
+from .input import Input, open_input
 
 ADDRESS = ("127.0.0.1", 5900)
 CHUNK, GREETING_TIMEOUT_S = 1 << 18, 20
@@ -18,13 +20,31 @@ HANDSHAKE = (12, 1, 1)
 MAX_MESSAGE = 1 << 16
 
 
-class InputFilter:
-    """Passes keys and the pointer only from the viewer who has control. A page can be altered."""
+class FromViewer:
+    """Keys and the pointer count only from the viewer who has control, since a page can be altered.
 
-    def __init__(self, has_control: Callable[[], bool]) -> None:
-        self.has_control = has_control
+    They go to the X server, and the viewer's other messages to x11vnc.
+    """
+
+    def __init__(self, broker: Broker, run: str, has_control: Callable[[], bool]) -> None:
+        self.broker, self.run, self.has_control = broker, run, has_control
+        self.input: Input | None = None
         self.pending = b""
         self.step = 0
+
+    def close(self) -> None:
+        if self.input:
+            self.input.close()
+        self.input = None
+
+    async def act(self, message: bytes) -> None:
+        if not self.has_control():
+            return
+        self.input = self.input or await open_input(self.broker, self.run)
+        if message[0] == KEY:
+            await self.input.press(int.from_bytes(message[4:], "big"), bool(message[1]))
+        else:
+            await self.input.point(*struct.unpack(">xBHH", message))
 
     def size_of_next(self) -> int:
         data = self.pending
@@ -39,7 +59,8 @@ class InputFilter:
             raise Refused("The viewer sent a message that the screen does not take.")
         return size
 
-    def feed(self, data: bytes) -> bytes:
+    async def feed(self, data: bytes) -> bytes:
+        """Returns what is for x11vnc."""
         self.pending += data
         passed = b""
         while self.pending and len(self.pending) >= (size := self.size_of_next()):
@@ -48,8 +69,12 @@ class InputFilter:
                 # Another version or choice would shift the messages that follow.
                 passed += (b"RFB 003.008\n", b"\1", b"\1")[self.step]
                 self.step += 1
-            elif message[0] < KEY or (message[0] != CLIPBOARD and self.has_control()):
+            elif message[0] in (KEY, POINTER):
+                await self.act(message)
+            elif message[0] != CLIPBOARD:
                 passed += message
+            if not self.has_control():
+                self.close()
         return passed
 
 

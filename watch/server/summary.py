@@ -1,5 +1,6 @@
 """What a run is, what it has used, and why it ended."""
 
+import re
 from posixpath import basename
 
 from . import Json
@@ -17,6 +18,8 @@ ENDINGS = {
     "crashed": ("crashed", "Paddock itself was killed during the run"),
     "error": ("error", "Paddock could not go on"),
 }
+# The remarks on hosts, frames and spending, which have places of their own.
+SHOWN_ELSEWHERE = re.compile(r"blocked |could not reach |kept \d+ frames?$|\d+ turns?, [^(]*$")
 FILE_STATES = {"promoted": "published", "checked": "passed its checks, and was not published"}
 
 
@@ -61,9 +64,7 @@ def describe_ending(result: Json, hosts: Json) -> Json:
         headline = f"{'It failed' if code else 'It succeeded'}: {detail}"
     else:
         headline = f"The command {'failed' if code else 'succeeded'}, with exit status {code}"
-    # The hosts and the frames have places of their own.
-    elsewhere = ("blocked ", "could not reach ", "kept ")
-    remarks = [one for one in result.get("remarks", []) if not one.startswith(elsewhere)]
+    remarks = [one for one in result.get("remarks", []) if not SHOWN_ELSEWHERE.match(one)]
     if "remarks" not in result:
         remarks = [limit["detail"] for limit in result["limits_hit"]]
     notes = [*map(sentence, remarks)]
@@ -102,9 +103,9 @@ def spending_meters(api: Json, profile: Json) -> list[Json]:
 
 def live_meters(status: Json) -> list[Json]:
     limits, left, memory = status["profile"]["limits"], status["left_ms"], status["memory"]
-    time = duration(left) + (", on hold" if status.get("clock_held") else "")
+    time = "Time left, on hold" if status.get("clock_held") else "Time left"
     return [
-        {"name": "Time left", "text": time, "part": left / 1000 / limits["time"]},
+        {"name": time, "text": duration(left), "part": left / 1000 / limits["time"]},
         meter("Memory", size(memory), memory, limits["memory"], size(limits["memory"])),
         *spending_meters(status["api"], status["profile"]),
     ]

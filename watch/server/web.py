@@ -172,18 +172,18 @@ class Console:
             raise Refused(f"This machine has no noVNC in {NOVNC}.")
         loop = asyncio.get_running_loop()
         server, greeting = await screen.connect(self.broker, run, self.starting_screen[run])
-        allowed = screen.InputFilter(lambda: self.control.has(run, viewer))
+        from_viewer = screen.FromViewer(self.broker, run, lambda: self.control.has(run, viewer))
 
         async def pass_on(data: bytes) -> None:
             while data:
                 await peer.send_bytes(data)
                 data = await loop.sock_recv(server, screen.CHUNK)
 
-        with server:
+        with server, contextlib.closing(from_viewer):
             async with sending(peer, pass_on(greeting)):
                 async for message in peer:
                     if message.type == WSMsgType.BINARY:
-                        await loop.sock_sendall(server, allowed.feed(message.data))
+                        await loop.sock_sendall(server, await from_viewer.feed(message.data))
 
     async def show_screen(self, request: web.Request) -> web.StreamResponse:
         peer, hello = await self.accept(request)
@@ -213,10 +213,12 @@ async def sending(peer: web.WebSocketResponse, work: Awaitable[None]) -> AsyncIt
 
     async def work_and_close() -> None:
         try:
-            with contextlib.suppress(ConnectionError):
-                await work
-        finally:
+            await work
+        except Exception as error:
             await peer.close()
+            if not isinstance(error, ConnectionError):
+                raise
+        await peer.close()
 
     task = asyncio.create_task(work_and_close())
     try:

@@ -29,7 +29,7 @@ def one_line(text: object, limit: int = 2000) -> str:
 
 
 def command(words: list[str], limit: int = 2000) -> str:
-    return one_line(shlex.join(words), limit)
+    return one_line(shlex.join(words).replace("\n", " ⏎ "), limit)
 
 
 def count(number: int, noun: str) -> str:
