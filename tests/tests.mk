@@ -208,6 +208,6 @@ test-nomad:
 -include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
 
 .PHONY: units fuzzers faulty-helpers removed sanitized test-programs root-lines print-flags bench faults \
-	soak fuzz analyse playwright-image $(addprefix test-,images controls guests vm rootless clients outside sdks providers live debian \
+	soak fuzz analyse playwright-image $(addprefix test-,images controls guests vm rootless clients firefox outside sdks providers live debian \
 	packages libuv newest arm64 timers nomad)
 .PRECIOUS: $(BUILD)/obj/%.o

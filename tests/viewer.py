@@ -125,12 +125,18 @@ def name_colour(rgb):
     return names.get("".join(str(int(part > 100)) for part in rgb))
 
 
+def open_browser(home):
+    return subprocess.Popen(
+        ["node", REPO / "tests/clients/viewer.js", BROWSER],
+        env={"PATH": os.environ["PATH"], "HOME": home},
+        **{"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True},
+    )
+
+
 @pytest.fixture(scope="module")
 def persons_browser(tmp_path_factory):
-    env = {"PATH": os.environ["PATH"], "HOME": tmp_path_factory.mktemp("viewer")}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    command = ["node", REPO / "tests/clients/viewer.js", BROWSER]
-    with subprocess.Popen(command, env=env, text=True, **pipes) as process:
+    with open_browser(tmp_path_factory.mktemp("viewer")) as process:
+        assert ("Firefox" in Tab(process).evaluate("navigator.userAgent")) == (BROWSER == "firefox")
         yield process
 
 

@@ -13,9 +13,9 @@ _paddock_words() {
 		echo pull ls rm
 	elif [[ $command == job ]]; then
 		find /etc/paddock/profiles -maxdepth 1 -name '*.json' -printf '%f\n' | sed 's/\.json$//'
-	elif [[ $command =~ ^(logs|inspect|wait)$ ]]; then
+	elif [[ $command =~ ^(logs|inspect|wait|watch)$ ]]; then
 		"$program" ps -a | sed '1d; s/ .*//'
-	elif [[ $command =~ ^(stop|kill|exec|diff|network|close|connect|watch|pause|resume)$ ]]; then
+	elif [[ $command =~ ^(stop|kill|exec|diff|network|close|connect|pause|resume)$ ]]; then
 		"$program" ps | sed '1d; s/ .*//'
 	elif [[ $command =~ ^(approve|deny)$ ]]; then
 		"$program" approvals | sed '1d; s/ .*//'

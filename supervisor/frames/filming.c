@@ -214,6 +214,8 @@ static void remark_on_frames(const struct filming *filming)
 	else if (filming->context->plan->camera == CAMERA_PAGES && !filming->context->settings->cdp)
 		sink_warn(sink, "no frame was recorded (give --display, or start the browser with "
 		                "\"--remote-debugging-port=$PADDOCK_RECORD_PORT\")");
+	else if (filming->context->plan->camera == CAMERA_AGENT)
+		sink_remark(sink, "the agent sent no frame to record");
 	else
 		sink_remark(sink, "the browser showed nothing to record");
 	if (reel->dropped)

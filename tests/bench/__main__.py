@@ -18,6 +18,7 @@ NAMES = [
     "record",
     "api",
     "agent",
+    "console",
     "open",
     "image",
     "vm",

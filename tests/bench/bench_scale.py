@@ -70,6 +70,17 @@ def crowding():
             )
 
 
+def copy_record(state, count):
+    [model] = (state / "runs").iterdir()
+    files = {path.name: path.read_bytes() for path in model.iterdir()}
+    for number in range(count):
+        record = model.with_name(f"old-{number}")
+        record.mkdir()
+        for name, data in files.items():
+            (record / name).write_bytes(data.replace(model.name.encode(), record.name.encode()))
+    os.sync()
+
+
 def old_records(folder):
     def in_state(name):
         once = timed([*RUN, "true"])
@@ -82,14 +93,7 @@ def old_records(folder):
 
     cases = {"none": in_state("few"), "100,000 records": in_state("many")}
     cases["100,000 records"]()
-    [model] = (folder / "many/runs").iterdir()
-    files = {path.name: path.read_bytes() for path in model.iterdir()}
-    for number in range(100000):
-        record = model.with_name(f"old-{number}")
-        record.mkdir()
-        for name, data in files.items():
-            (record / name).write_bytes(data)
-    os.sync()
+    copy_record(folder / "many", 100000)
     report("A start among old records", "ms", interleave(cases, 100, 0.05), "none")
 
 
