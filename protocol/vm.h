@@ -43,5 +43,5 @@ enum {
 /* The front numbers its streams from 1. The helper numbers connections from here. */
 #define VM_FIRST_CONNECTION 0x80000000U
 
-/* One for each port that can be published, the browser and the display. */
-enum { VM_MAX_LISTENERS = 66 };
+/* One for each port that can be published, and for the browser, the agent, x11vnc and Xvfb. */
+enum { VM_MAX_LISTENERS = 68 };

@@ -166,10 +166,14 @@ int machine_plan(struct plan *plan, const struct profile_settings *settings, con
 	TRY(find_kernel(machine, settings->vm.kernel, err));
 	EACH (published, settings->network.publish)
 		add_port(machine, published->port);
-	if (settings->cdp)
+	if (settings->cdp || plan->camera == CAMERA_PAGES)
 		add_port(machine, RELAY_BROWSER_PORT);
-	if (settings->display)
+	if (plan->camera == CAMERA_AGENT)
+		add_port(machine, CAMERA_AGENT_PORT);
+	if (settings->display) {
 		add_port(machine, DISPLAY_VNC_PORT);
+		add_port(machine, CAMERA_SCREEN_PORT);
+	}
 	plan_size(plan);
 	return 0;
 }

@@ -3,7 +3,7 @@
 
 #include "supervisor/plan/plan.h"
 
-/* Where the watch page has x11vnc listen, on the sandbox's loopback. */
+/* Where the console has x11vnc listen, on the sandbox's loopback. */
 #define DISPLAY_VNC_PORT 5900
 
 int display_add(struct plan *plan, struct error *err);

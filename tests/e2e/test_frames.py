@@ -163,9 +163,12 @@ def test_frames_reach_the_disk_only_when_they_are_wanted(paddock):
 
 
 def test_with_recording_off_the_agent_leaves_no_frame(paddock, net):
-    outcome = Agent(paddock, net).run([[click(PLAIN)], "Done"], verify={"text": "absent"})
+    steps = [[{"type": "navigate", "url": "http://evil.test:8080/"}], "Done"]
+    outcome = Agent(paddock, net).run(steps, verify={"text": "absent"})
     assert outcome.code == 1 and "recording" not in outcome.result
     assert not images_in(paddock.home) and not paddock.events("r", "action")
+    page = paddock.command("inspect", "--export=-", "r").out
+    assert "--allow http://evil.test:8080" in page and "Task: Look around" in page
 
 
 def test_the_newest_frames_are_kept_within_the_size_and_each_loss_is_told(paddock):

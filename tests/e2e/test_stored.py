@@ -1,7 +1,9 @@
 """What a release stored still opens. Each folder of tests/stored is one release's; edit none."""
 
+import base64
 import json
 import shutil
+import tarfile
 
 import pytest
 
@@ -81,3 +83,15 @@ def test_a_rootless_runs_profile_and_record_open_whole(paddock, stored):
     profile = ["-p", stored / "profile.json"]
     assert paddock.run(*profile, "--id=stored").result["reason"] == "already_done"
     assert paddock.output(*profile) == (stored / "state/runs/stored/output.log").read_text()
+
+
+@pytest.mark.parametrize("stored", ["1.4"], indirect=True)
+def test_a_recorded_runs_profile_and_frames_open_whole(paddock, stored):
+    conforming("profile", json.loads((stored / "profile.json").read_text()))
+    assert paddock.json("inspect", "stored") == paddock.stored("stored")
+    assert paddock.command("inspect", "--verify", "stored").code == 0
+    page = paddock.command("inspect", "--export=-", "stored").out
+    with tarfile.open(stored / "state/runs/stored/frames.tar") as frames:
+        images = [base64.b64encode(frames.extractfile(one).read()).decode() for one in frames]
+    assert len(images) == 2 and all(image in page for image in images)
+    assert paddock.command("check", stored / "profile.json").code == 0

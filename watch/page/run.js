@@ -10,8 +10,9 @@ const MAX_OUTPUT = 1 << 19;
 const HOSTS_SHOWN = 8;
 
 /** @type {(entry: any, state: string, tone: string) => HTMLElement} */
-function hostItem({ host, why, option, advice }, state, tone) {
-  const remedy = option && make("p", {}, "To allow it: ", make("code", {}, option));
+function hostItem({ host, why, option, plain, advice }, state, tone) {
+  const other = plain && quiet(" or, for plain HTTP, ", make("code", {}, plain));
+  const remedy = option && make("p", {}, "To allow it: ", make("code", {}, option), other);
   return make("li", {}, badge(state, tone), " ", make("bdi", {}, host), " ", quiet(why), remedy, advice && make("p", {}, advice));
 }
 
@@ -64,12 +65,12 @@ function showEnding({ headline, tone, notes, suspects }) {
 }
 
 /** @type {(about: any, seesAll: boolean) => void} */
-function showAbout({ command, profile, labels, started, attempt }, seesAll) {
+function showAbout({ command, task, profile, labels, started, attempt }, seesAll) {
   const facts = [`Profile ${profile}`, `started ${moment(started)}`, attempt > 1 && `attempt ${attempt}`, labels];
   const earlier = seesAll && attempt > 1 && make("a", { href: addressOf(link.run, attempt - 1) }, "The attempt before");
   fill(
     byId("about"),
-    make("code", { tabIndex: 0 }, command),
+    make(task ? "p" : "code", { tabIndex: 0 }, task ? `Task: ${task}` : command),
     make("p", { className: "quiet" }, facts.filter(Boolean).join(" · "), " ", earlier),
   );
 }

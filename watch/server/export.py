@@ -48,8 +48,9 @@ def host_item(entry: Json, state: str, tone: str) -> Markup:
     parts = [tag("span", state, kind=f"badge {tone}"), " ", tag("bdi", entry["host"]), " "]
     parts.append(tag("span", entry["why"], kind="quiet"))
     if entry.get("option"):
+        other = [" or, for plain HTTP, ", tag("code", entry["plain"])] if entry["plain"] else []
         parts += [
-            tag("p", "To allow it: ", tag("code", entry["option"])),
+            tag("p", "To allow it: ", tag("code", entry["option"]), *other),
             tag("p", entry["advice"]),
         ]
     return tag("li", *parts)
@@ -93,7 +94,7 @@ def render(name: str, view: Json, frames: Frames, style: str) -> str:
     last = [picture(frames, len(frames.times) - 1)] if frames.times else []
     body = [
         tag("h1", name, " ", tag("span", state["word"], kind=f"badge {state['tone']}")),
-        tag("p", tag("code", about["command"])),
+        tag("p", f"Task: {about['task']}" if about["task"] else tag("code", about["command"])),
         tag("p", " · ".join(filter(None, facts)), kind="quiet"),
         tag(
             "section",

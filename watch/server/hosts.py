@@ -38,6 +38,7 @@ def refused_row(entry: Json, result: Json, profile: Json) -> Json:
         "host": site(entry),
         "why": one_line(why + (f" ({times:,} times)" if times > 1 else "")),
         "option": one_line(f"--allow {rule}") if rule else "",
+        "plain": one_line(f"--allow http://{rule}") if rule and entry.get("port") == 0 else "",
         "advice": one_line(advise(rule, result, profile)) if rule else "",
     }
 
@@ -46,7 +47,7 @@ def blocked_by_agent(result: Json, profile: Json) -> list[Json]:
     """The bundled agent filters addresses before the gate does, and says so in its summary."""
     summary = result.get("summary") if "agent" in profile else None
     origins = summary.get("blocked") if isinstance(summary, dict) else None
-    words = "the agent says that it blocked this itself"
+    words = "no rule allows it, so the agent did not go there"
     if "sites" in profile.get("agent", {}):
         words += "; agent.sites must cover it too"
     found = (ORIGIN.fullmatch(str(one)) for one in origins) if isinstance(origins, list) else ()
@@ -60,7 +61,10 @@ def blocked_by_agent(result: Json, profile: Json) -> list[Json]:
 def describe_hosts(network: Json, result: Json, profile: Json) -> Json:
     """`network` is as in a result."""
     blocked = [entry for entry in network["blocked"] if not entry.get("background")]
-    blocked += blocked_by_agent(result, profile)
+    # The agent knows the scheme and the port, which a look-up does not tell.
+    by_agent = blocked_by_agent(result, profile)
+    named = {entry["host"].partition(":")[0] for entry in by_agent}
+    blocked = by_agent + [one for one in blocked if one["port"] or one["host"] not in named]
     allowed = []
     for entry in network["allowed"]:
         traffic = "" if entry["port"] else "only looked up"

@@ -132,6 +132,11 @@ class Run:
             self.network[kind].append(event)
         return event
 
+    def task(self) -> str:
+        """The bundled agent's command says nothing of what it does."""
+        is_of_agent = any("paddock-agent" in word for word in self.result["command"])
+        return one_line(self.profile.get("agent", {}).get("task", "")) if is_of_agent else ""
+
     def describe_live(self, status: Json) -> Json:
         may_answer = not self.settings.is_submitter or status.get("submitter_may_approve", False)
         tail = self.files["output.tail"]
@@ -190,7 +195,7 @@ class Run:
         network = self.result["network"] if self.is_finished else self.network
         hosts, log = describe_hosts(network, self.result, self.profile), self.files["output.log"]
         view = {
-            "about": describe_run(self.result),
+            "about": describe_run(self.result) | {"task": self.task()},
             "hosts": hosts,
             "files": describe_files(self.result, self.copies),
             "rows": rows,

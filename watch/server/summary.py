@@ -44,7 +44,9 @@ def describe_run(result: Json, limit: int = 2000) -> Json:
     labels = [f"{key}={value}" for key, value in result.get("labels", {}).items()]
     return {
         "command": command(result["command"], limit) or "an open sandbox",
-        "profile": one_line(basename(result["profile"])),
+        "profile": one_line(basename(result["profile"]))
+        if result["profile"] != "-"
+        else "from input",
         "labels": one_line(" ".join(labels), limit),
         "started": instant(result["started"]),
         "attempt": result["attempt"],
