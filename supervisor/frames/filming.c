@@ -239,7 +239,7 @@ void filming_store(struct filming *filming, const struct record *record)
 	if (is_kept && write_frames(filming, &err) < 0) {
 		sink_warn(context->sink, "the frames are lost: %s", err.text);
 		is_kept = false;
-	} else if (is_wanted) {
+	} else if (is_wanted && lifecycle_outcome(filming->lifecycle)->started) {
 		remark_on_frames(filming);
 	}
 	enum record_file file =

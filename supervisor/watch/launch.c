@@ -92,7 +92,7 @@ static int open_identity(const char *path, struct error *err)
 static _Noreturn void become_server(const int *fds, int count, uid_t uid)
 {
 	struct error err;
-	char *variables[] = {"LANG=C.UTF-8", "PATH=" AGE_SEARCH_PATH, NULL};
+	char *variables[] = {"LANG=C.UTF-8", ("PATH=" AGE_SEARCH_PATH), NULL};
 	if (credentials_drop_as_child(uid, &err) < 0)
 		_exit(say_error(&err));
 	if (setsid() >= 0 && chdir("/") == 0 && fd_arrange(fds, count) == 0)

@@ -12,6 +12,7 @@ from PIL import Image
 
 from assistant import Assistant
 from harness import BROWSER, PYTHON, REPO, children_of, monitor_of, wait_until
+from harness import PAYLOADS, SANITIZED, SanitizerReports, leased_processes, read_quietly
 from outside import open_browser, playwright
 from test_agent import PLAIN, Agent, click, typing
 from viewer import Console, name_colour
@@ -228,6 +229,33 @@ def test_what_cannot_be_recorded_is_refused(paddock, key):
     wait_until(lambda: len(children_of(monitor_of(running.process.pid), "paddock-camera")))
     os.kill(running.part("camera"), signal.SIGKILL)
     assert "the camera" in running.finish().result["detail"]
+
+
+@pytest.mark.sanitized
+@pytest.mark.root_only("it runs the sanitized build")
+def test_the_camera_withstands_a_false_x_server(paddock):
+    paddock.program = SANITIZED / "paddock"
+    reports = SanitizerReports(SANITIZED)
+    flags = [*PAYLOADS, "--id=r", "--display", "--record=always"]
+    outcome = paddock.run(*flags, PYTHON, "/app/false_screen.py")
+    assert (outcome.code, outcome.out, reports.read()) == (0, "served\n", "")
+    assert colours(frames_of(paddock)) == ["blue"]
+
+
+def test_a_flood_of_frames_stays_within_the_size_and_can_be_killed(paddock):
+    flood = "[camera.sendall(frame(1 << 20, bytes([n]))) for n in range(200)] and b''"
+    running = feed(paddock, flood, "--record=always", "--record-size=4m")
+    status = read_quietly(f"/proc/{running.process.pid}/status")
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 32 << 10
+    camera = read_quietly(f"/proc/{running.part('camera')}/status")
+    assert "CapBnd:\t0000000000000000" in camera and "Seccomp:\t2" in camera
+    assert running.part("camera") in leased_processes()
+    paddock.command("kill", "r")
+    assert running.finish().result["recording"] == {
+        "file": "frames.tar",
+        "frames": 3,
+        "dropped": 197,
+    }
 
 
 def test_debug_is_a_profile_key(paddock, out):

@@ -56,3 +56,14 @@ def test_the_agent_closes_a_page_that_keeps_spinning_and_goes_on(paddock, net):
     outcome = agent.run(steps, "--timeout=300")
     assert outcome.code == 0 and "its tab was closed" in agent.told(), outcome.err
     assert "click 20" in agent.did()
+
+
+def test_the_console_of_one_run_outlasts_its_viewers_and_then_exits(paddock, watch, visit):
+    running = paddock.start("--id=r", "sh", "-c", "echo ready; read x").ready()
+    console = watch("r")
+    tab = visit(console.url).see("running", "#state")
+    running.finish("\n")
+    time.sleep(25)
+    assert not tab.see("succeeded", "#state").text("#stale") and console.process.poll() is None
+    tab.close()
+    assert console.process.wait(30) == 0
