@@ -95,6 +95,8 @@ static const struct channel_rule camera_rules[] = {
 
 static void close_requests(struct filming *filming)
 {
+	if (filming->requests < 0)
+		return;
 	loop_forget(filming->context->loop, filming->requests);
 	/* Closing is not enough: a process that the monitor has just forked may have a copy. */
 	shutdown(filming->requests, SHUT_RDWR);

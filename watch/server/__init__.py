@@ -7,3 +7,5 @@ words, which the page (../page) and an export then show as text.
 from typing import Any
 
 Json = dict[str, Any]
+# What reading a record raises if that has another shape than Paddock writes.
+DAMAGED = (ValueError, KeyError, TypeError, AttributeError)

@@ -3,6 +3,7 @@
 import email.message
 import json
 import re
+from collections import Counter
 from urllib.parse import parse_qsl, unquote
 
 from . import Json
@@ -75,7 +76,7 @@ def indent_json(body: str) -> str:
 
 
 def repeated(names: list[str]) -> list[str]:
-    return sorted({name for name in names if names.count(name) > 1})
+    return [name for name, times in Counter(names).items() if times > 1]
 
 
 def repeated_in_json(body: str) -> list[str] | None:

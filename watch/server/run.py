@@ -7,7 +7,7 @@ import os
 import re
 from typing import IO
 
-from . import Json
+from . import DAMAGED, Json
 from .broker import Refused
 from .frames import Frames, open_frames
 from .hosts import describe_hosts
@@ -122,7 +122,7 @@ class Run:
         try:
             event: Json = json.loads(line)
             kind = event["type"]
-        except (ValueError, KeyError, TypeError):
+        except DAMAGED:
             return {"damaged line": line.decode(errors="replace")}
         if kind == "start":
             self.profile = event["profile"]
@@ -131,6 +131,11 @@ class Run:
         elif kind in self.network:
             self.network[kind].append(event)
         return event
+
+    def note_on_commands(self) -> str:
+        if self.result["command"]:
+            return ""
+        return "What a command in an open sandbox prints goes only to its caller."
 
     def task(self) -> str:
         """The bundled agent's command says nothing of what it does."""
@@ -158,7 +163,7 @@ class Run:
             "output_note": (
                 "The log is at its limit. Its last part appears when the run ends."
                 if is_log_full
-                else ""
+                else self.note_on_commands()
             ),
         }
 
@@ -175,7 +180,7 @@ class Run:
             "cards": [],
             "meters": final_meters(self.result, self.profile),
             "limits": [],
-            "output_note": "",
+            "output_note": self.note_on_commands(),
             "ending": describe_ending(self.result, hosts),
             "frames": {"times": self.frames.times, "note": self.frames.note},
         }

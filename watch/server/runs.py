@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from operator import itemgetter
 
-from . import Json
+from . import DAMAGED, Json
 from .broker import Refused
 from .questions import make_card
 from .settings import Settings
@@ -18,7 +18,6 @@ MAX_RECENT, MAX_COMMAND = 200, 120
 FIRST_SEARCH_S, STATUS_TIMEOUT_S = 0.3, 2
 # A search for ended runs is followed by a rest of this many times its length.
 REST_FACTOR = 4
-DAMAGED = (ValueError, KeyError, TypeError)
 
 
 def pairs_in(listing: bytes) -> Iterator[tuple[bytes, bytes]]:

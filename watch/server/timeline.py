@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from posixpath import basename
 
-from . import Json
+from . import DAMAGED, Json
 from .hosts import why_in_words
 from .words import command, count, dollars, duration, instant, one_line, site, size
 
@@ -106,7 +106,7 @@ class Timeline:
             self.last_time = instant(event["time"])
             text, tone = SENTENCES[event["type"]](event), tone_of(event)
             is_noise = self.is_noise(event)
-        except (KeyError, TypeError, ValueError):
+        except DAMAGED:
             # A later release may have written it.
             fields = {k: v for k, v in event.items() if k not in ("time", "run_id", "previous")}
             text, tone, is_noise = json.dumps(fields, ensure_ascii=False), "", False

@@ -17,12 +17,12 @@ from pathlib import Path
 
 from aiohttp import WSMsgType, web
 
-from . import Json, screen
+from . import DAMAGED, Json, screen
 from .broker import Refused
 from .control import Control
 from .frames import media_type
 from .run import Run
-from .runs import DAMAGED, Runs
+from .runs import Runs
 from .settings import Settings
 from .words import one_line
 
