@@ -8,7 +8,8 @@
 #include <seccomp.h>
 #include <unistd.h>
 
-enum { PERIOD_MS = 500, RETRY_MS = 100 };
+/* A script starts its browser early, and may be done with it in a fraction of a second. */
+enum { PERIOD_MS = 500, EARLY_MS = 20000, EARLY_RETRY_MS = 20, RETRY_MS = 100 };
 
 static const struct permit permits[] = {
 	PERMIT(connect),
@@ -44,11 +45,12 @@ int main(int argc, char **argv)
 	if (start(&outlet, &source, argv, &err) < 0)
 		message_fail(HELPER_CHANNEL, &err);
 	/* A source is not there at first, and a browser may be started many times. */
-	for (;; clock_sleep_ms(RETRY_MS)) {
+	for (uint64_t late_ms = clock_monotonic_ms() + EARLY_MS;;) {
 		int result = source == CAMERA_AGENT    ? agent_follow(&outlet, &err)
 		             : source == CAMERA_SCREEN ? screen_follow(&outlet, &err)
 		                                       : pages_follow(&outlet, &err);
 		if (result == -ECANCELED || result == -EPIPE)
 			_exit(0);
+		clock_sleep_ms(clock_monotonic_ms() < late_ms ? EARLY_RETRY_MS : RETRY_MS);
 	}
 }

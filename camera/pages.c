@@ -2,13 +2,14 @@
  * whenever that changes. */
 #include "base/clock.h"
 #include "base/digest.h"
+#include "base/text.h"
 #include "camera/camera.h"
 #include "relay/devtools.h"
 
 #include <string.h>
 
 /* A page that sends more frames in a round, as with a video, rests until the next. */
-enum { MAX_PAGES = 64, ROUND_MS = 1000, FRAMES_IN_A_ROUND = 10 };
+enum { MAX_PAGES = 64, ROUND_MS = 200, FRAMES_IN_A_ROUND = 3, BLANK_MS = 1000 };
 enum { MAX_WIDTH = 1920, MAX_HEIGHT = 1200, THUMBNAIL_SCALE = 8 };
 
 struct page {
@@ -17,7 +18,9 @@ struct page {
 	char *target, *address;
 	struct digest last;
 	unsigned frames_in_round;
-	/* A blank frame counts only once it has been the newest for a round. Paddock and Playwright
+	/* It has had a frame; and it has gone to another address since the last. */
+	bool has_shown, has_moved;
+	/* A blank frame counts only once it has been the newest for a while. Paddock and Playwright
 	 * both open blank pages for a moment, to read a login. */
 	struct buffer blank;
 	uint64_t blank_since_ms;
@@ -31,8 +34,14 @@ struct pages {
 	char *shown;
 };
 
-static void forget(struct page *page)
+/* The last frame must not pass for that of a later address. */
+static void forget(struct pages *pages, struct page *page)
 {
+	if (page->has_moved && (page->has_shown || !pages->shown)) {
+		AUTO_FREE char *action =
+			mem_format("close %s before it could be recorded", page->address);
+		outlet_send_action(pages->outlet, action);
+	}
 	mem_release(&page->session);
 	mem_release(&page->target);
 	mem_release(&page->address);
@@ -43,7 +52,7 @@ static void forget(struct page *page)
 static void close_pages(struct pages *pages)
 {
 	for (size_t i = 0; i < MAX_PAGES; i++)
-		forget(&pages->items[i]);
+		forget(pages, &pages->items[i]);
 	websocket_close(&pages->devtools.socket);
 	mem_release(&pages->shown);
 }
@@ -72,8 +81,11 @@ static void start_filming(struct pages *pages, const struct page *page)
 static void note_address(struct page *page, const cJSON *event)
 {
 	const char *url = json_text(event, "params.targetInfo.url", "");
+	char *address = mem_strndup(url, strcspn(url, "?#,"));
+	page->has_moved |= text_starts_with(address, "http") &&
+	                   (!page->address || strcmp(address, page->address) != 0);
 	mem_release(&page->address);
-	page->address = mem_strndup(url, strcspn(url, "?#,"));
+	page->address = address;
 }
 
 static void attach(struct pages *pages, const cJSON *event)
@@ -106,8 +118,10 @@ static bool is_blank(tjhandle decoder, const struct buffer *image)
 	       memcmp(small, small + 1, (size_t)width * (size_t)height - 1) == 0;
 }
 
-static void show(struct pages *pages, const struct page *page, const struct buffer *image)
+static void show(struct pages *pages, struct page *page, const struct buffer *image)
 {
+	page->has_shown = true;
+	page->has_moved = false;
 	if (!pages->shown || strcmp(pages->shown, page->address) != 0) {
 		AUTO_FREE char *action = mem_format("show %s", page->address);
 		mem_release(&pages->shown);
@@ -150,7 +164,7 @@ static void take_event(struct pages *pages, const cJSON *event)
 		attach(pages, event);
 	else if (strcmp(method, "Target.detachedFromTarget") == 0 &&
 	         (page = find(pages, json_text(event, "params.sessionId", ""))))
-		forget(page);
+		forget(pages, page);
 	else if (strcmp(method, "Target.targetInfoChanged") == 0 &&
 	         (page = find(pages, json_text(event, "params.targetInfo.targetId", ""))))
 		note_address(page, event);
@@ -165,7 +179,7 @@ static void end_round(struct pages *pages)
 		if (page->frames_in_round >= FRAMES_IN_A_ROUND)
 			start_filming(pages, page);
 		page->frames_in_round = 0;
-		if (page->blank.length && clock_monotonic_ms() - page->blank_since_ms >= ROUND_MS &&
+		if (page->blank.length && clock_monotonic_ms() - page->blank_since_ms >= BLANK_MS &&
 		    strcmp(page->address, "about:blank") != 0)
 			show(pages, page, &page->blank);
 	}
@@ -189,7 +203,7 @@ int pages_follow(struct outlet *outlet, struct error *err)
 			end_round(&pages);
 			round_began_ms = clock_monotonic_ms();
 		}
-		if (!websocket_has_input(socket, ROUND_MS / 4))
+		if (!websocket_has_input(socket, ROUND_MS / 2))
 			continue;
 		if (websocket_read(socket) < 0)
 			return 0;

@@ -1,8 +1,7 @@
 /* The channel between the supervisor and paddock-relay, which serves the endpoint of --cdp.
  *
  * Its settings: "url", the endpoint's address, which ends in the token; "max_delivered", in bytes;
- * and with
- * --login, "login", the state to load. */
+ * the flag "is_recorded"; and with --login, "login", the state to load. */
 #pragma once
 
 #include "policy/paths.h"

@@ -17,6 +17,7 @@
 enum {
 	USE_EVERY_MS = 200,
 	SETTLE_LOOK_MS = 2,
+	LAST_FRAME_MS = 400,
 	MAX_HELD_EVENTS = 1024,
 	MAX_CONTEXT_REPLY_SIZE = 256,
 	MAX_WAITING_REPLIES = 4
@@ -67,9 +68,25 @@ static int save_login(struct cdp_client *client, cJSON *params, struct error *er
 	return 0;
 }
 
+/* A script that fails closes its page before the browser has drawn it. */
+static int await_last_frame(struct cdp_client *client, cJSON *params, struct error *err)
+{
+	(void)params;
+	(void)err;
+	if (json_flag(client->relay->settings, "is_recorded"))
+		clock_sleep_ms(LAST_FRAME_MS);
+	return 0;
+}
+
+static int prepare_to_dispose(struct cdp_client *client, cJSON *params, struct error *err)
+{
+	TRY(await_last_frame(client, params, err));
+	return save_login(client, params, err);
+}
+
 static int prepare_to_close(struct cdp_client *client, cJSON *params, struct error *err)
 {
-	TRY(save_login(client, params, err));
+	TRY(prepare_to_dispose(client, params, err));
 	if (client->relay->keeper)
 		keeper_disconnect(client->relay->keeper);
 	browser_forget(client->relay->browser);
@@ -85,7 +102,8 @@ static const struct interception {
 	{"Page.setDownloadBehavior", redirect_downloads},
 	{"DOM.setFileInputFiles", upload_chosen},
 	{"Input.dispatchDragEvent", upload_dropped},
-	{"Target.disposeBrowserContext", save_login},
+	{"Target.closeTarget", await_last_frame},
+	{"Target.disposeBrowserContext", prepare_to_dispose},
 	{"Browser.close", prepare_to_close},
 };
 
@@ -289,7 +307,7 @@ void client_relay(struct cdp_relay *relay, struct websocket *outside, struct web
 	}
 	explain_end("the client", result);
 	/* The contexts that the client has made end with its connection. */
-	save_login(&client, NULL, &err);
+	prepare_to_dispose(&client, NULL, &err);
 	websocket_shut_down(outside);
 	websocket_shut_down(inside);
 	pthread_join(thread, NULL);

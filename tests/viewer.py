@@ -23,7 +23,8 @@ IS_IN_VIEW = """element => {
     return points.every((point) => element.contains(document.elementFromPoint(...point)));
 }"""
 OVERFLOWS = """[...document.querySelectorAll("html, main, .column, .card, .details")]
-    .filter((one) => one.scrollWidth > one.clientWidth + 1).map((one) => one.className || one.tagName)"""
+    .filter((one) => one.scrollWidth > one.clientWidth + 1)
+    .map((one) => one.className || one.tagName)"""
 
 
 class Console:

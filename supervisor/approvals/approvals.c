@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { MAX_OPEN = 16, READING_MS = 1000 };
@@ -33,7 +34,8 @@ struct question {
 	int64_t number;
 	enum question_kind kind;
 	cJSON *item;
-	uint64_t due_ms;
+	/* When it was asked, and when it is refused. */
+	uint64_t asked_ms, due_ms;
 	/* approval.command, while it runs. */
 	struct child command;
 	bool announced;
@@ -50,6 +52,8 @@ struct approvals {
 	struct prompt prompt;
 	/* Until then, a yes on the terminal may be meant for a question that has just closed. */
 	uint64_t unread_until_ms;
+	/* Since when a person has had control, or 0. */
+	uint64_t taken_over_ms;
 	bool is_closed, has_told_refusal;
 };
 
@@ -58,11 +62,21 @@ static bool has_command(const struct approvals *approvals)
 	return approvals->context->settings->approval.command.count;
 }
 
+/* A person who has taken over may need long for the step that was asked of them. */
+static bool is_on_hold(const struct approvals *approvals, const struct question *question)
+{
+	return approvals->taken_over_ms && question->kind == QUESTION_HAND_OVER;
+}
+
 cJSON *approvals_list(const struct approvals *approvals)
 {
 	cJSON *list = cJSON_CreateArray();
-	for (size_t i = 0; i < approvals->count; i++)
-		cJSON_AddItemToArray(list, cJSON_Duplicate(approvals->open[i].item, true));
+	for (size_t i = 0; i < approvals->count; i++) {
+		cJSON *item = cJSON_Duplicate(approvals->open[i].item, true);
+		if (is_on_hold(approvals, &approvals->open[i]))
+			cJSON_DeleteItemFromObjectCaseSensitive(item, "timeout_ms");
+		cJSON_AddItemToArray(list, item);
+	}
 	return list;
 }
 
@@ -76,7 +90,19 @@ static void publish(const struct approvals *approvals)
 
 static void on_typed(void *owner, int fd);
 
-/* The oldest question has the terminal, and the timer. */
+/* The index of the question that is due first, or `count`. */
+static size_t next_due(const struct approvals *approvals)
+{
+	size_t next = approvals->count;
+	for (size_t i = 0; i < approvals->count; i++)
+		if (!is_on_hold(approvals, &approvals->open[i]) &&
+		    (next == approvals->count ||
+		     approvals->open[i].due_ms < approvals->open[next].due_ms))
+			next = i;
+	return next;
+}
+
+/* Sets the timer. The oldest question has the terminal. */
 static void attend(struct approvals *approvals)
 {
 	struct error err;
@@ -84,8 +110,10 @@ static void attend(struct approvals *approvals)
 	timer_stop(approvals->timer);
 	if (!approvals->count || approvals->is_closed || sink_reported(context->sink)->stops)
 		return;
-	uint64_t now = clock_monotonic_ms(), due = approvals->open[0].due_ms;
-	timer_start(approvals->timer, due > now ? due - now : 0);
+	size_t next = next_due(approvals);
+	uint64_t now = clock_monotonic_ms();
+	if (next < approvals->count)
+		timer_start(approvals->timer, MAX(approvals->open[next].due_ms, now) - now);
 	/* Whoever submits a job may not approve what its base profile holds back. */
 	if (approvals->prompt.fd >= 0 || has_command(approvals) || context->options->submitter)
 		return;
@@ -174,7 +202,7 @@ static void on_typed(void *owner, int fd)
 
 static void on_overdue(void *owner)
 {
-	decide(owner, 0, false, "the timeout");
+	decide(owner, next_due(owner), false, "the timeout");
 }
 
 /* What a command prints is dropped. */
@@ -244,6 +272,7 @@ void approvals_ask(struct approvals *approvals, int64_t number, enum question_ki
 	*question = (struct question){.number = number,
 	                              .kind = kind,
 	                              .item = describe(context, kind, text),
+	                              .asked_ms = clock_monotonic_ms(),
 	                              .due_ms = clock_monotonic_ms() +
 	                                        context->settings->approval.timeout,
 	                              .command = CHILD_NONE};
@@ -260,6 +289,21 @@ void approvals_ask(struct approvals *approvals, int64_t number, enum question_ki
 		decide(approvals, index, false, err.text);
 	else
 		announce(approvals, question);
+}
+
+void approvals_note_take_over(struct approvals *approvals, bool is_taken)
+{
+	uint64_t now = clock_monotonic_ms();
+	for (struct question *one = approvals->open; one < approvals->open + approvals->count;
+	     one++)
+		if (is_on_hold(approvals, one)) {
+			one->due_ms += now - MAX(approvals->taken_over_ms, one->asked_ms);
+			json_set_count(one->item, "timeout_ms", one->due_ms - one->asked_ms);
+		}
+	approvals->taken_over_ms = is_taken ? now : 0;
+	if (approvals->count)
+		publish(approvals);
+	attend(approvals);
 }
 
 void approvals_withdraw(struct approvals *approvals, int64_t number)

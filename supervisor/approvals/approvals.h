@@ -21,6 +21,9 @@ void approvals_ask(struct approvals *approvals, int64_t number, enum question_ki
                    const char *text);
 void approvals_withdraw(struct approvals *approvals, int64_t number);
 
+/* While a person has control, a hand-over does not time out. */
+void approvals_note_take_over(struct approvals *approvals, bool is_taken);
+
 /* False if no such question is open. */
 bool approvals_answer(struct approvals *approvals, const char *id, bool approved, const char *who);
 

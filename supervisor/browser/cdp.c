@@ -256,6 +256,7 @@ int cdp_start(struct cdp *cdp, struct error *err)
 	AUTO_JSON cJSON *settings = cJSON_CreateObject();
 	json_set_text(settings, "url", cdp->url);
 	json_set_count(settings, "max_delivered", context->settings->limits.transfer);
+	json_set_flag(settings, "is_recorded", context->plan->camera);
 	if (cdp->parts.login)
 		json_set(settings, "login", cJSON_Duplicate(login_given(cdp->parts.login), true));
 	int pair[2];

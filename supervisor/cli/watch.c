@@ -27,6 +27,9 @@ static int serve(const struct arguments *arguments, struct error *err)
 		return error_set(err, EPERM, "--port: only root may listen below %d",
 		                 FIRST_FREE_PORT);
 	AUTO_CLOSE int listener = listeners_open_published(&port, err);
+	if (listener == -EADDRINUSE)
+		return error_set(err, EADDRINUSE,
+		                 "--port: %u is in use; choose another, or leave it out", port);
 	TRY(listener);
 	return watch_launch(arguments,
 	                    &(struct watch_task){.listener = listener, .output = STDOUT_FILENO},

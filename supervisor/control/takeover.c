@@ -14,6 +14,7 @@ static void announce(const struct takeover *takeover, bool is_taken, bool has_le
 		json_set_flag(fields, "left", true);
 	sink_hold_clock(sink, is_taken ? 1 : -1);
 	network_hold(takeover->network, is_taken);
+	approvals_note_take_over(network_approvals(takeover->network), is_taken);
 	sink_event(sink, is_taken ? "take_over" : "give_back", fields);
 }
 

@@ -26,6 +26,7 @@ struct filming {
 	struct reel reel;
 	/* How many frames have come, and how many the camera could not pass on. */
 	uint64_t taken, lost;
+	bool has_seen_action;
 	/* The record's file for the frames. */
 	int file;
 };
@@ -80,7 +81,9 @@ void filming_note_action(struct sink *sink, const char *text)
 
 static bool take_action(void *owner, const struct message *message)
 {
-	filming_note_action(((struct filming *)owner)->context->sink, message->text);
+	struct filming *filming = owner;
+	filming->has_seen_action = true;
+	filming_note_action(filming->context->sink, message->text);
 	return true;
 }
 
@@ -213,6 +216,8 @@ static void remark_on_frames(const struct filming *filming)
 	const struct reel *reel = &filming->reel;
 	if (reel->count)
 		sink_remark(sink, "kept %zu frame%s", reel->count, reel->count == 1 ? "" : "s");
+	else if (filming->has_seen_action)
+		sink_warn(sink, "the browser closed before a frame could be recorded");
 	else if (filming->context->plan->camera == CAMERA_PAGES && !filming->context->settings->cdp)
 		sink_warn(sink, "no frame was recorded (give --display, or start the browser with "
 		                "\"--remote-debugging-port=$PADDOCK_RECORD_PORT\")");

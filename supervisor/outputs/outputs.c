@@ -209,7 +209,10 @@ void outputs_collect(const struct run_context *context, bool succeeded,
 	if (sink_has_ending(sink))
 		restate_checked(sink_result(sink), "ignored",
 		                "the run ended before it was published");
-	if (context->settings->debug.on && put_aside(context, files, &err) < 0)
+	/* Each night's success would leave one more empty folder in the spool. */
+	bool is_needless = options->base && succeeded && !sink_has_ending(sink) &&
+	                   !has_files(files->places[SCRATCH_DEBUG]);
+	if (context->settings->debug.on && !is_needless && put_aside(context, files, &err) < 0)
 		sink_remark(sink, "the debug files are lost: %s", err.text);
 	if (context->settings->workspace)
 		remark_on_workspace(context, succeeded && !sink_has_ending(sink));

@@ -127,7 +127,7 @@ def test_a_lost_connection_is_shown_and_mended(paddock, watch, visit):
     os.kill(running.process.pid, signal.SIGCONT)
     tab.see("running", "#state")
 
-    keep = "const Own = WebSocket; WebSocket = class extends Own { constructor(to) { super(to); self.last = this } }"
+    keep = "WebSocket = class extends WebSocket { constructor(to) { self.last = super(to) } }"
     tab.do("await page.addInitScript($[0]); await page.reload()", keep)
     tab.see("running", "#state").evaluate("last.close()")
     print("meanwhile", file=running.process.stdin, flush=True)

@@ -13,6 +13,10 @@ from viewer import name_colour
 CANVAS = "page.frameLocator('iframe').locator('canvas')"
 # More than an X keyboard has spare keys for.
 LETTERS = "Съешь же ещё этих мягких французских булок, да выпей чаю. ÀÉÎÕÜ àîõüç Ωλ 東京"
+ASK_AND_CALL = """from calls import *
+print("ready", flush=True), input()
+os.system("curl -s -d '%s' $PADDOCK_ASK_URL &" % json.dumps({"hand_over": True}))
+input(), print(status())"""
 # An altered page, which sends a click although it has no control.
 FORGE = """async () => {
     const { openSocket } = await import("./link.js");
@@ -63,12 +67,19 @@ def test_one_viewer_at_a_time_has_control_and_leaving_gives_it_back(paddock, wat
     first.key("F8")
     wait_until(lambda: first.focused() == "Give back")
 
-    first.close()
+    first.do("await page.getByPlaceholder('Text to type').fill('Достопримечательность')")
+    first.press("Give back"), first.see("Press Type", "#notice").press("Type"), first.press(
+        "Give back"
+    )
+    first.see("running", "#state").see("typed !A1Достопримечательность\n", "#output").press(
+        "Take over"
+    )
+    first.see("you are in control", "#state").close()
     second.see("running", "#state").press("Take over")
     second.see("you are in control", "#state").do(f"await page.evaluate({FORGE})")
     second.see("clicked at 512", "#output")
     assert second.text("#output").count("clicked at 512") == 1
-    assert [event.get("left") for event in paddock.events("r", "give_back")] == [True]
+    assert [event.get("left") for event in paddock.events("r", "give_back")] == [None, True]
 
 
 @pytest.mark.also_rootless
@@ -121,19 +132,18 @@ def test_a_hand_over_leads_to_taking_over_and_the_agent_waits(paddock, net, watc
 
 
 def test_a_take_over_holds_calls_and_giving_back_answers_a_hand_over(paddock, net, watch):
-    profile = paddock.profile(apis=[OPENAI], network={"ca_file": net.ca})
-    ask = "curl -s -d '{\\\"hand_over\\\": true}' $PADDOCK_ASK_URL &"
-    script = f'from calls import *; os.system("{ask}"); input(); print(status())'
+    profile = paddock.profile(apis=[OPENAI], network={"ca_file": net.ca}, approval={"timeout": 4})
     flags = [*BROWSER[2:], *profile, "--id", "r", "-w", "/app"]
-    running = paddock.start(*flags, PYTHON, "-c", script, env={"OPENAI_API_KEY": KEY})
+    running = paddock.start(*flags, PYTHON, "-c", ASK_AND_CALL, env={"OPENAI_API_KEY": KEY})
+    running.ready()
+    killed, console = watch("r"), watch("r")
+    print(file=running.process.stdin, flush=True)
     wait_until(lambda: paddock.json("approvals"))
-    killed = watch("r")
     assert killed.request("/take").status == 200
     killed.process.kill(), killed.process.wait()
     wait_until(lambda: paddock.events("r", "give_back"))
-    console = watch("r")
     assert console.request("/take").status == 200 and paddock.json("approvals")
     print(file=running.process.stdin, flush=True)
-    time.sleep(1)
+    time.sleep(4.2)
     assert not net.seen("request") and console.request("/give").status == 200
     assert "200" in running.finish().out and paddock.events("r", "decision")[0]["approved"]

@@ -123,11 +123,29 @@ def test_a_cdp_clients_pages_are_recorded_and_shown_live(paddock, net, tmp_path,
     assert colours(frames_of(paddock))[-2:] == ["red", "blue"]
 
 
+def test_the_page_on_which_a_client_fails_at_once_is_the_last_frame(paddock, net, tmp_path):
+    box = open_browser(paddock, net, "--id=r", "--record=failure")
+    script = """
+        const page = await browser.newPage();
+        await page.goto("https://ok.test/page");
+        await page.setContent("<body bgcolor=red>Error");
+        await page.close();
+        return 1"""
+    playwright(box.cdp_url, script, tmp_path)
+    paddock.command("stop", "r")
+    assert colours(frames_of(paddock))[-1] == "red"
+
+
+def test_a_last_frame_that_is_out_of_date_is_called_so(paddock):
+    feed(paddock, "frame(9) + b'\\n' * 9 + b'action click\\n'", "--record=always").finish("0\n")
+    assert "After the last frame came: click" in paddock.command("inspect", "--export=-", "r").out
+
+
 def test_an_assistants_calls_and_pages_are_recorded(paddock, net):
     flags = ["--ca-file", net.ca, "--allow=ok.test", "--record=always"]
     assistant = Assistant(paddock.spawn("mcp", *flags))
     assistant.call("browser_navigate", url="https://ok.test/page?token=hidden")
-    paint = "() => new Promise((done) => setTimeout(done, 700, document.body.style = 'background: blue'))"
+    paint = "() => new Promise((done) => setTimeout(done, 700, document.body.bgColor = 'blue'))"
     assistant.call("browser_evaluate", function=paint)
     assert assistant.call("run_code", code="print(6 * 7)").strip() == "42"
     assistant.finish()
@@ -275,7 +293,7 @@ def test_a_submitter_finds_why_a_job_failed_from_the_console_alone(host, net, vi
     host.base(extends="browser", mounts=mounts, network=network, record="failure", debug=True)
     command = ["sh", "-c", f"echo t >/debug/trace; exec {' '.join(COLOURS)} https://other.test/"]
     failed = host.job(id="nightly", command=command, network={"allow": ["ok.test"]})
-    assert failed.code == 1 and not host.job(id="next", command=["false"]).result["ok"]
+    assert failed.code == 1 and host.job(id="next", command=["true"]).result["debug_dir"] == ""
 
     console = Console(host.spawn("first", "exec sudo -n paddock own watch"))
     tab = visit(console.url).see("nightly", "#recent")
@@ -283,7 +301,7 @@ def test_a_submitter_finds_why_a_job_failed_from_the_console_alone(host, net, vi
     ending = tab.see("failed, with exit status 1", "#ending").text("#ending")
     assert "--allow other.test" in ending and "network.allow in the job" in ending
     wait_until(lambda: tab.colour(".shot") == "green")
-    tab.check_layout("job", "#ending code")
+    tab.check_layout("job", "#ending h2")
     console.process.terminate(), console.process.wait()
 
     trace = f"cat {failed.result['debug_dir']}/debug/trace"

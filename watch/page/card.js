@@ -170,7 +170,11 @@ function turn(step) {
 /** @type {(open: any[]) => void} */
 export function setQuestions(open) {
   questions = open;
-  if (shown && open.some(({ id }) => id === shown?.question.id)) return shown.refresh();
+  const same = open.find(({ id }) => id === shown?.question.id);
+  if (shown && same) {
+    shown.question = same;
+    return shown.refresh();
+  }
   if (shown && !shown.isAnswered) {
     const { due, kind } = shown.question;
     if (due && due <= serverTime() + 500) notify("Nobody answered in time, so that was refused.");

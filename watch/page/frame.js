@@ -66,6 +66,9 @@ addEventListener("message", ({ source, data }) => {
   if (source !== parent) return;
   if (data instanceof Uint8Array) channel.onmessage?.({ data: data.slice().buffer });
   else if ("text" in data) type(data.text);
+  else if ("flush" in data) parent.postMessage("flush", "*");
   else screen.viewOnly = field.disabled = !data.hasControl;
   if (data.focus) field.focus();
 });
+// noVNC may load after the frame has.
+parent.postMessage("ready", "*");

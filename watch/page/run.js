@@ -1,6 +1,6 @@
 // The page of one run.
 import { refreshCard } from "./card.js";
-import { badge, byId, count, fill, keepAtEnd, make, moment, quiet, setText } from "./dom.js";
+import { badge, byId, count, fill, keepAtEnd, make, moment, notify, quiet, setText } from "./dom.js";
 import { NewestFrame, Replay } from "./frames.js";
 import { act, addressOf, link } from "./link.js";
 import { Screen } from "./screen.js";
@@ -12,8 +12,8 @@ const HOSTS_SHOWN = 8;
 /** @type {(entry: any, state: string, tone: string) => HTMLElement} */
 function hostItem({ host, why, option, plain, advice }, state, tone) {
   const other = plain && quiet(" or, for plain HTTP, ", make("code", {}, plain));
-  const remedy = option && make("p", {}, "To allow it: ", make("code", {}, option), other);
-  return make("li", {}, badge(state, tone), " ", make("bdi", {}, host), " ", quiet(why), remedy, advice && make("p", {}, advice));
+  const remedy = option && make("p", {}, advice ? "As an option of a run: " : "To allow it: ", make("code", {}, option), other);
+  return make("li", {}, badge(state, tone), " ", make("bdi", {}, host), " ", quiet(why), advice && make("p", {}, advice), remedy);
 }
 
 /** @type {(title: string, ...children: (Node | string)[]) => HTMLElement} */
@@ -118,9 +118,16 @@ export class RunPage {
     if (this.stage instanceof NewestFrame) this.stage.show(live.frames);
   }
 
+  /** @returns {Promise<unknown>} */
+  async giveBack() {
+    if (this.stage instanceof Screen && this.stage.hasUntypedText) return notify("Press Type, or empty the field, first.");
+    if (this.stage instanceof Screen) await this.stage.finishTyping();
+    return act("give", "You gave control back.");
+  }
+
   /** @type {(live: any, hasControl: boolean) => void} */
   showButtons(live, hasControl) {
-    const toggleControl = () => void (hasControl ? act("give", "You gave control back.") : act("take", ""));
+    const toggleControl = () => void (hasControl ? this.giveBack() : act("take", ""));
     const take = byId("take");
     byId("stop").hidden = !live;
     take.hidden = !live?.has_screen || !live.may_take_over;

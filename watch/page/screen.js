@@ -5,6 +5,7 @@ import { openSocket } from "./link.js";
 
 const FIRST_RETRY_MS = 1000;
 const MAX_RETRY_MS = 20000;
+const CONNECT_MS = 30000;
 
 export class Screen {
   constructor() {
@@ -16,6 +17,7 @@ export class Screen {
     this.trouble = "Connecting to the screen…";
     this.retryMs = FIRST_RETRY_MS;
     this.retryAt = 0;
+    this.onReady = this.onFlushed = () => {};
     this.cover = make("p", { className: "cover", role: "status" });
     this.view = make("div", { className: "view" }, this.cover);
     this.text = make("input", { ariaLabel: "Text to type on the screen", placeholder: "Text to type", autocomplete: "off" });
@@ -40,10 +42,25 @@ export class Screen {
     this.text.value = "";
   }
 
+  get hasUntypedText() {
+    return this.isConnected && !!this.text.value;
+  }
+
+  /**
+   * Waits until all that has been typed has reached the screen.
+   * @returns {Promise<void>}
+   */
+  async finishTyping() {
+    this.tell({ flush: true });
+    if (this.isConnected) await new Promise((resolve) => (this.onFlushed = () => resolve(true)));
+  }
+
   /** @type {(event: MessageEvent) => void} */
   hear({ source, data }) {
     if (!source || source !== this.frame?.contentWindow) return;
     if (data instanceof Uint8Array && this.socket?.readyState === WebSocket.OPEN) this.socket.send(data.slice());
+    if (data === "ready") this.onReady();
+    if (data === "flush") this.socket?.send("flush");
     if (data === "leave") byId("take").focus();
     if (data === "disconnected") this.socket?.close();
     if (data === "connected") {
@@ -60,10 +77,12 @@ export class Screen {
     /** @type {Promise<unknown> | undefined} */
     let loaded;
     socket.onmessage = ({ data }) => {
+      if (data === "flush") return this.onFlushed();
       if (typeof data === "string") return void (why = data);
       loaded ??= this.makeFrame();
       void loaded.then(() => this.socket === socket && this.tell(new Uint8Array(data)));
     };
+    setTimeout(() => this.isConnected || socket.close(), CONNECT_MS);
     socket.onclose = () => {
       this.disconnect();
       this.trouble = `The screen cannot be shown. ${why} Trying again…`;
@@ -77,7 +96,7 @@ export class Screen {
   makeFrame() {
     const frame = make("iframe", { title: "The run's screen", sandbox: "allow-scripts", src: "frame.html" });
     this.view.prepend((this.frame = frame));
-    return new Promise((resolve) => (frame.onload = resolve));
+    return new Promise((resolve) => (this.onReady = () => resolve(true)));
   }
 
   /** @returns {void} */
@@ -85,6 +104,7 @@ export class Screen {
     if (this.socket) this.socket.onclose = this.socket.onmessage = null;
     this.socket?.close();
     this.frame?.remove();
+    this.onFlushed();
     Object.assign(this, { socket: undefined, frame: undefined, isConnected: false });
   }
 
@@ -92,10 +112,10 @@ export class Screen {
   draw() {
     const paused = "The run is paused, so its screen stands still.";
     setText(this.cover, this.isPaused ? paused : this.isConnected ? "" : this.trouble);
-    const viewing = this.isTakenOver ? "Another viewer has control. You can only look." : "";
-    setText(this.note, this.hasControl ? "Your mouse and keyboard go to the screen. F8 leaves it." : viewing);
+    const viewing = this.isTakenOver && !this.hasControl ? "Another viewer has control. You can only look." : "";
+    setText(this.note, this.hasControl && this.isConnected ? "Your mouse and keyboard go to the screen. F8 leaves it." : viewing);
     this.view.classList.toggle("taken", this.hasControl);
-    this.controls.hidden = !this.hasControl;
+    this.controls.hidden = !this.hasControl || !this.isConnected;
     if (this.frame) this.frame.tabIndex = this.hasControl ? 0 : -1;
   }
 

@@ -48,9 +48,10 @@ def host_item(entry: Json, state: str, tone: str) -> Markup:
     parts = [tag("span", state, kind=f"badge {tone}"), " ", tag("bdi", entry["host"]), " "]
     parts.append(tag("span", entry["why"], kind="quiet"))
     if entry.get("option"):
+        opening = "As an option of a run: " if entry["advice"] else "To allow it: "
         other = [" or, for plain HTTP, ", tag("code", entry["plain"])] if entry["plain"] else []
         parts += [
-            tag("p", "To allow it: ", tag("code", entry["option"]), *other),
+            tag("p", opening, tag("code", entry["option"]), *other),
             tag("p", entry["advice"]),
         ]
     return tag("li", *parts)
@@ -103,7 +104,7 @@ def render(name: str, view: Json, frames: Frames, style: str) -> str:
             *(tag("p", note) for note in ending["notes"]),
             kind=f"ending {ending['tone']}",
         ),
-        section("The last frame", *last or [tag("p", frames.note)]) if last or frames.note else "",
+        section("The last frame", *last, tag("p", frames.note)) if last or frames.note else "",
         tag("section", tag("dl", *meters, kind="meters")),
         hosts_section(view["hosts"]),
         section(

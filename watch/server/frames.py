@@ -60,7 +60,7 @@ async def decrypt(file: IO[bytes], identity: bytes) -> bytes:
 
 
 class Frames:
-    """Only `note` is set if there are none to show."""
+    """`note` says why there are none, or what they do not show."""
 
     def __init__(self, note: str, file: IO[bytes] | None = None) -> None:
         self.note = note

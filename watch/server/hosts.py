@@ -34,12 +34,21 @@ def advise(rule: str, result: Json, profile: Json) -> str:
 def refused_row(entry: Json, result: Json, profile: Json) -> Json:
     rule, times = rule_of(entry), entry.get("count", 1)
     why = entry.get("words") or why_in_words(entry)
+    why += f" ({times:,} times)" if times > 1 else ""
+    is_lookup = bool(rule) and entry.get("port") == 0
+    advice = advise(rule, result, profile) if rule else ""
+    if is_lookup:
+        why += "; it was only looked up, so its scheme and port are not known"
+    if is_lookup and advice:
+        advice += (
+            f" That allows HTTPS on 443; otherwise write “http://{rule}:PORT” or “{rule}:PORT”."
+        )
     return {
         "host": site(entry),
-        "why": one_line(why + (f" ({times:,} times)" if times > 1 else "")),
+        "why": one_line(why),
         "option": one_line(f"--allow {rule}") if rule else "",
-        "plain": one_line(f"--allow http://{rule}") if rule and entry.get("port") == 0 else "",
-        "advice": one_line(advise(rule, result, profile)) if rule else "",
+        "plain": one_line(f"--allow http://{rule}") if is_lookup else "",
+        "advice": one_line(advice),
     }
 
 

@@ -20,8 +20,8 @@ MAX_REPLY, TIMEOUT_S = 1 << 20, 10
 SHIFTS = (0xFFE1, 0xFFE2)
 # From Shift to Hyper. A lock is left out, since a character arrives in the case that was meant.
 MODIFIERS, LOCKS = range(0xFFE1, 0xFFEF), (0xFFE5, 0xFFE6, 0xFF7F)
-# A browser learns of a change of the keyboard's layout some time after the X server does. It drops a
-# key that has only just got its letter, and gives one that has just had another that other letter.
+# A browser learns of a change to the keyboard some time after the X server does. Until then it
+# drops a key that was blank, and gives any other key its earlier letter.
 NEW_KEY_S, LAYOUT_S = 0.08, 0.5
 
 
@@ -170,4 +170,4 @@ async def open_input(broker: Broker, run: str) -> Input:
         except (OSError, EOFError, ValueError, struct.error):
             raise Refused("Its X server takes no input.")
         unless_greeted.pop_all()
-        return opened
+    return opened

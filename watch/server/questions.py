@@ -145,4 +145,4 @@ def make_card(question: Json, run: str, may_answer: bool) -> Json:
     card["line"] = one_line(text, 200)
     if kind == "request":
         return card | describe_request(text, question.get("content_type", ""))
-    return card | {"text": visible(text)}
+    return card | {"text": visible(re.sub("^The payload asks[a-z ]*, in its", "In its", text))}

@@ -16,7 +16,7 @@ from .settings import Settings
 from .summary import describe_ending, describe_files, describe_run
 from .summary import final_meters, live_meters, state_of_ended
 from .timeline import Timeline
-from .words import one_line, size, visible
+from .words import instant, one_line, size, visible
 
 COLOURS = re.compile("\x1b\\[[0-9;]*m")
 STATUS_TIMEOUT_S = 2
@@ -61,6 +61,7 @@ class Run:
         self.result: Json = {}
         self.profile: Json = {}
         self.network: Json = {"allowed": [], "blocked": [], "unreachable": []}
+        self.last_action: Json = {}
         self.copies: list[Json] = []
         self.timeline, self.output = Timeline(), Output(max_output)
         self.files: dict[str, IO[bytes] | None] = {}
@@ -126,6 +127,8 @@ class Run:
             return {"damaged line": line.decode(errors="replace")}
         if kind == "start":
             self.profile = event["profile"]
+        elif kind == "action":
+            self.last_action = event
         elif kind == "copy":
             self.copies.append(event)
         elif kind in self.network:
@@ -173,6 +176,9 @@ class Run:
         except Refused as refusal:
             self.frames_failure = refusal
             self.frames = Frames(f"The frames cannot be shown: {one_line(refusal)}.")
+        times, action = self.frames.times, self.last_action
+        if action and times and instant(action["time"]) > times[-1]:
+            self.frames.note = f"After the last frame came: {one_line(action['text'])}"
         return {
             "state": state_of_ended(self.result),
             "live": None,

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable
 
 from .broker import Broker, Refused
-from .input import Input, open_input
+from .input import LAYOUT_S, Input, open_input
 
 ADDRESS = ("127.0.0.1", 5900)
 CHUNK, GREETING_TIMEOUT_S = 1 << 18, 20
@@ -36,6 +36,11 @@ class FromViewer:
         if self.input:
             self.input.close()
         self.input = None
+
+    async def flush(self) -> None:
+        """Gives the browser inside a moment to read the last key."""
+        if self.input:
+            await asyncio.sleep(LAYOUT_S)
 
     async def act(self, message: bytes) -> None:
         if not self.has_control():

@@ -37,6 +37,12 @@ def describe_blocked(event: Json) -> str:
     return f"{verb} {site(event)}: {why_in_words(event)}"
 
 
+def shorten_question(event: Json, limit: int) -> str:
+    is_multipart = event.get("content_type", "").lower().startswith("multipart/")
+    summary = event["summary"]
+    return one_line(summary.partition(": ")[0] if is_multipart else summary, limit)
+
+
 def describe_change(event: Json) -> str:
     parts = [f"{word} {', '.join(event[word])}" for word in ("allow", "deny") if event[word]]
     return f"Network rules changed by {event['by']}: {'; '.join(parts + ['off'] * event['off'])}"
@@ -63,9 +69,9 @@ SENTENCES: dict[str, Callable[[Json], str]] = {
     "unreachable": describe_blocked,
     "api_call": describe_call,
     "key_renewal": lambda e: f"The key of {e['host']} was {'' if e['ok'] else 'not '}renewed",
-    "question": lambda e: f"Asked: {one_line(e['summary'], 500)}",
+    "question": lambda e: f"Asked: {shorten_question(e, 500)}",
     "decision": lambda e: (
-        f"{'Approved' if e['approved'] else 'Refused'} by {e['by']}: {one_line(e['summary'], 120)}"
+        f"{'Approved' if e['approved'] else 'Refused'} by {e['by']}: {shorten_question(e, 120)}"
     ),
     "pause": lambda e: f"Paused by {e['by']}",
     "resume": lambda e: f"Resumed by {e['by']}",

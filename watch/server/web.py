@@ -184,6 +184,9 @@ class Console:
                 async for message in peer:
                     if message.type == WSMsgType.BINARY:
                         await loop.sock_sendall(server, await from_viewer.feed(message.data))
+                    elif message.data == "flush":
+                        await from_viewer.flush()
+                        await peer.send_str("flush")
 
     async def show_screen(self, request: web.Request) -> web.StreamResponse:
         peer, hello = await self.accept(request)
