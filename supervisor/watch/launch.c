@@ -97,7 +97,7 @@ static _Noreturn void become_server(const int *fds, int count, uid_t uid)
 		_exit(say_error(&err));
 	if (setsid() >= 0 && chdir("/") == 0 && fd_arrange(fds, count) == 0)
 		execve("/usr/bin/python3",
-		       (char *[]){"/usr/bin/python3", "-I", "-c", BOOTSTRAP, NULL}, variables);
+		       (char *[]){"/usr/bin/python3", "-I", "-c", (BOOTSTRAP), NULL}, variables);
 	say("cannot run /usr/bin/python3: %s", strerror(errno));
 	_exit(EXIT_REFUSED);
 }

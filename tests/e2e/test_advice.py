@@ -10,7 +10,7 @@ from harness import BROWSER, PROBE, REPO
 
 # Options of other programs, which advice names together with the program.
 OTHERS = {"no-sandbox", "preserve-env", "agent", "vm", "version", "squash", "platform"}
-OTHERS |= {"user", "uid", "add-subuids", "add-subgids"}
+OTHERS |= {"user", "uid", "add-subuids", "add-subgids", "remote-debugging-port", "recipient"}
 # These files hold commands for other programs.
 SCRIPTS = {"trials.c", "nssdb.c", "mcp_launcher.c", "fetch.c", "scope.c"}
 COMMANDS_OF = {
@@ -19,6 +19,7 @@ COMMANDS_OF = {
     "run_options": ["run", "learn"],
     "open": ["close", "wait"],
     "rule_change": ["network"],
+    "broker": ["kill"],
 }
 
 

@@ -64,6 +64,8 @@ def test_one_viewer_at_a_time_has_control_and_leaving_gives_it_back(paddock, wat
     first.do(f"await {CANVAS}.click()"), first.key("Control+a", "Shift+Digit1", "Shift+KeyA", "1")
     first.see("typed !A1\n", "#output")
     first.check_layout("control", "#take", "#name")
+    unseen = "((box) => box.scrollHeight - box.scrollTop - box.clientHeight)"
+    wait_until(lambda: first.evaluate(f"{unseen}(document.querySelector('#output'))") < 2)
     first.key("F8")
     wait_until(lambda: first.focused() == "Give back")
 

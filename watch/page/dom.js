@@ -50,13 +50,21 @@ export const moment = (milliseconds) =>
 export const count = (number, noun) => `${number.toLocaleString("en-GB")} ${noun}${number === 1 ? "" : "s"}`;
 
 /**
- * Keeps a box at its end while `change` adds to it, unless the viewer has scrolled up.
- * @type {(box: HTMLElement, change: () => void) => void}
+ * Keeps a box at its end when it is resized, unless the viewer has scrolled up. Returns a function
+ * that does the same, for after something has been added.
+ * @type {(box: HTMLElement) => () => void}
  */
-export function keepAtEnd(box, change) {
-  const isAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 30;
-  change();
-  if (isAtEnd) box.scrollTop = box.scrollHeight;
+export function keepAtEnd(box) {
+  let isAtEnd = true;
+  let lastTop = 0;
+  const follow = () => void (isAtEnd && (box.scrollTop = box.scrollHeight));
+  box.addEventListener("scroll", () => {
+    const isNearEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 30;
+    isAtEnd = isNearEnd || (isAtEnd && box.scrollTop >= lastTop);
+    lastTop = box.scrollTop;
+  });
+  new ResizeObserver(follow).observe(box);
+  return follow;
 }
 
 const NOTICE_MS = 8000;

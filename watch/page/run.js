@@ -9,6 +9,8 @@ import { Timeline } from "./timeline.js";
 const MAX_OUTPUT = 1 << 19;
 const HOSTS_SHOWN = 8;
 
+const followOutput = keepAtEnd(byId("output"));
+
 /** @type {(entry: any, state: string, tone: string) => HTMLElement} */
 function hostItem({ host, why, option, plain, advice }, state, tone) {
   const other = plain && quiet(" or, for plain HTTP, ", make("code", {}, plain));
@@ -78,12 +80,11 @@ function showAbout({ command, task, profile, labels, started, attempt }, seesAll
 /** @type {(text: string) => void} */
 function addOutput(text) {
   const output = byId("output");
-  keepAtEnd(output, () => {
-    output.append(text);
-    const whole = output.textContent ?? "";
-    if (whole.length > MAX_OUTPUT)
-      output.textContent = `[paddock: earlier output is not shown here; \`paddock logs\` has it]\n${whole.slice(-MAX_OUTPUT / 2)}`;
-  });
+  output.append(text);
+  const whole = output.textContent ?? "";
+  if (whole.length > MAX_OUTPUT)
+    output.textContent = `[paddock: earlier output is not shown here; \`paddock logs\` has it]\n${whole.slice(-MAX_OUTPUT / 2)}`;
+  followOutput();
 }
 
 export class RunPage {

@@ -5,6 +5,8 @@ import { arrange, byId, clock, count, fill, keepAtEnd, make, setText } from "./d
 const WINDOW = 300;
 const MAX_FOLDED_SHOWN = 2000;
 
+const followTimeline = keepAtEnd(byId("timeline"));
+
 /** @typedef {{time: number, text: string, tone?: string, noise?: boolean, frame?: number}} Row */
 /** @typedef {{time: number, rows: Row[], element?: HTMLElement}} Entry A row, or a stretch of noise. */
 
@@ -35,7 +37,8 @@ export class Timeline {
       else this.entries.push({ time: row.time, rows: [row] });
     }
     if (follows) this.first = Math.max(0, this.entries.length - WINDOW);
-    keepAtEnd(this.box, () => this.draw());
+    this.draw();
+    followTimeline();
   }
 
   /** @type {(times: number[], onChoose: (frame: number) => void) => void} */
