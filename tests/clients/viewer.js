@@ -17,7 +17,11 @@ const launch = {
   const errors = [];
   for await (const line of createInterface({ input: process.stdin })) {
     const { tab, code, given } = JSON.parse(line);
-    if (!pages.has(tab)) pages.set(tab, (await context.newPage()).on("pageerror", (error) => errors.push(error.stack)));
+    if (!pages.has(tab))
+      pages.set(
+        tab,
+        (await context.newPage()).on("pageerror", (error) => errors.push(error.stack)),
+      );
     const reply = await new AsyncFunction("page", "$", code)(pages.get(tab), given).then(
       (value) => ({ value }),
       (error) => ({ error: error.message }),

@@ -35,7 +35,11 @@ function fieldTable(caption, fields) {
  * @type {(text: string) => HTMLElement}
  */
 const jsonBlock = (text) =>
-  make("pre", { className: "json" }, ...text.split(JSON_STRING).map((part, at) => (at % 2 ? make("bdi", {}, part) : part)));
+  make(
+    "pre",
+    { className: "json" },
+    ...text.split(JSON_STRING).map((part, at) => (at % 2 ? make("bdi", {}, part) : part)),
+  );
 
 /** @type {(question: any) => HTMLElement} */
 function makeBody({ text, target, query, about_body, fields, json, body }) {
@@ -143,7 +147,10 @@ class Card {
     setText(this.timer, due ? `${countdown(due)} left to answer. ` : "");
     setText(this.yes, this.agreement[0]);
     this.more.hidden = scrollHeight <= clientHeight + 1;
-    setText(this.more, scrollHeight - scrollTop > clientHeight + 4 ? "Scroll for more of it." : "That is the end of it.");
+    setText(
+      this.more,
+      scrollHeight - scrollTop > clientHeight + 4 ? "Scroll for more of it." : "That is the end of it.",
+    );
     for (const step of this.steps) step.hidden = questions.length < 2;
     for (const button of [this.yes, this.no]) button.setAttribute("aria-disabled", String(!this.isArmed));
   }
@@ -178,7 +185,8 @@ export function setQuestions(open) {
   if (shown && !shown.isAnswered) {
     const { due, kind } = shown.question;
     if (due && due <= serverTime() + 500) notify("Nobody answered in time, so that was refused.");
-    else if (kind !== "hand_over" || !situation.hasControl) notify("That question was withdrawn, or answered elsewhere.");
+    else if (kind !== "hand_over" || !situation.hasControl)
+      notify("That question was withdrawn, or answered elsewhere.");
   }
   showCard(open[0]);
 }

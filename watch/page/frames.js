@@ -18,9 +18,11 @@ class Picture {
     this.image.alt = label;
     if (this.isLoading) return;
     this.isLoading = true;
-    for (let asked = ""; asked !== this.wanted; ) {
+    for (let asked = ""; asked !== this.wanted;) {
       asked = this.wanted;
-      const blob = await post(asked).then((response) => response.blob()).catch(() => null);
+      const blob = await post(asked)
+        .then((response) => response.blob())
+        .catch(() => null);
       URL.revokeObjectURL(this.image.src);
       if (blob) this.image.src = URL.createObjectURL(blob);
       else this.image.removeAttribute("src");

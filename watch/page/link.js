@@ -20,7 +20,8 @@ export const link = {
 };
 
 /** @type {(run?: string, number?: number) => string} */
-export const addressOf = (run, number) => `#${[token, run && encodeURIComponent(run), number].filter(Boolean).join("/")}`;
+export const addressOf = (run, number) =>
+  `#${[token, run && encodeURIComponent(run), number].filter(Boolean).join("/")}`;
 
 export const isStale = () => !link.isOpen || Date.now() - link.heard > STALE_MS;
 

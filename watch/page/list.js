@@ -12,7 +12,11 @@ const partOf = (section, selector) => /** @type {HTMLElement} */ (byId(section).
 function runItem({ name, state, command, labels, profile, started, ended, took }) {
   const when = quiet(ended ? `${moment(ended)}, after ${took}` : `since ${moment(started)}`);
   const what = make("span", { className: "what" }, quiet([profile, labels].filter(Boolean).join(" "), " "), command);
-  return make("li", {}, make("a", { href: addressOf(name) }, make("b", {}, name), badge(state.word, state.tone), what, when));
+  return make(
+    "li",
+    {},
+    make("a", { href: addressOf(name) }, make("b", {}, name), badge(state.word, state.tone), what, when),
+  );
 }
 
 /** @type {(question: any) => HTMLElement} */
@@ -48,7 +52,8 @@ export class ListPage {
     setText(byId("name"), is_submitter ? "Paddock: your jobs" : "Paddock");
     offerEmergencyStop(is_submitter);
     filter.oninput = () => this.showRuns();
-    filter.onkeydown = ({ key }) => void (key === "Enter" && filter.value.trim() && location.assign(addressOf(filter.value.trim())));
+    filter.onkeydown = ({ key }) =>
+      void (key === "Enter" && filter.value.trim() && location.assign(addressOf(filter.value.trim())));
   }
 
   /** @type {(section: string, entries: any[], makeItem: (entry: any) => HTMLElement) => HTMLElement[]} */
@@ -91,7 +96,9 @@ export class ListPage {
       const { due } = cards[index];
       setText(/** @type {Element} */ (item.querySelector("button > :last-child")), due ? `${countdown(due)} left` : "");
     });
-    return cards.length ? { word: `${cards.length} waiting`, tone: "warn" } : { word: `${running.length} running`, tone: "live" };
+    return cards.length
+      ? { word: `${cards.length} waiting`, tone: "warn" }
+      : { word: `${running.length} running`, tone: "live" };
   }
 
   /** @returns {void} */

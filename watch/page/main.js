@@ -24,7 +24,8 @@ const iconOf = (colour) =>
 /** @returns {string} */
 function whyStale() {
   if (link.isRefused) return WRONG_LINK;
-  if (!link.heard) return performance.now() > FIRST_ANSWER_MS ? "The console's server does not answer. Trying again…" : "";
+  if (!link.heard)
+    return performance.now() > FIRST_ANSWER_MS ? "The console's server does not answer. Trying again…" : "";
   if (isStale()) return `Not connected. This page shows how things stood at ${clock(link.heard)}. Trying again…`;
   return view.is_silent ? "The run's supervisor does not answer, so this may be out of date." : "";
 }

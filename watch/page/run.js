@@ -14,8 +14,19 @@ const followOutput = keepAtEnd(byId("output"));
 /** @type {(entry: any, state: string, tone: string) => HTMLElement} */
 function hostItem({ host, why, option, plain, advice }, state, tone) {
   const other = plain && quiet(" or, for plain HTTP, ", make("code", {}, plain));
-  const remedy = option && make("p", {}, advice ? "As an option of a run: " : "To allow it: ", make("code", {}, option), other);
-  return make("li", {}, badge(state, tone), " ", make("bdi", {}, host), " ", quiet(why), advice && make("p", {}, advice), remedy);
+  const remedy =
+    option && make("p", {}, advice ? "As an option of a run: " : "To allow it: ", make("code", {}, option), other);
+  return make(
+    "li",
+    {},
+    badge(state, tone),
+    " ",
+    make("bdi", {}, host),
+    " ",
+    quiet(why),
+    advice && make("p", {}, advice),
+    remedy,
+  );
 }
 
 /** @type {(title: string, ...children: (Node | string)[]) => HTMLElement} */
@@ -121,7 +132,8 @@ export class RunPage {
 
   /** @returns {Promise<unknown>} */
   async giveBack() {
-    if (this.stage instanceof Screen && this.stage.hasUntypedText) return notify("Press Type, or empty the field, first.");
+    if (this.stage instanceof Screen && this.stage.hasUntypedText)
+      return notify("Press Type, or empty the field, first.");
     if (this.stage instanceof Screen) await this.stage.finishTyping();
     return act("give", "You gave control back.");
   }
@@ -150,7 +162,10 @@ export class RunPage {
     if (update.hosts) showHosts(update.hosts);
     if (update.files) showFiles(update.files);
     if (update.limits)
-      fill(byId("limits"), ...update.limits.map((/** @type {string} */ text) => make("p", { className: "warning" }, text)));
+      fill(
+        byId("limits"),
+        ...update.limits.map((/** @type {string} */ text) => make("p", { className: "warning" }, text)),
+      );
     if (update.rows) this.timeline.add(update.rows);
     if (update.frames) {
       const { times, note } = update.frames;

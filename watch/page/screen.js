@@ -20,7 +20,11 @@ export class Screen {
     this.onReady = this.onFlushed = () => {};
     this.cover = make("p", { className: "cover", role: "status" });
     this.view = make("div", { className: "view" }, this.cover);
-    this.text = make("input", { ariaLabel: "Text to type on the screen", placeholder: "Text to type", autocomplete: "off" });
+    this.text = make("input", {
+      ariaLabel: "Text to type on the screen",
+      placeholder: "Text to type",
+      autocomplete: "off",
+    });
     this.text.onkeydown = ({ key, isComposing }) => void (key === "Enter" && !isComposing && this.type());
     const send = make("button", { onclick: () => this.type() }, "Type");
     const enter = make("button", { onclick: () => this.tell({ text: "\n" }) }, "Enter");
@@ -113,7 +117,10 @@ export class Screen {
     const paused = "The run is paused, so its screen stands still.";
     setText(this.cover, this.isPaused ? paused : this.isConnected ? "" : this.trouble);
     const viewing = this.isTakenOver && !this.hasControl ? "Another viewer has control. You can only look." : "";
-    setText(this.note, this.hasControl && this.isConnected ? "Your mouse and keyboard go to the screen. F8 leaves it." : viewing);
+    setText(
+      this.note,
+      this.hasControl && this.isConnected ? "Your mouse and keyboard go to the screen. F8 leaves it." : viewing,
+    );
     this.view.classList.toggle("taken", this.hasControl);
     this.controls.hidden = !this.hasControl || !this.isConnected;
     if (this.frame) this.frame.tabIndex = this.hasControl ? 0 : -1;

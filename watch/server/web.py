@@ -124,10 +124,12 @@ class Console:
             hello = await asyncio.wait_for(peer.receive_json(), PING_EVERY_S)
             if self.is_token(hello["token"]):
                 return peer, hello
-        await peer.close(code=WRONG_TOKEN)
+            await peer.close(code=WRONG_TOKEN)
+        # A page that was only slow tries again.
+        await peer.close()
         return peer, None
 
-    async def tell(self, peer: web.WebSocketResponse, viewer: str) -> None:
+    async def tell(self, peer: web.WebSocketResponse, run: str, viewer: str) -> None:
         """Sends the parts that have changed. An empty update still shows that the rest holds."""
         followed, sent = self.viewers[viewer], dict[str, object]()
         while True:
@@ -137,15 +139,12 @@ class Console:
                 view = {"problem": one_line(refusal)}
             except DAMAGED:
                 view = {"problem": "the record is damaged; `paddock inspect --json` may show it"}
-            is_run = isinstance(followed, Run)
-            view["has_control"] = isinstance(followed, Run) and self.control.has(
-                followed.name, viewer
-            )
+            view["has_control"] = self.control.has(run, viewer)
             added = {key: part for key in ("rows", "output") if (part := view.pop(key, None))}
             changed = {key: view[key] for key in view if key not in sent or sent[key] != view[key]}
             sent |= changed
             await peer.send_json({"now": time.time() * 1000, **changed, **added})
-            await asyncio.sleep(RUN_EVERY_S if is_run else LIST_EVERY_S)
+            await asyncio.sleep(RUN_EVERY_S if run else LIST_EVERY_S)
 
     async def follow(self, request: web.Request) -> web.StreamResponse:
         peer, hello = await self.accept(request)
@@ -158,7 +157,7 @@ class Console:
         try:
             scope = {"sees_all": not settings.only_run, "is_submitter": settings.is_submitter}
             await peer.send_json({"hello": {"viewer": viewer, "run": run, **scope}})
-            async with sending(peer, self.tell(peer, viewer)):
+            async with sending(peer, self.tell(peer, run, viewer)):
                 async for _ in peer:
                     pass
         finally:
