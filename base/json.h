@@ -67,5 +67,8 @@ void json_sort(cJSON *array, int (*compare)(const cJSON *, const cJSON *));
 /* Text that ends in a newline, indented or on one line, and that a terminal does not act on. */
 char *json_format(const cJSON *value, bool indented);
 
+/* A file in memory with the value on one line, or a negative errno. */
+int json_to_fd(const cJSON *value);
+
 /* "a string", "a list" and so on, for messages. */
 const char *json_type_name(const cJSON *value);

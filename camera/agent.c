@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "camera/camera.h"
 #include "protocol/camera.h"
+#include "relay/supervisor.h"
 
 #include <unistd.h>
 
@@ -23,7 +24,7 @@ static void take_line(struct outlet *outlet, const char *line)
 
 int agent_follow(struct outlet *outlet, struct error *err)
 {
-	AUTO_CLOSE int agent = outlet_dial(CAMERA_AGENT_PORT, err);
+	AUTO_CLOSE int agent = supervisor_dial(CAMERA_AGENT_PORT, "the agent", err);
 	AUTO_BUFFER struct buffer input = {0};
 	TRY(agent);
 	for (ssize_t size; (size = read(agent, buffer_reserve(&input, CHUNK), CHUNK)) > 0;) {

@@ -8,8 +8,10 @@
 #include <seccomp.h>
 #include <unistd.h>
 
-/* A script starts its browser early, and may be done with it in a fraction of a second. */
-enum { PERIOD_MS = 500, EARLY_MS = 20000, EARLY_RETRY_MS = 20, RETRY_MS = 100 };
+enum { PERIOD_MS = 500 };
+/* The camera looks for its source more often at first, since a script starts its browser early and
+ * may be done with it in a fraction of a second. */
+enum { EARLY_MS = 20000, EARLY_RETRY_MS = 20, RETRY_MS = 100 };
 
 static const struct permit permits[] = {
 	PERMIT(connect),

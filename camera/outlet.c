@@ -4,30 +4,13 @@
 #include "base/fd.h"
 #include "helpers/common/report.h"
 #include "protocol/camera.h"
-#include "relay/supervisor.h"
 
-#include <fcntl.h>
-#include <netinet/in.h>
 #include <nettle/base64.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
 #define JPEG_SIGNATURE "\xff\xd8\xff"
-
-int outlet_dial(uint16_t port, struct error *err)
-{
-	struct sockaddr_in address = {.sin_family = AF_INET,
-	                              .sin_port = htons(port),
-	                              .sin_addr = {htonl(INADDR_LOOPBACK)}};
-	AUTO_CLOSE int fd = -1;
-	TRY(supervisor_ask(RELAY_SOCKET, 0, "", &fd, err));
-	if (fcntl(fd, F_SETFL, 0) < 0 ||
-	    connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-		return error_set(err, ECONNREFUSED, "nothing listens on port %u", port);
-	return fd_take(&fd);
-}
 
 struct buffer outlet_decode_base64(const char *text)
 {

@@ -1,4 +1,4 @@
-/* What the camera asks of the supervisor, and hands to it. */
+/* Sends frames and actions to the supervisor. */
 #pragma once
 
 #include "base/buffer.h"
@@ -16,9 +16,6 @@ struct outlet {
 	uint64_t period_ms;
 	uint64_t period_began_ms;
 };
-
-/* Returns a blocking socket that is connected to `port` on the sandbox's loopback. */
-int outlet_dial(uint16_t port, struct error *err);
 
 /* Empty if `text` is malformed. */
 struct buffer outlet_decode_base64(const char *text);

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "camera/camera.h"
 #include "protocol/camera.h"
+#include "relay/supervisor.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -100,7 +101,7 @@ static const xcb_screen_t *first_screen(xcb_connection_t *connection)
 
 int screen_follow(struct outlet *outlet, struct error *err)
 {
-	int fd = outlet_dial(CAMERA_SCREEN_PORT, err);
+	int fd = supervisor_dial(CAMERA_SCREEN_PORT, "the X server", err);
 	TRY(fd);
 	AUTO(close_screen) struct screen screen = {.connection = xcb_connect_to_fd(fd, NULL)};
 	xcb_connection_t *connection = screen.connection;

@@ -6,7 +6,6 @@
 #include "protocol/relay.h"
 #include "relay/supervisor.h"
 
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -26,15 +25,10 @@ static int limit_reads(int fd, long seconds)
 
 static int dial(struct websocket *socket, struct error *err)
 {
-	struct sockaddr_in address = {.sin_family = AF_INET,
-	                              .sin_port = htons(RELAY_BROWSER_PORT),
-	                              .sin_addr = {htonl(INADDR_LOOPBACK)}};
 	socket->is_client = true;
-	TRY(supervisor_ask(RELAY_SOCKET, 0, "", &socket->fd, err));
-	if (fcntl(socket->fd, F_SETFL, 0) < 0 ||
-	    setsockopt(socket->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
-	    limit_reads(socket->fd, TIMEOUT_S) < 0 ||
-	    connect(socket->fd, (struct sockaddr *)&address, sizeof address) < 0)
+	TRY(socket->fd = supervisor_dial(RELAY_BROWSER_PORT, "the browser", err));
+	if (setsockopt(socket->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
+	    limit_reads(socket->fd, TIMEOUT_S) < 0)
 		return error_system(err, "cannot connect to the browser");
 	return 0;
 }

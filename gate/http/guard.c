@@ -97,7 +97,7 @@ bool guard_request(struct exchange *exchange)
 		return refuse(exchange, DENIAL_REQUEST, judgement.override);
 	if (!read_body(exchange))
 		return false;
-	AUTO_FREE char *summary = summary_of_request(exchange);
+	AUTO_FREE char *summary = summary_of_request(exchange, method_of(&exchange->request));
 	return exchange_ask(exchange, QUESTION_REQUEST, summary) ||
 	       refuse(exchange, DENIAL_UNAPPROVED, judgement.override);
 }

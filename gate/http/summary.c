@@ -65,17 +65,15 @@ static void add_json(struct buffer *out, const char *body)
 	}
 }
 
-char *summary_of_request(const struct exchange *exchange)
+char *summary_of_request(const struct exchange *exchange, const char *method)
 {
 	const struct connection *connection = exchange->connection;
 	const struct http_message *request = &exchange->request;
 	struct redactor *redactor = &connection->gate->ledger.redactor;
 	struct buffer out = {0};
 	size_t size = request->body.length;
-	buffer_format(&out, "%s %s://%s%s",
-	              request->upgrades ? REQUESTS_WEBSOCKET : request->method,
-	              connection->client.tls ? "https" : "http", http_header(request, "host"),
-	              exchange->path);
+	buffer_format(&out, "%s %s://%s%s", method, connection->client.tls ? "https" : "http",
+	              http_header(request, "host"), exchange->path);
 	if (!size)
 		return buffer_take(&out);
 	buffer_format(&out, " with %zu bytes: ", size);

@@ -12,4 +12,4 @@ enum { SUMMARY_BODY_SAMPLE = 128 * 1024 };
  * within a name or value. JSON, which curl may label as a form, loses the white space around its
  * punctuation. Any other body, and a form, has each backslash doubled, since the question shows a
  * control character as "\xNN". */
-char *summary_of_request(const struct exchange *exchange);
+char *summary_of_request(const struct exchange *exchange, const char *method);

@@ -20,8 +20,7 @@ static int start(struct client *client, enum monitor_request_type type,
 int helper_start(struct client *client, const struct helper_spec *spec, struct child *child,
                  struct error *err)
 {
-	AUTO_FREE char *text = json_format(spec->settings, false);
-	AUTO_CLOSE int settings = fd_from_memory(text, strlen(text));
+	AUTO_CLOSE int settings = json_to_fd(spec->settings);
 	if (settings < 0)
 		return error_system(err, "cannot pass its settings to a helper");
 	struct monitor_request request = {

@@ -144,8 +144,7 @@ void connections_end(struct connections **ended, const cJSON *result)
 	for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
 		if (connections->items[i].channel < 0)
 			continue;
-		AUTO_FREE char *text = json_format(result, false);
-		AUTO_CLOSE int file = fd_from_memory(text, strlen(text));
+		AUTO_CLOSE int file = json_to_fd(result);
 		message_send(connections->items[i].channel, &(struct message){CONNECTION_ENDED},
 		             file);
 		fd_close(&connections->items[i].channel);

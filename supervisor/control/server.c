@@ -105,9 +105,10 @@ static int give_frame(struct server *server, struct asked *asked, struct error *
 static int note_action(struct server *server, struct asked *asked, struct error *err)
 {
 	(void)err;
+	if (!server->context->plan->camera)
+		return 0;
 	AUTO_FREE char *clean = sink_redact(server->context->sink, asked->message.text);
-	if (server->context->plan->camera)
-		filming_note_action(server->context->sink, clean);
+	filming_note_action(server->context->sink, clean);
 	return 0;
 }
 
@@ -134,8 +135,7 @@ static int report_status(struct server *server, struct asked *asked, struct erro
 	              !sink_is_in(server->context->sink,
 	                          PHASE_PREPARING | PHASE_STARTING | PHASE_RUNNING));
 	json_set_count(status, "frames", filming_count_shown(server->parts.filming));
-	AUTO_FREE char *text = json_format(status, false);
-	asked->returned = fd_from_memory(text, strlen(text));
+	asked->returned = json_to_fd(status);
 	return asked->returned < 0 ? error_system(err, "cannot report") : 0;
 }
 

@@ -129,8 +129,7 @@ int control_ask_with(struct control_target target, const struct message *request
 {
 	AUTO_FREE char *who = caller_describe(name);
 	json_set_text(json, "by", who);
-	AUTO_FREE char *text = json_format(json, false);
-	AUTO_CLOSE int file = fd_from_memory(text, strlen(text));
+	AUTO_CLOSE int file = json_to_fd(json);
 	if (file < 0)
 		return error_system(err, "cannot pass the request on");
 	return control_ask(target, request, file, returned, err);

@@ -1,6 +1,6 @@
 /* The front's side of --record. camera/camera.h tells how the frames are taken.
  *
- * They stay in memory until the run has ended, and only then is it known whether they are wanted.
+ * Frames stay in memory until the run has ended, and only then is it known whether they are wanted.
  * So no frame of a success reaches the disk under `--record failure`, and none does in clear under
  * --record-to. The price is that they are lost if the front is killed. */
 #pragma once

@@ -45,8 +45,7 @@ static int start(const struct step *step, struct child *importer, int *errors, s
 	TRY(message_pair(pair, err));
 	importer->channel = pair[0];
 	AUTO_CLOSE int theirs = pair[1];
-	AUTO_FREE char *text = json_format(step->settings, false);
-	AUTO_CLOSE int settings = fd_from_memory(text, strlen(text));
+	AUTO_CLOSE int settings = json_to_fd(step->settings);
 	if (settings < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return error_system(err, "cannot start " PROGRAM);
 	*errors = ends[0];

@@ -52,7 +52,8 @@ int outputs_prepare(const struct run_context *context, struct delivery deliverie
 		list_add(&staging, deliveries[i].staging);
 	}
 	/* Under the bare id, debug files would pass for a publication if --out named the same
-	 * folder. Another job may publish in a job's. */
+	 * folder. A job's always get the suffix, since the spool also has other jobs' publications.
+	 */
 	bool share_a_folder = options->base || (out->parent && debug->parent &&
 	                                        strcmp(out->parent, debug->parent) == 0);
 	out->name = mem_strdup(context->id);

@@ -360,8 +360,7 @@ int network_publish(struct network *network, struct error *err)
 
 static int send_rules(struct network *network, const cJSON *rules, int *client, struct error *err)
 {
-	AUTO_FREE char *text = json_format(rules, false);
-	AUTO_CLOSE int file = fd_from_memory(text, strlen(text));
+	AUTO_CLOSE int file = json_to_fd(rules);
 	if (network->changer_count == MAX_CHANGERS)
 		return error_set(err, EBUSY, "the gate has not taken the earlier changes yet");
 	if (file < 0 ||

@@ -25,8 +25,7 @@
 
 static int pass_json(const cJSON *value, struct error *err)
 {
-	AUTO_FREE char *text = json_format(value, false);
-	int fd = fd_from_memory(text, strlen(text));
+	int fd = json_to_fd(value);
 	return fd < 0 ? error_system(err, "cannot pass a file to the console's server") : fd;
 }
 

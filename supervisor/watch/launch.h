@@ -1,6 +1,6 @@
 /* The console: `paddock watch` and `paddock inspect --export`.
  *
- * Its server, in watch/server, runs under a leased uid. It alone reads the records, and what
+ * Its server, in watch/server, runs under a leased uid. It parses the records, and what
  * viewers and payloads send. This process stays root as its broker (broker.h).
  *
  * The server has its own files as JSON on descriptor 3, its settings on 4, the broker on 5, the
