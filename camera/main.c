@@ -27,30 +27,30 @@ static const struct permit permits[] = {
 	PERMIT_IF(fcntl, 1, F_SETFD),
 };
 
-static int start(struct outlet *outlet, enum camera_source *source, char **argv, struct error *err)
+static int start(struct sender *sender, enum camera_source *source, char **argv, struct error *err)
 {
 	AUTO_JSON cJSON *settings = NULL;
 	TRY(confine_self(argv, permits, COUNT_OF(permits), &settings, err));
 	*source = (enum camera_source)json_count(settings, "source");
-	outlet->encoder = mem_check(tjInitCompress());
-	outlet->decoder = mem_check(tjInitDecompress());
-	outlet->period_ms = *source == CAMERA_AGENT ? 0 : PERIOD_MS;
-	return redactor_load(&outlet->redactor, json_get(settings, "redact"), err);
+	sender->encoder = mem_check(tjInitCompress());
+	sender->decoder = mem_check(tjInitDecompress());
+	sender->period_ms = *source == CAMERA_AGENT ? 0 : PERIOD_MS;
+	return redactor_load(&sender->redactor, json_get(settings, "redact"), err);
 }
 
 int main(int argc, char **argv)
 {
 	(void)argc;
 	struct error err = {0};
-	struct outlet outlet = {0};
+	struct sender sender = {0};
 	enum camera_source source;
-	if (start(&outlet, &source, argv, &err) < 0)
+	if (start(&sender, &source, argv, &err) < 0)
 		message_fail(HELPER_CHANNEL, &err);
 	/* A source is not there at first, and a browser may be started many times. */
 	for (uint64_t late_ms = clock_monotonic_ms() + EARLY_MS;;) {
-		int result = source == CAMERA_AGENT    ? agent_follow(&outlet, &err)
-		             : source == CAMERA_SCREEN ? screen_follow(&outlet, &err)
-		                                       : pages_follow(&outlet, &err);
+		int result = source == CAMERA_AGENT    ? agent_follow(&sender, &err)
+		             : source == CAMERA_SCREEN ? screen_follow(&sender, &err)
+		                                       : pages_follow(&sender, &err);
 		if (result == -ECANCELED || result == -EPIPE)
 			_exit(0);
 		clock_sleep_ms(clock_monotonic_ms() < late_ms ? EARLY_RETRY_MS : RETRY_MS);

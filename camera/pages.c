@@ -27,7 +27,7 @@ struct page {
 };
 
 struct pages {
-	struct outlet *outlet;
+	struct sender *sender;
 	struct devtools devtools;
 	struct page items[MAX_PAGES];
 	/* The address of the last frame's page. */
@@ -40,7 +40,7 @@ static void forget(struct pages *pages, struct page *page)
 	if (page->has_moved && (page->has_shown || !pages->shown)) {
 		AUTO_FREE char *action =
 			mem_format("close %s before it could be recorded", page->address);
-		outlet_send_action(pages->outlet, action);
+		sender_send_action(pages->sender, action);
 	}
 	mem_release(&page->session);
 	mem_release(&page->target);
@@ -67,11 +67,11 @@ static struct page *find(struct pages *pages, const char *id)
 	return NULL;
 }
 
-static void start_filming(struct pages *pages, const struct page *page)
+static void start_screencast(struct pages *pages, const struct page *page)
 {
 	cJSON *params = cJSON_CreateObject();
 	json_set_text(params, "format", "jpeg");
-	json_set_count(params, "quality", OUTLET_JPEG_QUALITY);
+	json_set_count(params, "quality", SENDER_JPEG_QUALITY);
 	json_set_count(params, "maxWidth", MAX_WIDTH);
 	json_set_count(params, "maxHeight", MAX_HEIGHT);
 	devtools_send(&pages->devtools, page->session, "Page.startScreencast", params);
@@ -99,7 +99,7 @@ static void attach(struct pages *pages, const cJSON *event)
 	page->session = mem_strdup(json_text(event, "params.sessionId", ""));
 	page->target = mem_strdup(json_text(event, "params.targetInfo.targetId", ""));
 	note_address(page, event);
-	start_filming(pages, page);
+	start_screencast(pages, page);
 }
 
 static bool is_blank(tjhandle decoder, const struct buffer *image)
@@ -126,9 +126,9 @@ static void show(struct pages *pages, struct page *page, const struct buffer *im
 		AUTO_FREE char *action = mem_format("show %s", page->address);
 		mem_release(&pages->shown);
 		pages->shown = mem_strdup(page->address);
-		outlet_send_action(pages->outlet, action);
+		sender_send_action(pages->sender, action);
 	}
-	outlet_send_frame(pages->outlet, image->data, image->length);
+	sender_send_frame(pages->sender, image->data, image->length);
 	for (size_t i = 0; i < MAX_PAGES; i++)
 		buffer_free(&pages->items[i].blank);
 }
@@ -142,13 +142,13 @@ static void take_frame(struct pages *pages, struct page *page, const cJSON *even
 		devtools_send(&pages->devtools, page->session, "Page.stopScreencast", NULL);
 	if (page->frames_in_round > FRAMES_IN_A_ROUND)
 		return;
-	AUTO_BUFFER struct buffer image = outlet_decode_base64(json_text(event, "params.data", ""));
+	AUTO_BUFFER struct buffer image = sender_decode_base64(json_text(event, "params.data", ""));
 	struct digest digest = digest_of(image.data, image.length);
 	if (strcmp(digest.hex, page->last.hex) == 0)
 		return;
 	page->last = digest;
 	buffer_free(&page->blank);
-	if (is_blank(pages->outlet->decoder, &image)) {
+	if (is_blank(pages->sender->decoder, &image)) {
 		buffer_add(&page->blank, image.data, image.length);
 		page->blank_since_ms = clock_monotonic_ms();
 	} else {
@@ -177,7 +177,7 @@ static void end_round(struct pages *pages)
 {
 	for (struct page *page = pages->items; page < pages->items + MAX_PAGES; page++) {
 		if (page->frames_in_round >= FRAMES_IN_A_ROUND)
-			start_filming(pages, page);
+			start_screencast(pages, page);
 		page->frames_in_round = 0;
 		if (page->blank.length && clock_monotonic_ms() - page->blank_since_ms >= BLANK_MS &&
 		    strcmp(page->address, "about:blank") != 0)
@@ -185,10 +185,10 @@ static void end_round(struct pages *pages)
 	}
 }
 
-int pages_follow(struct outlet *outlet, struct error *err)
+int pages_follow(struct sender *sender, struct error *err)
 {
 	AUTO(close_pages)
-	struct pages pages = {.outlet = outlet, .devtools.socket = WEBSOCKET_NONE};
+	struct pages pages = {.sender = sender, .devtools.socket = WEBSOCKET_NONE};
 	struct websocket *socket = &pages.devtools.socket;
 	AUTO_JSON cJSON *version = NULL;
 	TRY(devtools_get(DEVTOOLS_VERSION, &version, err));

@@ -52,7 +52,7 @@ static bool has_changed(const struct screen *screen, const uint8_t *pixels)
 	return false;
 }
 
-static bool take_picture(struct screen *screen, struct outlet *outlet)
+static bool take_picture(struct screen *screen, struct sender *sender)
 {
 	xcb_get_image_cookie_t request =
 		xcb_get_image(screen->connection, XCB_IMAGE_FORMAT_Z_PIXMAP, screen->root, 0, 0,
@@ -67,10 +67,10 @@ static bool take_picture(struct screen *screen, struct outlet *outlet)
 		return true;
 	unsigned char *image = NULL;
 	unsigned long image_size = 0;
-	if (tjCompress2(outlet->encoder, pixels, screen->width, 0, screen->height, TJPF_BGRX,
-	                &image, &image_size, TJSAMP_420, OUTLET_JPEG_QUALITY, 0) < 0)
+	if (tjCompress2(sender->encoder, pixels, screen->width, 0, screen->height, TJPF_BGRX,
+	                &image, &image_size, TJSAMP_420, SENDER_JPEG_QUALITY, 0) < 0)
 		image_size = 0;
-	outlet_send_frame(outlet, image, image_size);
+	sender_send_frame(sender, image, image_size);
 	tjFree(image);
 	free(screen->sent);
 	screen->sent = mem_take(&picture);
@@ -99,7 +99,7 @@ static const xcb_screen_t *first_screen(xcb_connection_t *connection)
 	return (size_t)((const char *)(first + 1) - (const char *)setup) <= size ? first : NULL;
 }
 
-int screen_follow(struct outlet *outlet, struct error *err)
+int screen_follow(struct sender *sender, struct error *err)
 {
 	int fd = supervisor_dial(CAMERA_SCREEN_PORT, "the X server", err);
 	TRY(fd);
@@ -116,7 +116,7 @@ int screen_follow(struct outlet *outlet, struct error *err)
 	xcb_damage_create(connection, damage, screen.root, XCB_DAMAGE_REPORT_LEVEL_NON_EMPTY);
 	while (await_drawing(&screen)) {
 		xcb_damage_subtract(connection, damage, XCB_NONE, XCB_NONE);
-		if (!take_picture(&screen, outlet))
+		if (!take_picture(&screen, sender))
 			break;
 		clock_sleep_ms(PAUSE_MS);
 	}

@@ -106,7 +106,7 @@ export class Loop {
         ((await this.operator.attempt(action)) ? done : idle).push(action);
       } catch (error) {
         stop = ` Not done: ${names(batch.slice(index))}, because ${firstLine(error)}.`;
-        this.session.caption(stop.trim());
+        this.session.recordAction(stop.trim());
         break;
       }
     }
@@ -118,7 +118,7 @@ export class Loop {
   private async report(call: Call, outcome: Outcome): Promise<Result> {
     let screenshot;
     if (call.wantsScreenshot) screenshot = await this.observer.look();
-    else await this.session.settle().then(() => this.session.film());
+    else await this.session.settle().then(() => this.session.recordFrame());
     const { url, notes } = await this.observer.news();
     const text = this.session.secrets.hide([outcome.text, ...notes].join("\n"));
     return { text, failed: outcome.failed, isPlain: outcome.isPlain && !notes.length, url, screenshot };

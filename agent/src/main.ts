@@ -26,7 +26,7 @@ async function main(): Promise<number> {
     outcome = { status: "error", message: firstLine(error) };
     await session?.saveLogin();
   }
-  await session?.film();
+  await session?.recordFrame();
   const summary = {
     ...outcome,
     message: outcome.message.slice(0, 8000),

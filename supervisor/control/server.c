@@ -99,7 +99,7 @@ static int take_over_own(struct server *server, struct asked *asked, struct erro
 
 static int give_frame(struct server *server, struct asked *asked, struct error *err)
 {
-	return asked->returned = filming_open_newest(server->parts.filming, err);
+	return asked->returned = capture_open_newest(server->parts.capture, err);
 }
 
 static int note_action(struct server *server, struct asked *asked, struct error *err)
@@ -108,7 +108,7 @@ static int note_action(struct server *server, struct asked *asked, struct error 
 	if (!server->context->plan->camera)
 		return 0;
 	AUTO_FREE char *clean = sink_redact(server->context->sink, asked->message.text);
-	filming_note_action(server->context->sink, clean);
+	capture_note_action(server->context->sink, clean);
 	return 0;
 }
 
@@ -134,7 +134,7 @@ static int report_status(struct server *server, struct asked *asked, struct erro
 	json_set_flag(status, "ending",
 	              !sink_is_in(server->context->sink,
 	                          PHASE_PREPARING | PHASE_STARTING | PHASE_RUNNING));
-	json_set_count(status, "frames", filming_count_shown(server->parts.filming));
+	json_set_count(status, "frames", capture_count_shown(server->parts.capture));
 	asked->returned = json_to_fd(status);
 	return asked->returned < 0 ? error_system(err, "cannot report") : 0;
 }

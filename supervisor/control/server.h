@@ -7,7 +7,7 @@
 
 #include "supervisor/control/connections.h"
 #include "supervisor/control/sessions.h"
-#include "supervisor/frames/filming.h"
+#include "supervisor/frames/capture.h"
 #include "supervisor/outputs/copies.h"
 #include "supervisor/run/limits.h"
 #include "supervisor/run/network.h"
@@ -21,7 +21,7 @@ struct server_parts {
 	struct sessions *sessions;
 	struct copies *copies;
 	struct limits *limits;
-	struct filming *filming;
+	struct capture *capture;
 	struct connections *connections;
 };
 

@@ -48,7 +48,8 @@ static int explain(int status, int said, struct error *err)
 	return error_set(err, EIO, "%.*s", (int)strcspn(why, "\n"), why);
 }
 
-int age_encrypt(const struct reel *reel, const struct list *recipients, int out, struct error *err)
+int age_encrypt(const struct frame_list *frames, const struct list *recipients, int out,
+                struct error *err)
 {
 	int ends[2];
 	AUTO_CLOSE int said = fd_from_memory("", 0);
@@ -59,7 +60,7 @@ int age_encrypt(const struct reel *reel, const struct list *recipients, int out,
 		become_age(recipients, (int[]){ends[0], out, said});
 	int result = age.pid < 0 ? error_system(err, "cannot start age") : 0;
 	fd_close(&ends[0]);
-	if (result == 0 && reel->count && reel_write(reel, ends[1]) < 0)
+	if (result == 0 && frames->count && frame_list_write(frames, ends[1]) < 0)
 		result = error_system(err, "cannot pass the frames to age");
 	fd_close(&ends[1]);
 	int status = age.pid < 0 ? 0 : child_reap(&age);
@@ -71,5 +72,5 @@ int age_check(const struct list *recipients, struct error *err)
 	AUTO_CLOSE int out = fd_from_memory("", 0);
 	if (out < 0)
 		return error_system(err, "cannot make a file in memory for age");
-	return age_encrypt(&(struct reel){0}, recipients, out, err);
+	return age_encrypt(&(struct frame_list){0}, recipients, out, err);
 }

@@ -76,7 +76,7 @@ struct run {
 	struct sessions *sessions;
 	struct copies *copies;
 	struct cdp *cdp;
-	struct filming *filming;
+	struct capture *capture;
 	struct startup *startup;
 	struct limits *limits;
 	struct network *network;
@@ -90,7 +90,7 @@ static void on_started(void *owner, int listener)
 	struct run *run = owner;
 	console_started(run->console, listener);
 	copies_list_workspace(run->copies);
-	filming_start(run->filming);
+	capture_start(run->capture);
 	startup_begin(run->startup);
 }
 
@@ -313,7 +313,7 @@ static int make_parts(struct run *run, struct error *err)
 	                                                .sessions = run->sessions,
 	                                                .copies = run->copies,
 	                                                .login = run->login});
-	run->filming = filming_new(context, run->lifecycle);
+	run->capture = capture_new(context, run->lifecycle);
 	run->startup = startup_new(
 		context, &(struct startup_parts){.sessions = run->sessions,
 	                                         .cdp = run->cdp,
@@ -326,7 +326,7 @@ static int make_parts(struct run *run, struct error *err)
 	                                                         .sessions = run->sessions,
 	                                                         .copies = run->copies,
 	                                                         .limits = run->limits,
-	                                                         .filming = run->filming,
+	                                                         .capture = run->capture,
 	                                                         .connections = run->connections});
 	run->triggers = stop_triggers_new(context);
 	struct signal_targets targets = {.sink = context->sink,
@@ -416,7 +416,7 @@ static int begin_record(struct run *run, struct error *err)
 	TRY(events_open(&run->events, run->record.dir, run->id, err));
 	TRY(connections_open_events(run->connections, run->record.dir, err));
 	TRY(log_open(run->record.dir, run->record.path, &run->log, err));
-	TRY(filming_open_file(run->filming, &run->record, err));
+	TRY(capture_open_file(run->capture, &run->record, err));
 	cJSON *start = json_pick(run->result, copied);
 	json_set(start, "profile", mem_take(&run->shown_profile));
 	TRY(events_add(&run->events, "start", start, err));
@@ -477,7 +477,7 @@ static int supervise(struct run *run, struct error *err)
 	signals_take(run->signals);
 	lifecycle_supervise(run->lifecycle);
 	sessions_end_all(run->sessions);
-	filming_end(run->filming);
+	capture_end(run->capture);
 	/* A scheduler that signals a whole job may reach the payload a moment before us. */
 	signals_take(run->signals);
 	const struct outcome *outcome = lifecycle_outcome(run->lifecycle);
@@ -515,7 +515,7 @@ static int carry_out(struct run *run, struct error *err)
 	TRY(make_plan(run, err));
 	TRY(open_login(run, err));
 	TRY(make_parts(run, err));
-	TRY(filming_check(run->filming, err));
+	TRY(capture_check(run->capture, err));
 	TRY(reserve(run, err));
 	TRY(create_sandbox(run, err));
 	TRY(begin_record(run, err));
@@ -546,7 +546,7 @@ static struct closing end_parts(struct run *run)
 		closing.stdout_is_data = console_is_data(run->console);
 		console_count_redactions(run->console);
 		limits_report(run->limits);
-		filming_store(run->filming, &run->record);
+		capture_store(run->capture, &run->record);
 		spending_remark_on_failures(network_spending(run->network), outcome->status != 0);
 		report_remarks(context, outcome, network_traffic(run->network),
 		               closing.stdout_is_data);
@@ -558,7 +558,7 @@ static struct closing end_parts(struct run *run)
 	stop_triggers_free(&run->triggers);
 	mem_release(&run->startup);
 	cdp_free(&run->cdp);
-	filming_free(&run->filming);
+	capture_free(&run->capture);
 	mem_release(&run->copies);
 	mem_release(&run->sessions);
 	network_free(&run->network);

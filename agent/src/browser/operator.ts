@@ -48,7 +48,7 @@ export class Operator {
   async attempt(given: Action): Promise<boolean> {
     check(this.settings, given);
     if (await waitForPerson()) throw new Error("a person took over, and the screen may have changed");
-    if (given.type !== "screenshot") this.session.caption(describe(given));
+    if (given.type !== "screenshot") this.session.recordAction(describe(given));
     await this.session.settle();
     const tab = await this.session.tab();
     const action = this.interpret(tab, given);

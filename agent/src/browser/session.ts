@@ -16,7 +16,7 @@ import { PageIsStuck, Tab } from "./tab";
 const TIMEOUT_MS = 15000;
 const MAX_NOTES = 20;
 const SAVE_TIMEOUT_MS = 3000;
-const FILM_TIMEOUT_MS = 3000;
+const FRAME_TIMEOUT_MS = 3000;
 /** The file of --login, which Paddock writes back to the caller's when the run ends. */
 const LOGIN = process.env.PADDOCK_LOGIN;
 
@@ -62,8 +62,8 @@ export class Session {
     await session.filter();
     context.on("page", (page) => session.adopt(page));
     context.on("dialog", (dialog) => session.track(session.meetDialog(dialog)));
-    session.caption(describe({ type: "navigate", url: settings.url }));
-    await session.openStartPage(checkSelectors).finally(() => session.film());
+    session.recordAction(describe({ type: "navigate", url: settings.url }));
+    await session.openStartPage(checkSelectors).finally(() => session.recordFrame());
     return session;
   }
 
@@ -121,16 +121,16 @@ export class Session {
   }
 
   /** Adds a line to the timeline of --record. */
-  caption(text: string): void {
+  recordAction(text: string): void {
     this.camera.action(this.secrets.hide(text));
   }
 
   /** Records the screen at a moment when the model is not shown it. A page that spins never answers. */
-  async film(): Promise<void> {
+  async recordFrame(): Promise<void> {
     const page = this.context.pages().at(-1);
     if (!this.camera.isOn || !page || this.tabs.get(page)?.dialog) return;
     const taken = screenshot(page, this.settings, this.secrets.values).catch(() => null);
-    const image = await Promise.race([taken, sleep(FILM_TIMEOUT_MS, null)]);
+    const image = await Promise.race([taken, sleep(FRAME_TIMEOUT_MS, null)]);
     if (image) this.camera.frame(image);
   }
 

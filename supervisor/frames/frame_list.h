@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { REEL_MAX_FRAMES = 10000 };
+enum { FRAME_LIST_MAX_FRAMES = 10000 };
 
 struct frame {
 	struct buffer image;
@@ -16,7 +16,7 @@ struct frame {
 };
 
 /* Set `max_size`, and leave the rest zero. */
-struct reel {
+struct frame_list {
 	uint64_t max_size;
 	/* Oldest first. */
 	struct frame *items;
@@ -27,10 +27,10 @@ struct reel {
 };
 
 /* Takes over the frame's image. The oldest frames make room for it. */
-void reel_add(struct reel *reel, struct frame frame, bool replaces_last);
+void frame_list_add(struct frame_list *frames, struct frame frame, bool replaces_last);
 
 /* Writes a tar archive, in which a frame is called NUMBER-TIME.png or NUMBER-TIME.jpg. Returns a
  * negative errno on failure. */
-int reel_write(const struct reel *reel, int fd);
+int frame_list_write(const struct frame_list *frames, int fd);
 
-void reel_free(struct reel *reel);
+void frame_list_free(struct frame_list *frames);

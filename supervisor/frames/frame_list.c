@@ -1,4 +1,4 @@
-#include "supervisor/frames/reel.h"
+#include "supervisor/frames/frame_list.h"
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -25,24 +25,24 @@ static uint64_t size_in_archive(const struct frame *frame)
 	return BLOCK + frame->image.length + padding_of(frame->image.length);
 }
 
-static void remove_frame(struct reel *reel, size_t index)
+static void remove_frame(struct frame_list *frames, size_t index)
 {
-	struct frame *frame = &reel->items[index];
-	reel->size -= size_in_archive(frame);
+	struct frame *frame = &frames->items[index];
+	frames->size -= size_in_archive(frame);
 	buffer_free(&frame->image);
-	memmove(frame, frame + 1, (--reel->count - index) * sizeof *frame);
+	memmove(frame, frame + 1, (--frames->count - index) * sizeof *frame);
 }
 
-void reel_add(struct reel *reel, struct frame frame, bool replaces_last)
+void frame_list_add(struct frame_list *frames, struct frame frame, bool replaces_last)
 {
-	if (replaces_last && reel->count)
-		remove_frame(reel, reel->count - 1);
-	reel->items = mem_resize(reel->items, reel->count + 1, sizeof *reel->items);
-	reel->items[reel->count++] = frame;
-	reel->size += size_in_archive(&frame);
-	while (reel->size > reel->max_size || reel->count > REEL_MAX_FRAMES) {
-		remove_frame(reel, 0);
-		reel->dropped++;
+	if (replaces_last && frames->count)
+		remove_frame(frames, frames->count - 1);
+	frames->items = mem_resize(frames->items, frames->count + 1, sizeof *frames->items);
+	frames->items[frames->count++] = frame;
+	frames->size += size_in_archive(&frame);
+	while (frames->size > frames->max_size || frames->count > FRAME_LIST_MAX_FRAMES) {
+		remove_frame(frames, 0);
+		frames->dropped++;
 	}
 }
 
@@ -62,12 +62,12 @@ static struct tar_header make_header(const struct frame *frame, uint64_t number)
 	return header;
 }
 
-int reel_write(const struct reel *reel, int fd)
+int frame_list_write(const struct frame_list *frames, int fd)
 {
 	static const char zeros[2 * BLOCK];
-	for (size_t i = 0; i < reel->count; i++) {
-		const struct buffer *image = &reel->items[i].image;
-		struct tar_header header = make_header(&reel->items[i], reel->dropped + i + 1);
+	for (size_t i = 0; i < frames->count; i++) {
+		const struct buffer *image = &frames->items[i].image;
+		struct tar_header header = make_header(&frames->items[i], frames->dropped + i + 1);
 		TRY(fd_write_all(fd, &header, sizeof header));
 		TRY(fd_write_all(fd, image->data, image->length));
 		TRY(fd_write_all(fd, zeros, padding_of(image->length)));
@@ -75,10 +75,10 @@ int reel_write(const struct reel *reel, int fd)
 	return fd_write_all(fd, zeros, sizeof zeros);
 }
 
-void reel_free(struct reel *reel)
+void frame_list_free(struct frame_list *frames)
 {
-	EACH (frame, *reel)
+	EACH (frame, *frames)
 		buffer_free(&frame->image);
-	mem_release(&reel->items);
-	reel->count = reel->size = 0;
+	mem_release(&frames->items);
+	frames->count = frames->size = 0;
 }

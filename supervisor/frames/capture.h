@@ -8,27 +8,27 @@
 #include "supervisor/run/context.h"
 #include "supervisor/run/lifecycle.h"
 
-struct filming;
+struct capture;
 
 /* Each function does nothing for a run that is not recorded. */
-struct filming *filming_new(const struct run_context *context, struct lifecycle *lifecycle);
-void filming_free(struct filming **filming);
+struct capture *capture_new(const struct run_context *context, struct lifecycle *lifecycle);
+void capture_free(struct capture **capture);
 
 /* Refuses the run if its frames could not be encrypted. */
-int filming_check(const struct filming *filming, struct error *err);
+int capture_check(const struct capture *capture, struct error *err);
 /* Makes the file for the frames. Needs root. */
-int filming_open_file(struct filming *filming, const struct record *record, struct error *err);
+int capture_open_file(struct capture *capture, const struct record *record, struct error *err);
 /* Once the sandbox runs: starts the camera. */
-void filming_start(struct filming *filming);
+void capture_start(struct capture *capture);
 /* Once the sandbox is gone: takes the camera's last frames, and ends it. */
-void filming_end(struct filming *filming);
+void capture_end(struct capture *capture);
 /* Once the ending is settled: writes the frames or drops them, and tells the result which. */
-void filming_store(struct filming *filming, const struct record *record);
+void capture_store(struct capture *capture, const struct record *record);
 
 /* How many frames have come, for a viewer who waits for the next. 0 if they may not be shown. */
-uint64_t filming_count_shown(const struct filming *filming);
+uint64_t capture_count_shown(const struct capture *capture);
 /* Returns a file with the newest frame. */
-int filming_open_newest(const struct filming *filming, struct error *err);
+int capture_open_newest(const struct capture *capture, struct error *err);
 
 /* Adds an event for what was done in the browser. `text` must be redacted already. */
-void filming_note_action(struct sink *sink, const char *text);
+void capture_note_action(struct sink *sink, const char *text);

@@ -1,4 +1,4 @@
-#include "camera/outlet.h"
+#include "camera/sender.h"
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -12,7 +12,7 @@
 #define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
 #define JPEG_SIGNATURE "\xff\xd8\xff"
 
-struct buffer outlet_decode_base64(const char *text)
+struct buffer sender_decode_base64(const char *text)
 {
 	struct base64_decode_ctx decoder;
 	struct buffer bytes = {0};
@@ -30,7 +30,7 @@ static bool starts_with(const void *image, size_t size, const char *signature)
 	return size > strlen(signature) && memcmp(image, signature, strlen(signature)) == 0;
 }
 
-void outlet_send_frame(struct outlet *outlet, const void *image, size_t size)
+void sender_send_frame(struct sender *sender, const void *image, size_t size)
 {
 	bool is_png = starts_with(image, size, PNG_SIGNATURE);
 	bool is_fit = size <= CAMERA_MAX_FRAME_SIZE &&
@@ -41,18 +41,18 @@ void outlet_send_frame(struct outlet *outlet, const void *image, size_t size)
 		return;
 	}
 	uint64_t now = clock_monotonic_ms();
-	bool replaces = now - outlet->period_began_ms < outlet->period_ms;
+	bool replaces = now - sender->period_began_ms < sender->period_ms;
 	if (!replaces)
-		outlet->period_began_ms = now;
+		sender->period_began_ms = now;
 	report_with_fd(&(struct message){CAMERA_FRAME, {is_png, replaces}}, file);
 }
 
-void outlet_send_action(struct outlet *outlet, const char *text)
+void sender_send_action(struct sender *sender, const char *text)
 {
 	struct message action = {CAMERA_ACTION};
-	AUTO_FREE char *clean = redact_text(&outlet->redactor, text);
+	AUTO_FREE char *clean = redact_text(&sender->redactor, text);
 	snprintf(action.text, sizeof action.text, "%s", clean);
 	report_message(&action);
 	/* What the screen showed before an action is worth keeping. */
-	outlet->period_began_ms = 0;
+	sender->period_began_ms = 0;
 }

@@ -6,9 +6,9 @@
 
 #include <turbojpeg.h>
 
-enum { OUTLET_JPEG_QUALITY = 70 };
+enum { SENDER_JPEG_QUALITY = 70 };
 
-struct outlet {
+struct sender {
 	struct redactor redactor;
 	/* For JPEG, both ways. */
 	tjhandle encoder, decoder;
@@ -18,7 +18,7 @@ struct outlet {
 };
 
 /* Empty if `text` is malformed. */
-struct buffer outlet_decode_base64(const char *text);
+struct buffer sender_decode_base64(const char *text);
 
-void outlet_send_frame(struct outlet *outlet, const void *image, size_t size);
-void outlet_send_action(struct outlet *outlet, const char *text);
+void sender_send_frame(struct sender *sender, const void *image, size_t size);
+void sender_send_action(struct sender *sender, const char *text);
