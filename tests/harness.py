@@ -348,7 +348,11 @@ class Paddock:
         )
 
     def events(self, run_id, kind=None):
-        lines = (self.state / "runs" / run_id / "events.jsonl").read_text().splitlines()
+        record = self.state / "runs" / run_id
+        live = not (record / "result.json").exists()
+        lines = (record / "events.jsonl").read_bytes().splitlines(keepends=True)
+        if live:  # The last line may be half written.
+            lines = [line for line in lines if line.endswith(b"\n")]
         events = [conforming("event", json.loads(line)) for line in lines]
         return [event for event in events if kind in (None, event["type"])]
 
