@@ -122,5 +122,9 @@ int link_add_route(struct nl_sock *links, struct link_route route, struct error 
 	nla_put_u32(request, RTA_OIF, (uint32_t)route.index);
 	if (route.gateway)
 		nla_put_u32(request, RTA_GATEWAY, htonl(route.gateway));
+	/* No route leaves the machine. BBR, a common default, would pace packets with timers. */
+	struct nlattr *metrics = nla_nest_start(request, RTA_METRICS);
+	nla_put_string(request, RTAX_CC_ALGO, "reno");
+	nla_nest_end(request, metrics);
 	return perform(links, request, "add a route", err);
 }

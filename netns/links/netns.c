@@ -71,15 +71,10 @@ static int make_second(const struct openings *openings, struct listeners *listen
 	TRY(tap ? link_add_tap(links, far_end, tap, err)
 	        : link_add_pair(links, far_end, payload_end, payloads, err));
 	TRY(link_add_address(links, far_end.index, LAYOUT_GATE, 32, err));
-	TRY(link_add_route(
-		links,
-		(struct link_route){LAYOUT_PAYLOAD, 32, far_end.index, .in_local_table = true},
-		err));
-	TRY(link_add_route(links,
-	                   (struct link_route){.index = LINK_LOOPBACK,
-	                                       .in_local_table = true,
-	                                       .is_local = true},
-	                   err));
+	struct link_route to_payload = {LAYOUT_PAYLOAD, 32, far_end.index, .in_local_table = true};
+	struct link_route rest = {.index = LINK_LOOPBACK, .in_local_table = true, .is_local = true};
+	TRY(link_add_route(links, to_payload, err));
+	TRY(link_add_route(links, rest, err));
 	return open_listeners(openings, listeners, err);
 }
 
