@@ -75,10 +75,17 @@ print-flags:
 
 INSTALL_PACKAGES = . tests/packages.sh && install_packages
 
+# Anthropic's sandbox-runtime needs a newer Node than Debian's. Without micromamba it is left out.
+INSTALL_SRT = command -v micromamba >/dev/null || exit 0; \
+	test -x $(BUILD)/srt/bin/node || micromamba create -y -q -p $(abspath $(BUILD))/srt -c conda-forge 'nodejs>=24' && \
+	PATH=$(abspath $(BUILD))/srt/bin:$$PATH npm install --prefix $(BUILD)/srt --ignore-scripts --no-audit --no-fund \
+		--loglevel=error @anthropic-ai/sandbox-runtime@latest
+
 # `make bench ONLY=start` runs one. Debian starts Squid as a service, and firejail is setuid.
 bench:
 	. tests/packages.sh && install_test_packages && install_node_modules . && \
-		prepare_virtual_machines && install_packages bubblewrap squid crun firejail time
+		prepare_virtual_machines && install_packages bubblewrap squid crun firejail time socat ripgrep
+	$(if $(filter start,$(or $(ONLY),start)),$(INSTALL_SRT))
 	$(MAKE) all agent $(TOOLS) $(if $(filter image,$(or $(ONLY),image)),playwright-image)
 	/usr/bin/python3 -B tests/bench $(ONLY)
 

@@ -4,6 +4,7 @@ import resource
 import socket
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 from harness import BUILD, living_processes, wait_until
 from measure import PADDOCK, interleave, memory_mb, need, report
@@ -17,6 +18,7 @@ PATHS = {
     "gate, CONNECT": (SANDBOX, ["agent-proxy", "3128", TARGET]),
     "gate, transparent": (SANDBOX, TARGET.split(":")),
 }
+SET_LOOPBACK_ROUTE = "ip route replace local 127.0.0.1 dev lo table local".split()
 SQUID = """
 http_port 127.0.0.1:3128
 acl sites dstdomain site.test
@@ -70,6 +72,14 @@ def find_gate():
     return living_processes(lambda status: status["Name"] == "paddock-gate")[0]
 
 
+def congestion_controls():
+    """The host's default, and CUBIC. BBR's pacing slows even a direct download on loopback."""
+    settings = Path("/proc/sys/net/ipv4")
+    default = (settings / "tcp_congestion_control").read_text().strip()
+    available = (settings / "tcp_available_congestion_control").read_text().split()
+    return sorted({default, "cubic"} & {*available})
+
+
 def run(folder):
     resource.setrlimit(
         resource.RLIMIT_NOFILE, (8192, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
@@ -85,5 +95,9 @@ def run(folder):
                 "gate": peak_while_holding("gate, CONNECT", count, find_gate),
             }
             report(f"Resident memory with {count} open tunnels", "MB", memory, "Squid")
-        report("Download of 1 GB", "MB/s", figures("pull", 1024), "Squid")
         report("Connection, first byte and close", "µs", figures("dial", 1000), "Squid")
+        for algorithm in congestion_controls():
+            subprocess.run([*SET_LOOPBACK_ROUTE, "congctl", algorithm], check=True)
+            speeds = figures("pull", 1024)
+            for base in ["Squid", "direct"]:
+                report(f"Download of 1 GB from a server with {algorithm}", "MB/s", speeds, base)
