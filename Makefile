@@ -51,7 +51,7 @@ PROGRAMS = paddock $(addprefix paddock-,monitor recorder gate collector relay ca
 POLICY = policy policy/redact policy/rules
 paddock_MAIN = supervisor/cli/main
 paddock_FOLDERS = base $(POLICY) transfer netns sandbox $(addprefix sandbox/,host host/cgroup seccomp vm) $(addprefix supervisor/, \
-	advice approvals backend browser caller cli client common control frames image outputs plan profile record run watch workload)
+	advice approvals backend browser caller cli client common control frames image outputs plan pool profile record run watch workload)
 paddock-monitor_MAIN = supervisor/monitor/main
 paddock-monitor_FOLDERS = base netns netns/links sandbox $(addprefix sandbox/,container host host/cgroup seccomp) \
 	supervisor/common supervisor/monitor

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -98,6 +99,12 @@ void loop_forget(struct loop *loop, int fd)
 {
 	if (fd >= 0)
 		uv_walk(&loop->uv, close_matching, &fd);
+}
+
+void loop_release(struct loop *loop, int fd)
+{
+	loop_forget(loop, fd);
+	ioctl(fd, FIONBIO, &(int){false});
 }
 
 void loop_turn(struct loop *loop)

@@ -21,6 +21,8 @@ void loop_after_each(struct loop *loop, loop_callback *settle, void *owner);
 /* Calls back whenever `fd` is readable. The descriptor must stay open until loop_forget. */
 int loop_watch(struct loop *loop, int fd, loop_fd_callback *ready, void *owner, struct error *err);
 void loop_forget(struct loop *loop, int fd);
+/* The same, and makes `fd` block again, which it does not once it has been watched. */
+void loop_release(struct loop *loop, int fd);
 
 /* Waits until something happens, and handles it. */
 void loop_turn(struct loop *loop);

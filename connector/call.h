@@ -17,6 +17,8 @@ struct connector {
 	/* Says who the caller is, for the run's events. */
 	const char *who;
 	int events;
+	/* It has CONNECTOR_CLAIMER. */
+	bool is_pooled;
 };
 
 /* Serves `request`, and adds its results to `done`. */

@@ -10,6 +10,7 @@
 #include "connector/requests.h"
 #include "protocol/connection.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -109,7 +110,9 @@ static int send_ended(int result, int events)
 
 int main(int argc, char **argv)
 {
-	struct connector connector = {.who = argc > 1 ? argv[1] : "", .events = -1};
+	struct connector connector = {.who = argc > 1 ? argv[1] : "",
+	                              .events = -1,
+	                              .is_pooled = fcntl(CONNECTOR_CLAIMER, F_GETFD) >= 0};
 	struct message message;
 	AUTO_CLOSE int file = -1;
 	bool has_hung_up = false;

@@ -118,7 +118,7 @@ call_server *requests_find(const char *type)
 		{"diff", serve_diff},     {"network", serve_network}, {"events", serve_events},
 		{"status", serve_status}, {"answer", serve_answer},   {"detach", serve_detach},
 		{"close", serve_end},     {"stop", serve_end},        {"kill", serve_end},
-		{"action", serve_action},
+		{"action", serve_action}, {"freeze", serve_freeze},   {"take", serve_take},
 	};
 	for (size_t i = 0; i < COUNT_OF(requests); i++)
 		if (strcmp(type, requests[i].type) == 0)

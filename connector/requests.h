@@ -6,5 +6,5 @@
 /* NULL if there is no such request. */
 call_server *requests_find(const char *type);
 
-/* In command.c and copy.c. */
-call_server serve_exec, serve_put, serve_get, serve_diff;
+/* In command.c, copy.c and pool.c. */
+call_server serve_exec, serve_put, serve_get, serve_diff, serve_freeze, serve_take;

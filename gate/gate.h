@@ -26,6 +26,9 @@ enum { GATE_HANDSHAKE_MS = 10000 };
 struct gate {
 	uv_loop_t loop;
 	cJSON *settings;
+	/* That of a pooled sandbox has no rule and no key, and lets nothing in, until it is taken.
+	 */
+	bool is_closed;
 	struct ruleset rules;
 	struct names names;
 	struct ledger ledger;

@@ -41,7 +41,9 @@ static void serve_published(struct connection *connection, uint16_t port)
 	static const struct addresses loopback = {
 		.items = {{AF_INET, {127, 0, 0, 1}}, {AF_INET6, {[15] = 1}}}, .count = 2};
 	struct gate *gate = connection->gate;
-	struct socket *inside = dial_any(connection, &loopback, port, ask_for_sandbox_socket);
+	struct socket *inside =
+		gate->is_closed ? NULL
+				: dial_any(connection, &loopback, port, ask_for_sandbox_socket);
 	if (inside)
 		tunnel_start(&gate->tunnels, inside, mem_take(&connection->client.socket),
 		             (struct meter){&gate->ledger.allowance, gate->published_bytes});

@@ -45,6 +45,8 @@ struct program {
 	struct gate gate;
 	uv_timer_t flush_timer;
 	uv_check_t after_turn;
+	/* What GATE_KEYS has brought, or -1. */
+	int vault;
 };
 
 static unsigned raise_descriptor_limit(void)
@@ -67,6 +69,7 @@ static void read_upstream_proxy(struct gate *gate)
 		gate->upstream_proxy = url.target;
 	const char *credentials = json_text(gate->settings, "proxy_credentials", "");
 	AUTO_FREE char *encoded = digest_base64(credentials, strlen(credentials));
+	mem_release(&gate->proxy_authorization);
 	gate->proxy_authorization =
 		*credentials ? mem_format("Proxy-Authorization: Basic %s\r\n", encoded)
 			     : mem_strdup("");
@@ -74,9 +77,9 @@ static void read_upstream_proxy(struct gate *gate)
 
 /* Puts each key in its API's entry as "secret", and the proxy's among the values that are redacted.
  */
-static int read_vault(cJSON *settings, struct error *err)
+static int read_vault(int vault, cJSON *settings, struct error *err)
 {
-	AUTO_CLOSE int fd = GATE_VAULT;
+	AUTO_CLOSE int fd = vault;
 	AUTO_BUFFER struct buffer text = {0};
 	if (fd_read_all(fd, 16 * MIB, &text) < 0)
 		return error_system(err, "the gate cannot read its keys");
@@ -99,6 +102,30 @@ static int read_vault(cJSON *settings, struct error *err)
 	return 0;
 }
 
+/* `vault` may be -1. */
+static int follow_settings(struct gate *gate, int vault, struct error *err)
+{
+	if (vault >= 0)
+		TRY(read_vault(vault, gate->settings, err));
+	gate->ledger.allowance.left = json_count(gate->settings, "transfer");
+	ruleset_free(&gate->rules);
+	gate->rules = (struct ruleset){0};
+	TRY(ruleset_load(&gate->rules, json_get(gate->settings, "network"), err));
+	read_upstream_proxy(gate);
+	return apis_open(&gate->apis, gate->settings, &gate->ledger.redactor, err);
+}
+
+static int open_gate(struct gate *gate, int file, int vault, struct error *err)
+{
+	AUTO_JSON cJSON *settings = NULL;
+	TRY(confine_read_json(file, &settings, err));
+	JSON_EACH (setting, settings)
+		json_set(gate->settings, setting->string, cJSON_Duplicate(setting, true));
+	TRY(follow_settings(gate, vault, err));
+	gate->is_closed = gate->questions.are_refused = false;
+	return report_message(&(struct message){GATE_OPEN});
+}
+
 static int start(struct gate *gate, char **argv, struct error *err)
 {
 	gate->max_connections = raise_descriptor_limit();
@@ -110,12 +137,8 @@ static int start(struct gate *gate, char **argv, struct error *err)
 	TRY(gate->routes = routes_open(err));
 	TRY(resolver_open(&gate->resolver, &gate->loop, err));
 	TRY(confine_self(argv, permits, COUNT_OF(permits), &gate->settings, err));
-	if (json_flag(gate->settings, "has_vault"))
-		TRY(read_vault(gate->settings, err));
-	gate->ledger.allowance.left = json_count(gate->settings, "transfer");
-	TRY(ruleset_load(&gate->rules, json_get(gate->settings, "network"), err));
-	read_upstream_proxy(gate);
-	TRY(apis_open(&gate->apis, gate->settings, &gate->ledger.redactor, err));
+	gate->is_closed = gate->questions.are_refused = json_flag(gate->settings, "is_closed");
+	TRY(follow_settings(gate, json_flag(gate->settings, "has_vault") ? GATE_VAULT : -1, err));
 	return tls_open(&gate->tls, gate->settings, err);
 }
 
@@ -147,13 +170,9 @@ static void after_turn(uv_check_t *check)
 static void change_rules(struct gate *gate, int file)
 {
 	struct error err;
-	AUTO_CLOSE int fd = file;
-	AUTO_BUFFER struct buffer text = {0};
 	cJSON *network = NULL;
-	if (fd_read_all(fd, 64 * MIB, &text) < 0)
-		error_fill(&err, 0, "the gate cannot read its new rules");
-	else if (json_parse(buffer_text(&text), &network, &err) == 0 &&
-	         admission_change_rules(gate, network, &err) == 0) {
+	if (confine_read_json(file, &network, &err) == 0 &&
+	    admission_change_rules(gate, network, &err) == 0) {
 		report_message(&(struct message){GATE_RULES});
 		return;
 	}
@@ -166,6 +185,7 @@ static void on_message(struct socket *channel, int events)
 {
 	(void)events;
 	struct program *program = channel->owner;
+	struct error err;
 	struct message message;
 	struct gate *gate = &program->gate;
 	int fd = -1;
@@ -182,6 +202,11 @@ static void on_message(struct socket *channel, int events)
 		apis_hold(&gate->apis, message.number[0]);
 	else if (message.type == GATE_KEY)
 		apis_take_key(&gate->apis, (uint64_t)message.number[0], fd);
+	else if (message.type == GATE_KEYS)
+		program->vault = fd;
+	else if (message.type == GATE_OPEN &&
+	         open_gate(gate, fd, fd_take(&program->vault), &err) < 0)
+		message_fail(HELPER_CHANNEL, &err);
 	else if (message.type == GATE_FINISH)
 		uv_timer_start(&program->flush_timer, on_flush_over, FLUSH_MS, 0);
 }
@@ -190,7 +215,7 @@ int main(int argc, char **argv)
 {
 	(void)argc;
 	struct error err;
-	struct program program = {0};
+	struct program program = {.vault = -1};
 	uv_loop_t *loop = &program.gate.loop;
 	if (start(&program.gate, argv, &err) < 0)
 		message_fail(HELPER_CHANNEL, &err);

@@ -12,8 +12,12 @@ void questions_put(struct questions *questions, struct question *question,
                    struct redactor *redactor, enum question_kind kind, const char *summary)
 {
 	question->next = questions->open;
-	question->number = ++questions->asked;
 	questions->open = question;
+	if (questions->are_refused) {
+		question->answered = true;
+		return;
+	}
+	question->number = ++questions->asked;
 	/* The supervisor refuses the first question past the limit, and notes the limit. Its
 	 * refusal of a safety check or hand-over ends the run, so those are always sent. */
 	bool ends_run = kind == QUESTION_SAFETY_CHECK || kind == QUESTION_HAND_OVER;

@@ -17,6 +17,8 @@ struct question {
 struct questions {
 	struct question *open;
 	int64_t asked;
+	/* Each is refused at once, and nobody hears of it. */
+	bool are_refused;
 };
 
 /* Sends the question, with `summary` redacted and truncated. The answer wakes its task. */

@@ -117,10 +117,3 @@ int listeners_add(struct listeners *listeners, int fd, enum listener_kind kind, 
 	listeners->items[listeners->count++] = (struct listener){fd, kind, port};
 	return 0;
 }
-
-void listeners_close(struct listeners *listeners)
-{
-	while (listeners->count)
-		fd_close(&listeners->items[--listeners->count].fd);
-	mem_release(&listeners->items);
-}

@@ -30,7 +30,6 @@ struct listeners {
 
 /* Takes over `fd`, or passes on its failure. */
 int listeners_add(struct listeners *listeners, int fd, enum listener_kind kind, uint16_t port);
-void listeners_close(struct listeners *listeners);
 
 /* Takes connections to the names' addresses and to those in `openings`, and ignores the rest. With
  * `openings` NULL, it takes those to the gate's own address. */

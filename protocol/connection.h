@@ -3,8 +3,9 @@
  * This channel stands in for that, with the rights that its caller had. */
 #pragma once
 
-/* The connector's descriptor. Its one argument says who its caller is. */
-enum { CONNECTOR_CHANNEL = 3 };
+/* The connector's descriptors. Its one argument says who its caller is. Only that of a pooled
+ * sandbox has the second, which leads to the claimer and carries one CONNECTION_TAKE. */
+enum { CONNECTOR_CHANNEL = 3, CONNECTOR_CLAIMER };
 
 enum connection_message {
 	/* To the connector. The text is the JSON that `paddock open` prints, with "may_approve". It
@@ -16,4 +17,6 @@ enum connection_message {
 	CONNECTION_REQUEST,
 	/* To the front: the sandbox is to outlast this channel. */
 	CONNECTION_DETACH,
+	/* To the claimer, before CONTROL_TAKE. It carries a file with what the taker asks for. */
+	CONNECTION_TAKE,
 };

@@ -57,9 +57,15 @@ enum control_message {
 	/* The text says what the caller does in the browser. A run with --record makes it an event.
 	 */
 	CONTROL_ACTION,
+	/* Ends the warm-up of a pooled sandbox. The reply comes once it is frozen. */
+	CONTROL_FREEZE,
+	/* Makes a run of a pooled sandbox. The reply's text is the JSON that `paddock open` prints,
+	 * and a CONTROL_NOTICE comes before it for each note. */
+	CONTROL_TAKE,
 
 	/* These have no reply: the connection stays open until the supervisor exits. Their numbers
-	 * are fixed, so that a run can still be stopped after an upgrade. */
+	 * are fixed, so that a run can still be stopped after an upgrade. CONTROL_FLAG says that
+	 * every run is being stopped. */
 	CONTROL_STOP = 32,
 	CONTROL_KILL = 33,
 };

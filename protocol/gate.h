@@ -1,10 +1,11 @@
 /* The channel between the supervisor and paddock-gate, the egress proxy.
  *
  * Its settings: "redact"; "network" and "budget", as in the profile; "transfer", in bytes; the
- * flags "learns", "has_browser" and "has_vault"; "apis", whose entries also have "name", "port",
- * "tls", "stand_in" and "variable"; and "inspected", with the "domains" and "ports" whose TLS ends
- * at the gate, the "api_hosts" among them, the "roots" to trust, and the "causes": each API and
- * each rule with request rules, as its "rule", "host" and "domain" and the flag "is_api".
+ * flags "learns", "has_browser", "has_vault" and "is_closed", with which it refuses everything;
+ * "apis", whose entries also have "name", "port", "tls", "stand_in" and "variable"; and
+ * "inspected", with the "domains" and "ports" whose TLS ends at the gate, the "api_hosts" among
+ * them, the "roots" to trust, and the "causes": each API and each rule with request rules, as its
+ * "rule", "host" and "domain" and the flag "is_api".
  *
  * GATE_VAULT has one JSON object a line. Each maps an API's place in the list to its key, or
  * GATE_VAULT_PROXY to USER:PASSWORD. */
@@ -59,6 +60,11 @@ enum gate_message {
 	GATE_KEY,
 	/* From the gate, after each GATE_KEY: that place, and whether it now has a new key. */
 	GATE_KEY_TAKEN,
+	/* To a closed gate, before GATE_OPEN: it carries the vault. */
+	GATE_KEYS,
+	/* To a closed gate: it carries a file with the settings "redact", "network", "budget" and
+	 * "transfer". The gate replies with the same type once it follows them. */
+	GATE_OPEN,
 };
 
 enum { GATE_SOCKETS = HELPER_FIRST_OWN_FD, GATE_VAULT };

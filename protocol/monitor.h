@@ -109,6 +109,8 @@ enum monitor_request_type {
 	MONITOR_PRUNE,
 	/* As MONITOR_START_GATE. */
 	MONITOR_START_CAMERA,
+	/* Reads a new struct run_spec from the claimer of a pooled sandbox, which is root. */
+	MONITOR_HEAR_CLAIMER,
 	MONITOR_REQUEST_TYPES
 };
 

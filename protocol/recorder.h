@@ -36,6 +36,9 @@ enum recorder_message {
 	RECORDER_UNREPORTED,
 	/* From the recorder, at the end: the REDACTED_ numbers below. */
 	RECORDER_REDACTED,
+	/* To the recorder: it carries a file with a new "redact". The recorder replies with the
+	 * same type once it hides those secrets. */
+	RECORDER_SECRETS,
 };
 
 enum {

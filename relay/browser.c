@@ -53,6 +53,15 @@ int browser_await(struct browser *browser, cJSON **version, struct error *err)
 	return result;
 }
 
+int browser_add_keeper(struct browser *browser, struct keeper *keeper, struct error *err)
+{
+	AUTO_JSON cJSON *version = NULL;
+	TRY(browser_await(browser, &version, err));
+	HOLD(&browser->lock);
+	browser->keeper = keeper;
+	return keeper_connect(keeper, version, err);
+}
+
 void browser_forget(struct browser *browser)
 {
 	HOLD(&browser->lock);

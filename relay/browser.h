@@ -13,5 +13,7 @@ struct browser;
 struct browser *browser_new(struct downloads *downloads, struct keeper *keeper);
 /* Stores the browser's /json/version. The browser is then ready, with the login loaded. */
 int browser_await(struct browser *browser, cJSON **version, struct error *err);
+/* Loads the login into a browser that was started with none. */
+int browser_add_keeper(struct browser *browser, struct keeper *keeper, struct error *err);
 /* A client has told the browser to close, so the next one must not reach it. */
 void browser_forget(struct browser *browser);

@@ -33,14 +33,36 @@ static int start(struct cdp_relay *relay, char **argv, struct error *err)
 	return report_message(&(struct message){RELAY_READY});
 }
 
+static int load_login(struct cdp_relay *relay, int file, struct error *err)
+{
+	AUTO_JSON cJSON *login = NULL;
+	TRY(confine_read_json(file, &login, err));
+	relay->keeper = keeper_new(login);
+	TRY(browser_add_keeper(relay->browser, relay->keeper, err));
+	return report_message(&(struct message){RELAY_READY});
+}
+
+/* Returns when the relay is to finish. */
+static int serve(struct cdp_relay *relay, struct error *err)
+{
+	for (;;) {
+		struct message message;
+		int file = -1;
+		entrance_serve(relay);
+		if (message_receive(HELPER_CHANNEL, &message, &file, 0) <= 0 ||
+		    message.type != RELAY_LOAD_LOGIN)
+			return 0;
+		TRY(load_login(relay, file, err));
+	}
+}
+
 int main(int argc, char **argv)
 {
 	(void)argc;
 	struct error err = {0};
 	struct cdp_relay relay = {0};
-	if (start(&relay, argv, &err) < 0)
+	if (start(&relay, argv, &err) < 0 || serve(&relay, &err) < 0)
 		message_fail(HELPER_CHANNEL, &err);
-	entrance_serve(&relay);
 	if (relay.keeper)
 		keeper_save(relay.keeper);
 	downloads_finish(relay.downloads);

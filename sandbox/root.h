@@ -62,12 +62,14 @@ enum scratch_place {
 	SCRATCH_LOGIN,
 	/* Where the display says that it is up. */
 	SCRATCH_READY,
+	/* Root fills this one when a pooled sandbox is taken, and the payload only reads it. */
+	SCRATCH_TAKEN,
 	SCRATCH_PLACES
 };
 
 /* A descriptor for each place, with none open. */
 // clang-format off
-#define SCRATCH_PLACES_NONE {-1, -1, -1, -1, -1, -1, -1, -1}
+#define SCRATCH_PLACES_NONE {-1, -1, -1, -1, -1, -1, -1, -1, -1}
 // clang-format on
 
 struct root_step {

@@ -35,6 +35,7 @@ const char *scratch_path(enum scratch_place place)
 	                                                  [SCRATCH_DEBUG] = ROOT_DEBUG,
 	                                                  [SCRATCH_WORKSPACE] = ROOT_WORKSPACE,
 	                                                  [SCRATCH_LOGIN] = ROOT_LOGIN,
-	                                                  [SCRATCH_READY] = ROOT_READY};
+	                                                  [SCRATCH_READY] = ROOT_READY,
+	                                                  [SCRATCH_TAKEN] = ROOT_TAKEN};
 	return paths[place];
 }

@@ -46,7 +46,8 @@ struct apis {
 	bool held;
 };
 
-/* Also loads `redactor`, which must learn of each new key. */
+/* Also loads `redactor`, which must learn of each new key. A closed gate calls it again as it
+ * opens. */
 int apis_open(struct apis *apis, const cJSON *settings, struct redactor *redactor,
               struct error *err);
 

@@ -7,7 +7,9 @@ int apis_open(struct apis *apis, const cJSON *settings, struct redactor *redacto
               struct error *err)
 {
 	const cJSON *entries = json_get(settings, "apis");
-	apis->items = mem_resize(NULL, json_length(entries) + 1, sizeof *apis->items);
+	while (apis->count)
+		mem_release(&apis->items[--apis->count].key.values[0]);
+	apis->items = mem_resize(apis->items, json_length(entries) + 1, sizeof *apis->items);
 	JSON_EACH (entry, entries) {
 		struct api *api = &apis->items[apis->count++];
 		api->entry = entry;

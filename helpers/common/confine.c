@@ -33,14 +33,19 @@ static const struct permit common_permits[] = {
 #endif
 };
 
-int confine_read_settings(cJSON **settings, struct error *err)
+int confine_read_json(int file, cJSON **value, struct error *err)
 {
-	AUTO_CLOSE int fd = HELPER_SETTINGS;
+	AUTO_CLOSE int fd = file;
 	AUTO_BUFFER struct buffer text = {0};
-	json_setup();
 	if (fd_read_all(fd, 64 * MIB, &text) < 0)
 		return error_system(err, "a helper cannot read its settings");
-	return json_parse(buffer_text(&text), settings, err);
+	return json_parse(buffer_text(&text), value, err);
+}
+
+int confine_read_settings(cJSON **settings, struct error *err)
+{
+	json_setup();
+	return confine_read_json(HELPER_SETTINGS, settings, err);
 }
 
 static int add_permits(scmp_filter_ctx filter, const struct permit *permits, size_t count)

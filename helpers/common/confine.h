@@ -37,3 +37,6 @@ int confine_read_settings(cJSON **settings, struct error *err);
  * descriptors. Last, it parses and closes HELPER_SETTINGS. */
 int confine_self(char **argv, const struct permit *permits, size_t count, cJSON **settings,
                  struct error *err);
+
+/* Reads and closes a file of settings that has come later, with a message. */
+int confine_read_json(int file, cJSON **value, struct error *err);

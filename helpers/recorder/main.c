@@ -61,7 +61,8 @@ static int start_output(struct recorder *recorder, int from, int to, struct erro
 	*relay = (struct relay){.from = from,
 	                        .to = to,
 	                        .terminal = terminal,
-	                        .output = {.full = {&recorder->of_streams},
+	                        .output = {.lock = PTHREAD_MUTEX_INITIALIZER,
+	                                   .full = {&recorder->of_streams},
 	                                   .declared = {&recorder->of_data},
 	                                   .log = session ? NULL : &recorder->log,
 	                                   .redaction = redaction,
@@ -120,13 +121,35 @@ static int prepare_handover(struct recorder *recorder, struct error *err)
 	return 0;
 }
 
+static int load_redactors(struct recorder *recorder, const cJSON *redaction, struct error *err)
+{
+	redactor_free(&recorder->of_streams);
+	redactor_free(&recorder->of_events);
+	redactor_free(&recorder->of_data);
+	TRY(redactor_load(&recorder->of_streams, redaction, err));
+	TRY(redactor_load(&recorder->of_events, redaction, err));
+	return redactor_load_declared(&recorder->of_data, redaction, err);
+}
+
+static void take_secrets(struct recorder *recorder, int file)
+{
+	struct error err;
+	AUTO_JSON cJSON *redaction = NULL;
+	for (size_t i = 0; i < recorder->output_count; i++)
+		pthread_mutex_lock(&recorder->outputs[i].output.lock);
+	if (confine_read_json(file, &redaction, &err) < 0 ||
+	    load_redactors(recorder, redaction, &err) < 0)
+		message_fail(HELPER_CHANNEL, &err);
+	for (size_t i = 0; i < recorder->output_count; i++)
+		pthread_mutex_unlock(&recorder->outputs[i].output.lock);
+	report_message(&(struct message){RECORDER_SECRETS});
+}
+
 static int start(struct recorder *recorder, char **argv, struct error *err)
 {
 	TRY(confine_self(argv, permits, COUNT_OF(permits), &recorder->settings, err));
 	const cJSON *settings = recorder->settings;
-	TRY(redactor_load(&recorder->of_streams, json_get(settings, "redact"), err));
-	TRY(redactor_load(&recorder->of_events, json_get(settings, "redact"), err));
-	TRY(redactor_load_declared(&recorder->of_data, json_get(settings, "redact"), err));
+	TRY(load_redactors(recorder, json_get(settings, "redact"), err));
 	recorder->log =
 		log_writer_make(RECORDER_LOG, RECORDER_LOG_TAIL, json_count(settings, "log_size"));
 	recorder->calls =
@@ -174,6 +197,10 @@ static void serve(struct recorder *recorder)
 			return;
 		if (message.type == RECORDER_NOTICE) {
 			calls_notify(&recorder->calls, message.text);
+			continue;
+		}
+		if (message.type == RECORDER_SECRETS) {
+			take_secrets(recorder, fd);
 			continue;
 		}
 		if (message.type == RECORDER_LISTEN) {

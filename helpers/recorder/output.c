@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "base/thread.h"
 
 static int write_and_empty(int to, struct buffer *text)
 {
@@ -20,8 +21,10 @@ static void redact_fully(struct output *output, const char *data, size_t size, s
 		log_writer_add(output->log, buffer_text(out) + held, out->length - held);
 }
 
-int output_pass(struct output *output, const char *data, size_t size, int to)
+/* Returns false if the bytes go out as they are. Otherwise what is ready is in `pending`. */
+static bool redact(struct output *output, const char *data, size_t size)
 {
+	HOLD(&output->lock);
 	struct buffer *pending = &output->pending;
 	if (output->redaction != REDACT_ALL && output->log) {
 		redact_fully(output, data, size, &output->logged);
@@ -30,16 +33,23 @@ int output_pass(struct output *output, const char *data, size_t size, int to)
 	if (output->redaction == REDACT_ALL) {
 		redact_fully(output, data, size, pending);
 		output->hidden_from_caller = output->full.count;
-	} else if (output->redaction == REDACT_DECLARED &&
-	           !redactor_is_empty(output->declared.redactor)) {
-		redact_feed(&output->declared, data, size, !size, pending);
-		output->hidden_from_caller = output->declared.count;
-	} else if (output->defuses) {
-		buffer_add(pending, data, size);
-	} else {
-		return fd_write_all(to, data, size);
+		return true;
 	}
-	if (output->defuses)
-		text_defuse(pending, !size, &output->defused);
-	return write_and_empty(to, output->defuses ? &output->defused : pending);
+	if (output->redaction != REDACT_DECLARED || redactor_is_empty(output->declared.redactor))
+		return false;
+	redact_feed(&output->declared, data, size, !size, pending);
+	output->hidden_from_caller = output->declared.count;
+	return true;
+}
+
+int output_pass(struct output *output, const char *data, size_t size, int to)
+{
+	bool is_pending = redact(output, data, size);
+	if (!output->defuses)
+		return is_pending ? write_and_empty(to, &output->pending)
+		                  : fd_write_all(to, data, size);
+	if (!is_pending)
+		buffer_add(&output->pending, data, size);
+	text_defuse(&output->pending, !size, &output->defused);
+	return write_and_empty(to, &output->defused);
 }

@@ -6,6 +6,8 @@
 #include "protocol/recorder.h"
 
 struct output {
+	/* Held while the redactors are in use. */
+	pthread_mutex_t lock;
 	/* `full` removes declared secrets and guessed ones; `declared` removes only the former. */
 	struct redact_stream full, declared;
 	/* The log gets the fully redacted text. NULL for `paddock exec`. */

@@ -29,6 +29,7 @@ static const struct {
 	[SCRATCH_WORKSPACE] = {0700},
 	[SCRATCH_LOGIN] = {0700, MOUNT_ATTR_NOEXEC},
 	[SCRATCH_READY] = {0711, MOUNT_ATTR_NOEXEC},
+	[SCRATCH_TAKEN] = {0755, MOUNT_ATTR_NOEXEC},
 };
 
 int sources_make_scratch(const struct root_step *step, uid_t owner, struct error *err)

@@ -48,10 +48,13 @@ int lease_read_notes(const struct lease *lease, cJSON **notes, struct error *err
 
 int lease_write_notes(const struct lease *lease, const cJSON *notes, struct error *err)
 {
-	AUTO_FREE char *text = notes ? json_format(notes, false) : mem_strdup("");
-	/* ext4 writes a file out at its close if it was ever truncated, which takes a millisecond.
-	 */
-	if ((lseek(lease->fd, 0, SEEK_END) > 0 && ftruncate(lease->fd, 0) < 0) ||
+	AUTO_FREE char *json = notes ? json_format(notes, false) : mem_strdup("");
+	/* Spaces cover what is left of longer notes, so that a crash never finds the file empty.
+	 * And ext4 writes a file out at its close if it was ever truncated, which takes a
+	 * millisecond. */
+	off_t size = lseek(lease->fd, 0, SEEK_END);
+	AUTO_FREE char *text = mem_format("%-*s", notes ? (int)size : 0, json);
+	if (size < 0 || (!notes && size && ftruncate(lease->fd, 0) < 0) ||
 	    lseek(lease->fd, 0, SEEK_SET) < 0 || fd_write_all(lease->fd, text, strlen(text)) < 0)
 		return error_system(err, "cannot write to %s/%u", host_current()->lease_dir,
 		                    lease->slot);

@@ -79,7 +79,7 @@ static bool take_failure(void *owner, const struct message *message)
 }
 
 static const struct channel_rule relay_rules[] = {
-	{RELAY_READY, take_ready, PHASES_SUPERVISED, .times = 1},
+	{RELAY_READY, take_ready, PHASES_SUPERVISED, .times = 2},
 	{RELAY_USED, take_use, PHASES_SUPERVISED, .times = CHANNEL_ANY_NUMBER},
 	{RELAY_LOGIN, take_login, PHASES_SUPERVISED, .times = CHANNEL_ANY_NUMBER},
 	{RELAY_REMARK, take_remark, PHASES_SUPERVISED, .times = RELAY_MAX_REMARKS},
@@ -274,6 +274,19 @@ int cdp_start(struct cdp *cdp, struct error *err)
 	TRY(loop_watch(context->loop, cdp->relay.pidfd, on_relay_end, cdp, err));
 	TRY(channel_watch(&cdp->channel, context->loop, cdp->relay.channel, err));
 	return loop_watch(context->loop, cdp->requests, on_request, cdp, err);
+}
+
+int cdp_load_login(struct cdp *cdp, struct login *login, struct error *err)
+{
+	if (!cdp->url || !login)
+		return 0;
+	AUTO_CLOSE int file = json_to_fd(login_given(login));
+	if (file < 0 ||
+	    message_send(cdp->relay.channel, &(struct message){RELAY_LOAD_LOGIN}, file) < 0)
+		return error_system(err, "cannot pass the login to the CDP relay");
+	cdp->parts.login = login;
+	cdp->is_ready = false;
+	return 0;
 }
 
 bool cdp_is_starting(const struct cdp *cdp)

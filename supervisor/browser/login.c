@@ -1,6 +1,7 @@
 #include "supervisor/browser/login.h"
 
 #include "base/fd.h"
+#include "base/json_pack.h"
 #include "base/text.h"
 #include "policy/login.h"
 #include "supervisor/caller/caller.h"
@@ -123,6 +124,22 @@ struct login *login_open(const struct run_context *context, const struct secrets
 		login_free(&login);
 	}
 	return login;
+}
+
+void login_pack(struct pack *pack, struct login **login, const struct run_context *context,
+                const struct secrets *secrets)
+{
+	bool exists = *login;
+	pack_flag(pack, &exists);
+	if (!exists)
+		return;
+	if (pack->is_received) {
+		*login = mem_alloc(sizeof **login);
+		**login = (struct login){.context = context, .secrets = secrets};
+	}
+	pack_fd(pack, &(*login)->fd);
+	json_pack(pack, &(*login)->original);
+	json_pack(pack, &(*login)->given);
 }
 
 const cJSON *login_given(const struct login *login)

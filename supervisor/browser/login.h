@@ -20,6 +20,9 @@ struct login;
 struct login *login_open(const struct run_context *context, const struct secrets *secrets,
                          struct error *err);
 void login_free(struct login **login);
+/* From the claimer to the front, with its lock. `*login` may be NULL. */
+void login_pack(struct pack *pack, struct login **login, const struct run_context *context,
+                const struct secrets *secrets);
 
 /* What the sandbox starts with. */
 const cJSON *login_given(const struct login *login);

@@ -39,36 +39,43 @@ static int await_child(pid_t child, int messages, const char *otherwise)
 	return WEXITSTATUS(status);
 }
 
-int detach_fork(const char *otherwise, int *channel)
+/* The child keeps only its standard streams and its ends of the channels. */
+static void leave_caller(int messages, struct detach_channels *channels, const int ends[2])
 {
-	enum { KEPT = STDERR_FILENO + 1 };
-	int ends[2] = {-1, -1}, pair[2] = {-1, -1};
+	enum { FIRST_KEPT = STDERR_FILENO + 1 };
+	int nothing = open("/dev/null", O_RDWR);
+	const int fds[] = {nothing, nothing, messages, ends[0], ends[1]};
+	if (nothing < 0 || setsid() < 0 || fd_arrange(fds, FIRST_KEPT + channels->count) < 0 ||
+	    close_range(FIRST_KEPT + (unsigned)channels->count, ~0U, 0) < 0 ||
+	    close_range(FIRST_KEPT, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+		_exit(EXIT_REFUSED);
+	channels->front = channels->count > 0 ? FIRST_KEPT : -1;
+	channels->claimer = channels->count > 1 ? FIRST_KEPT + 1 : -1;
+}
+
+int detach_fork(const char *otherwise, struct detach_channels *channels)
+{
+	int ends[2] = {-1, -1}, pairs[2][2] = {{-1, -1}, {-1, -1}};
 	signal(SIGCHLD, SIG_DFL);
-	pid_t child = pipe2(ends, O_CLOEXEC) < 0 ||
-	                              (channel && message_pair(pair, &(struct error){0}) < 0)
-	                      ? -1
-	                      : fork();
+	bool is_ready = pipe2(ends, O_CLOEXEC) == 0;
+	for (int i = 0; is_ready && i < channels->count; i++)
+		is_ready = message_pair(pairs[i], &(struct error){0}) == 0;
+	pid_t child = is_ready ? fork() : -1;
 	if (child < 0) {
 		say("cannot detach: %s", strerror(errno));
 		return EXIT_REFUSED;
 	}
-	AUTO_CLOSE int messages = ends[0];
-	if (channel)
-		*channel = child ? pair[0] : KEPT;
-	if (child > 0) {
-		fd_close(&ends[1]);
-		fd_close(&pair[1]);
-		return await_child(child, messages, channel ? NULL : otherwise);
+	if (child == 0) {
+		leave_caller(ends[1], channels, (int[]){pairs[0][1], pairs[1][1]});
+		return -1;
 	}
-	int nothing = open("/dev/null", O_RDWR);
-	if (setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0 ||
-	    dup2(ends[1], STDERR_FILENO) < 0)
-		_exit(EXIT_REFUSED);
-	fd_close(&messages);
-	if ((channel && dup3(pair[1], KEPT, O_CLOEXEC) < 0) ||
-	    close_range(channel ? KEPT + 1 : KEPT, ~0U, 0) < 0)
-		_exit(EXIT_REFUSED);
-	return -1;
+	AUTO_CLOSE int messages = ends[0];
+	fd_close(&ends[1]);
+	fd_close(&pairs[0][1]);
+	fd_close(&pairs[1][1]);
+	channels->front = pairs[0][0];
+	channels->claimer = pairs[1][0];
+	return await_child(child, messages, channels->count ? NULL : otherwise);
 }
 
 bool detach_release_caller(const char *announcement)

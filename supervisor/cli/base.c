@@ -30,6 +30,8 @@ int base_load(struct run_options *options, struct error *err)
 		                 name, host_current()->profiles_dir);
 	TRY(profile_load_trusted(path, &options->profile, err));
 	profile_complete(options->profile);
+	if (options->is_pooled)
+		profile_complete_pool(options->profile);
 	run_options_extend_grace(options->profile, false);
 	options->base = cJSON_Duplicate(options->profile, true);
 	options->base_output_rules = json_length(json_get(options->base, "outputs"));

@@ -17,6 +17,7 @@ static const struct option job_options[] = {
 	{"id", 0, "ID", "The run's id, in place of the job's own"},
 	{"open", 0, NULL, "Start an open sandbox, as `open` does, and run no command"},
 	{"connect", 0, NULL, "The same, and then serve a program; the job is the first line"},
+	{"pooled", 0, NULL, "The same, but warm up, and wait until that program takes the sandbox"},
 	{"die-with", 0, "PID", "Stop when this process ends"},
 	{"json", 0, NULL, "Print the result; the payload's output goes to standard error"},
 	{"out", 0, "DIR", "Publish in DIR/ID, not in /var/spool/paddock/UID/ID; only for root"},
@@ -121,13 +122,15 @@ static int perform(const struct arguments *arguments)
 	struct error err;
 	AUTO(release) struct submission submission = {0};
 	const struct owner *submitter = base_take_submitter(&submission.submitter);
-	bool connects = options_get(arguments, "connect");
+	bool is_pooled = options_get(arguments, "pooled");
+	bool connects = is_pooled || options_get(arguments, "connect");
 	bool is_open = connects || options_get(arguments, "open");
 	struct run_options *options = &submission.options;
 	*options = (struct run_options){
 		.profile_name = arguments->operands.items[0],
 		.submitter = submitter,
 		.connects = connects,
+		.is_pooled = is_pooled,
 		.dies_with = options_get(arguments, "die-with"),
 		.is_open = is_open,
 		.detached = is_open,

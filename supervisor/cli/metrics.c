@@ -99,8 +99,13 @@ static int gather(struct buffer *out, struct error *err)
 	}
 	totals_add_retries(&totals);
 	add_missing_reasons(totals.value);
+	size_t pooled = 0;
+	JSON_EACH (notes, survey.live)
+		pooled += json_flag(notes, "pooled");
+	add_heading(out, "sandboxes_pooled", "gauge", "Sandboxes that wait in a pool");
+	buffer_format(out, "paddock_sandboxes_pooled %zu\n", pooled);
 	add_heading(out, "runs_active", "gauge", "Runs that are under way");
-	buffer_format(out, "paddock_runs_active %zu\n", json_length(survey.live));
+	buffer_format(out, "paddock_runs_active %zu\n", json_length(survey.live) - pooled);
 	for (size_t i = 0; i < COUNT_OF(counters); i++)
 		add_counter(out, totals.value, &counters[i]);
 	add_durations(out, totals.value);

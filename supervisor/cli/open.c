@@ -26,7 +26,8 @@
 static const struct option open_options[] = {
 	{"connect", 0, NULL,
          "Serve a program on standard input and output, and end when that does"},
-	{.then = run_option_table},
+	{"pooled", 0, NULL, "The same, but warm up, and wait until that program takes the sandbox"},
+	{.then = pool_option_table},
 };
 static const struct option no_options[] = {{0}};
 static const struct option wait_options[] = {{"json", 0, NULL, "Print the result"}, {0}};
@@ -55,7 +56,8 @@ static int perform_open(const struct arguments *arguments)
 	struct error err;
 	struct run_options options = run_options_read(arguments);
 	options.is_open = options.detached = true;
-	options.connects = options_get(arguments, "connect");
+	options.is_pooled = options_get(arguments, "pooled");
+	options.connects = options.is_pooled || options_get(arguments, "connect");
 	int status = prepare(arguments, &options, &err) < 0 ? run_refuse(&options, &err)
 	                                                    : run_perform(&options);
 	json_release(&options.profile);
@@ -78,7 +80,7 @@ static int perform_connect(const struct arguments *arguments)
 {
 	struct error err;
 	int channel = ask_to_connect(arguments, &err);
-	return channel < 0 ? say_error(&err) : connector_become(channel, "connect");
+	return channel < 0 ? say_error(&err) : connector_become(channel, -1, "connect");
 }
 
 static int ask_to_close(struct control_target target, int supervisor, struct error *err)

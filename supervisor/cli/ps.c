@@ -71,7 +71,7 @@ static void add_live(cJSON *runs, const char *state_dir, const cJSON *notes,
 		return;
 	json_set_count(run, "pid", json_count(notes, "pid"));
 	if (is_starting)
-		json_set_text(run, "state", "starting");
+		json_set_text(run, "state", json_flag(notes, "pooled") ? "pooled" : "starting");
 }
 
 static void add_finished(cJSON *runs, const char *state_dir, const struct arguments *arguments)

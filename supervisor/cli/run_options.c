@@ -102,6 +102,13 @@ const struct option run_option_table[] = {
 	{0},
 };
 
+const struct option pool_option_table[] = {
+	{"warm-up-timeout", 0, "TIME", "End a pooled sandbox that is not ready after this long",
+         "pool.warm_up"},
+	{"max-age", 0, "TIME", "End a pooled sandbox that has waited this long", "pool.max_age"},
+	{.then = run_option_table},
+};
+
 /* A value on the command line would show in every list of processes. */
 static int spell_secret(const char *text, cJSON **out, struct error *err)
 {
@@ -237,6 +244,8 @@ int run_options_load_profile(const struct arguments *arguments, struct run_optio
 		TRY(apply_value("workdir", options_get(arguments, "workdir"), "/", options->profile,
 		                err));
 	profile_complete(options->profile);
+	if (options->is_pooled)
+		profile_complete_pool(options->profile);
 	if (!options_get(arguments, "grace"))
 		run_options_extend_grace(options->profile, options_get(arguments, "debug"));
 	const struct list *command = &arguments->operands;

@@ -5,6 +5,8 @@
 #include "supervisor/run/run.h"
 
 extern const struct option run_option_table[];
+/* The options of a pool, and then those of a run. */
+extern const struct option pool_option_table[];
 
 /* All but the profile. */
 struct run_options run_options_read(const struct arguments *arguments);

@@ -30,6 +30,7 @@ struct target {
 	struct control_target run;
 	int connection;
 	int supervisor;
+	bool is_one_of_all;
 };
 
 static void signal_front(const struct target *target, int number)
@@ -50,7 +51,7 @@ static int ask(struct target *target, int type, struct error *err)
 	struct ucred peer = {0};
 	getsockopt(target->connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
 	AUTO_FREE char *who = caller_describe(type == CONTROL_KILL ? "kill" : "stop");
-	message_post(target->connection, type, 0, who);
+	message_post(target->connection, type, target->is_one_of_all, who);
 	/* In case somebody has suspended it. */
 	fd_close(&target->supervisor);
 	target->supervisor = pidfd_open(peer.pid, 0);
@@ -156,7 +157,7 @@ static int end_runs(const struct arguments *arguments, int type)
 		if ((!all && !list_has(&names, name)) ||
 		    !show_is_visible(arguments, json_get(notes, "run")))
 			continue;
-		targets[asked.count] = (struct target){control_target_of(notes), -1, -1};
+		targets[asked.count] = (struct target){control_target_of(notes), -1, -1, all};
 		if (ask(&targets[asked.count], type, &err) < 0)
 			status = say_error(&err);
 		list_add(&asked, name);

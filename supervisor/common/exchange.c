@@ -8,6 +8,7 @@ void run_spec_free(struct run_spec *spec)
 	mem_release(&spec->lease_path);
 	mem_release(&spec->socket_path);
 	fd_close(&spec->record);
+	fd_close(&spec->claimer);
 	mem_release(&spec->record_path);
 	mem_release(&spec->state_dir);
 	for (size_t i = 0; i < STOP_FILES; i++)
@@ -63,6 +64,7 @@ void exchange_run_spec(struct pack *pack, struct run_spec *spec)
 	pack_text(pack, &spec->lease_path);
 	pack_text(pack, &spec->socket_path);
 	pack_fd(pack, &spec->record);
+	pack_fd(pack, &spec->claimer);
 	pack_text(pack, &spec->record_path);
 	PACK(pack, spec->submitter);
 	pack_text(pack, &spec->state_dir);

@@ -40,12 +40,16 @@ struct run_spec {
 	struct delivery deliveries[DESTINATIONS];
 	struct caller_file caller_files[CALLER_FILES];
 	struct host_command hooks[HOOKS];
+	/* Of a pooled sandbox: the socket on which its claimer sends the spec that replaces this.
+	 */
+	int claimer;
 };
 
 #define RUN_SPEC_NONE \
 	((struct run_spec){ \
 		.lease = -1, \
 		.record = -1, \
+		.claimer = -1, \
 		.deliveries = {DELIVERY_NONE, DELIVERY_NONE}, \
 		.caller_files = {CALLER_FILE_NONE, CALLER_FILE_NONE, CALLER_FILE_NONE}})
 

@@ -82,10 +82,11 @@ int connections_watch(struct connections *connections, connections_server *serve
 	                                        on_message, opener, err);
 }
 
-int connections_open_events(struct connections *connections, int record, struct error *err)
+int connections_open_events(struct connections *connections, int events, struct error *err)
 {
+	AUTO_FREE char *path = mem_format("/proc/self/fd/%d", events);
 	if (connections->context->options->is_open &&
-	    (connections->events = openat(record, EVENTS_FILE, O_RDONLY | O_CLOEXEC)) < 0)
+	    (connections->events = open(path, O_RDONLY | O_CLOEXEC)) < 0)
 		return error_system(err, "cannot open " EVENTS_FILE);
 	return 0;
 }
@@ -104,9 +105,15 @@ static void greet(struct connection *connection)
 		on_hangup(connection);
 }
 
+void connections_set_handle(struct connections *connections, const cJSON *handle)
+{
+	json_release(&connections->handle);
+	connections->handle = cJSON_Duplicate(handle, true);
+}
+
 void connections_announce(struct connections *connections, const cJSON *handle)
 {
-	connections->handle = cJSON_Duplicate(handle, true);
+	connections_set_handle(connections, handle);
 	if (connections->items->channel >= 0)
 		greet(connections->items);
 }

@@ -21,10 +21,12 @@ typedef void connections_server(void *owner, int request, struct bounds bounds);
 struct connections *connections_new(const struct run_context *context, int tied);
 int connections_watch(struct connections *connections, connections_server *serve, void *owner,
                       struct error *err);
-/* Opens the events in the record's folder. Needs root. */
-int connections_open_events(struct connections *connections, int record, struct error *err);
+/* Opens the file of the events again, for reading alone. Needs root. */
+int connections_open_events(struct connections *connections, int events, struct error *err);
 /* The sandbox is ready. `handle` is what `paddock open` prints. */
 void connections_announce(struct connections *connections, const cJSON *handle);
+/* The same, for those that connect from now on. */
+void connections_set_handle(struct connections *connections, const cJSON *handle);
 /* Takes over `*channel` if it succeeds. */
 int connections_add(struct connections *connections, int *channel, struct bounds bounds,
                     struct error *err);

@@ -11,10 +11,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static int become(int channel, const char *command, struct error *err)
+static int become(int channel, int claimer, const char *command, struct error *err)
 {
-	const int fds[] = {STDIN_FILENO, STDOUT_FILENO,
-	                   STDERR_FILENO, [CONNECTOR_CHANNEL] = channel};
+	const int fds[] = {
+		STDIN_FILENO, STDOUT_FILENO,
+		STDERR_FILENO, [CONNECTOR_CHANNEL] = channel, [CONNECTOR_CLAIMER] = claimer};
 	AUTO_FREE char *who = caller_describe(command);
 	parser_stop();
 	int program = install_open_program("paddock-connector", err);
@@ -28,9 +29,9 @@ static int become(int channel, const char *command, struct error *err)
 	return error_system(err, "cannot run paddock-connector");
 }
 
-int connector_become(int channel, const char *command)
+int connector_become(int channel, int claimer, const char *command)
 {
 	struct error err;
-	become(channel, command, &err);
+	become(channel, claimer, command, &err);
 	return say_error(&err);
 }

@@ -39,6 +39,7 @@ static int stop(struct server *server, struct asked *asked, struct error *err)
 	AUTO_FREE char *detail = mem_format("stopped by %s", asked->message.text);
 	struct cause cause = {.reason = REASON_STOPPED,
 	                      .signal = asked->message.type == CONTROL_KILL ? SIGKILL : SIGTERM,
+	                      .is_for_all = asked->message.number[CONTROL_FLAG],
 	                      .detail = detail};
 	sink_request(server->context->sink, &cause);
 	fd_take(&asked->connection);
@@ -219,6 +220,16 @@ static int add_connection(struct server *server, struct asked *asked, struct err
 	                       err);
 }
 
+static int freeze(struct server *server, struct asked *asked, struct error *err)
+{
+	return standby_freeze(server->parts.standby, &asked->connection, err);
+}
+
+static int take(struct server *server, struct asked *asked, struct error *err)
+{
+	return standby_take(server->parts.standby, &asked->connection, err);
+}
+
 /* A request in another phase is refused, and does not end the run. */
 static const struct service_row {
 	enum control_message type;
@@ -237,6 +248,8 @@ static const struct service_row {
 	{CONTROL_DIFF, diff, PHASE_RUNNING, .is_for_connectors = true},
 	{CONTROL_NETWORK, change_network, PHASE_RUNNING, .is_for_connectors = true},
 	{CONTROL_ACTION, note_action, PHASE_RUNNING, .is_for_connectors = true},
+	{CONTROL_FREEZE, freeze, PHASE_RUNNING, .is_for_connectors = true},
+	{CONTROL_TAKE, take, PHASE_RUNNING, .is_for_connectors = true},
 	{CONTROL_PAUSE, pause_run, PHASE_RUNNING},
 	{CONTROL_TAKE_OVER, take_over, PHASE_RUNNING},
 	{CONTROL_TAKE_OVER_OWN, take_over_own, PHASE_RUNNING},
@@ -263,6 +276,26 @@ static int hold_to_bounds(struct message *request, struct bounds bounds, struct 
 	return 0;
 }
 
+/* Until a pooled sandbox is taken, only its owner can use it, and only to warm it up. */
+static int check_stage(const struct server *server, const struct message *request, bool is_owner,
+                       struct error *err)
+{
+	enum pool_stage stage = sink_reported(server->context->sink)->stage;
+	int64_t type = request->type;
+	if (stage == STAGE_TAKEN)
+		return type == CONTROL_FREEZE || type == CONTROL_TAKE
+		               ? error_set(err, EPERM, "the sandbox is in use, and no pool has it")
+		               : 0;
+	bool warms_up = type == CONTROL_EXEC || type == CONTROL_FREEZE;
+	if (type == CONTROL_STOP || type == CONTROL_KILL || type == CONTROL_STATUS ||
+	    (is_owner && warms_up && stage == STAGE_WARMING) ||
+	    (is_owner && type == CONTROL_TAKE && stage != STAGE_BEING_TAKEN))
+		return 0;
+	return error_set(err, EPERM,
+	                 "sandbox %s waits in a pool, and cannot be used until it is taken",
+	                 server->context->id);
+}
+
 /* `bounds` is NULL for root. */
 static int serve(struct server *server, struct asked *asked, const struct bounds *bounds,
                  struct error *err)
@@ -270,6 +303,7 @@ static int serve(struct server *server, struct asked *asked, const struct bounds
 	const struct sink *sink = server->context->sink;
 	if (bounds)
 		TRY(hold_to_bounds(&asked->message, *bounds, err));
+	TRY(check_stage(server, &asked->message, bounds, err));
 	for (const struct service_row *row = services; row < services + COUNT_OF(services); row++) {
 		if (row->type != asked->message.type || (bounds && !row->is_for_connectors))
 			continue;

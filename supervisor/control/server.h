@@ -9,6 +9,7 @@
 #include "supervisor/control/sessions.h"
 #include "supervisor/frames/capture.h"
 #include "supervisor/outputs/copies.h"
+#include "supervisor/pool/standby.h"
 #include "supervisor/run/limits.h"
 #include "supervisor/run/network.h"
 
@@ -23,6 +24,8 @@ struct server_parts {
 	struct limits *limits;
 	struct capture *capture;
 	struct connections *connections;
+	/* NULL unless the sandbox is pooled. */
+	struct standby *standby;
 };
 
 struct server *server_new(const struct run_context *context, const struct server_parts *parts);

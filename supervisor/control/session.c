@@ -222,6 +222,9 @@ static void end_command(struct session *session)
 	if (!session->joiner.pid)
 		return;
 	timer_stop(session->timeout);
+	if (sink_reported(context->sink)->stage == STAGE_WAITING && sandbox_of(session))
+		sink_fail(context->sink,
+		          "a process of the warm-up has died while the sandbox waited");
 	if (note_oom(session))
 		end_processes(session);
 	loop_forget(context->loop, session->joiner.channel);
@@ -476,6 +479,11 @@ void session_take_idle_reports(struct session *session)
 	       recv(session->client, &next, sizeof next, MSG_PEEK | MSG_DONTWAIT) > 0 &&
 	       next.type == CONTROL_IDLE)
 		on_client_message(session, session->client);
+}
+
+struct recorder *session_recorder(const struct session *session)
+{
+	return session->recorder;
 }
 
 bool session_is_running(const struct session *session)

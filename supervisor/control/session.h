@@ -61,6 +61,7 @@ int session_start(const struct session_host *host, struct session **entry, unsig
                   struct session_request *request, int *client, struct error *err);
 /* Reads the client's CONTROL_IDLE messages that the loop has not got to yet. */
 void session_take_idle_reports(struct session *session);
+struct recorder *session_recorder(const struct session *session);
 /* Whether it is a caller's command that is at work. */
 bool session_is_running(const struct session *session);
 /* Ends the command if an OOM kill has hit it. Returns whether that is news. */

@@ -16,6 +16,7 @@ struct sessions {
 	struct session_host host;
 	struct session *open[MAX_SESSIONS];
 	unsigned last_number;
+	bool has_served;
 };
 
 static int receive_streams(int client, int streams[3], struct error *err)
@@ -43,11 +44,23 @@ static int read_command(int file, uint64_t variable_count, struct session_reques
 	return request->words.count ? 0 : error_invalid(err, "there is no command");
 }
 
+static void add_late_variables(const struct run_context *context, struct list *variables)
+{
+	EACH (late, context->late_variables) {
+		bool is_set = false;
+		EACH (own, *variables)
+			is_set |= strncmp(*own, *late, strcspn(*late, "=") + 1) == 0;
+		if (!is_set)
+			list_add(variables, *late);
+	}
+}
+
 static int start(struct sessions *sessions, struct session_request *request, int *client,
                  struct error *err)
 {
 	if (lifecycle_is_paused(sessions->host.lifecycle))
 		return error_set(err, EBUSY, "the run is paused; resume it first");
+	add_late_variables(sessions->host.context, &request->variables);
 	for (size_t i = request->service ? MAX_SESSIONS : MAX_COMMANDS; i-- > 0;)
 		if (!sessions->open[i])
 			return session_start(&sessions->host, &sessions->open[i],
@@ -78,6 +91,7 @@ int sessions_start(struct sessions *sessions, int *client, const struct message 
 	}
 	if (lifecycle_is_closing(sessions->host.lifecycle))
 		return error_set(err, ESRCH, "the run is ending");
+	sessions->has_served = true;
 	return start(sessions, &wanted, client, err);
 }
 
@@ -105,6 +119,19 @@ void sessions_take_idle_reports(struct sessions *sessions)
 	for (size_t i = 0; i < MAX_SESSIONS; i++)
 		if (sessions->open[i])
 			session_take_idle_reports(sessions->open[i]);
+}
+
+struct recorder *sessions_next_recorder(const struct sessions *sessions, size_t *at)
+{
+	for (; *at < MAX_SESSIONS; ++*at)
+		if (sessions->open[*at])
+			return session_recorder(sessions->open[(*at)++]);
+	return NULL;
+}
+
+bool sessions_has_served(const struct sessions *sessions)
+{
+	return sessions->has_served;
 }
 
 unsigned sessions_count_running(const struct sessions *sessions)

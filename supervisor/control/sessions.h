@@ -17,6 +17,10 @@ int sessions_start_service(struct sessions *sessions, const struct list *words,
                            struct service *service, struct error *err);
 /* A client's report that its command is idle has its own socket, so a request can overtake it. */
 void sessions_take_idle_reports(struct sessions *sessions);
+/* Each session's recorder in turn, and then NULL. `*at` starts at 0. */
+struct recorder *sessions_next_recorder(const struct sessions *sessions, size_t *at);
+/* Whether a caller has ever asked for a command. */
+bool sessions_has_served(const struct sessions *sessions);
 /* How many of the caller's commands have not ended. */
 unsigned sessions_count_running(const struct sessions *sessions);
 /* Ends each command that an OOM kill has hit. Returns whether there was one. */

@@ -38,6 +38,7 @@ static void on_stop(struct signals *signals, const struct signalfd_siginfo *info
 	                      .signal = number,
 	                      .at_once =
 	                              number == SIGQUIT || sink_reported(signals->to.sink)->stops,
+	                      .is_for_all = number == SIGQUIT,
 	                      .detail = detail};
 	sink_request(signals->to.sink, &cause);
 }

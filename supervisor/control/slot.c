@@ -82,12 +82,19 @@ uid_t slot_id(const struct slot *slot, enum lease_role role)
 	return lease_id(&slot->range, slot->lease.slot, role);
 }
 
-int slot_assign(struct slot *slot, struct client *monitor, const struct slot_holder *holder,
-                struct error *err)
+static int write_notes(struct slot *slot, const char *name, const cJSON *result, struct error *err)
 {
 	static const char *const listed[] = {"id",      "profile",        "command", "labels",
 	                                     "started", "ended",          "reason",  "exit_code",
 	                                     "attempt", RESULT_SUBMITTER, NULL};
+	json_set_text(slot->notes, "id", name);
+	json_set(slot->notes, "run", json_pick(result, listed));
+	return lease_write_notes(&slot->lease, slot->notes, err);
+}
+
+int slot_assign(struct slot *slot, struct client *monitor, const struct slot_holder *holder,
+                struct error *err)
+{
 	AUTO_FREE char *name = mem_format("paddock-%u", slot->lease.slot);
 	AUTO_DELEGATION struct delegation delegation = {0};
 	TRY(delegation_find(holder->cgroup_parent, holder->waivable, &delegation, err));
@@ -101,16 +108,27 @@ int slot_assign(struct slot *slot, struct client *monitor, const struct slot_hol
 	AUTO_LIST struct list cgroups = {0};
 	AUTO_FREE char *borrowed = NULL;
 	TRY(client_reserve(monitor, &reservation, &cgroups, &borrowed, err));
-	AUTO_JSON cJSON *notes = cJSON_CreateObject();
+	cJSON *notes = slot->notes = cJSON_CreateObject();
 	json_set_count(notes, "slot", slot->lease.slot);
-	json_set_text(notes, "id", holder->name);
-	json_set(notes, "run", json_pick(holder->result, listed));
 	json_set_count(notes, "pid", (uint64_t)getpid());
 	json_set_text(notes, "state_dir", holder->state_dir);
 	json_set(notes, "cgroups", json_new_strings(&cgroups));
 	if (borrowed)
 		json_set_text(notes, "borrowed", borrowed);
-	return lease_write_notes(&slot->lease, notes, err);
+	if (holder->is_pooled)
+		json_set_flag(notes, "pooled", true);
+	return write_notes(slot, holder->name, holder->result, err);
+}
+
+int slot_rename(struct slot *slot, const char *name, const cJSON *result, struct error *err)
+{
+	cJSON_DeleteItemFromObjectCaseSensitive(slot->notes, "pooled");
+	return write_notes(slot, name, result, err);
+}
+
+void slot_free(struct slot *slot)
+{
+	json_release(&slot->notes);
 }
 
 static int clear_and_release(struct lease *lease, struct error *err)

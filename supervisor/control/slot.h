@@ -13,6 +13,8 @@ struct slot {
 	struct lease_range range;
 	/* The run does without the controller that its holder could waive. */
 	bool has_waived;
+	/* What has been written to the lease. */
+	cJSON *notes;
 };
 
 /* Takes the first free slot, and clears what its last holder left. */
@@ -30,18 +32,26 @@ struct slot_holder {
 	const cJSON *result;
 	/* The payload has the uid of a rootless user, and not the lease's. */
 	bool lends_uid;
+	/* It is a pooled sandbox, which has no record yet. */
+	bool is_pooled;
 };
 
 /* Has the monitor choose the cgroups, and writes down all that a sweep would need to know. */
 int slot_assign(struct slot *slot, struct client *monitor, const struct slot_holder *holder,
                 struct error *err);
 
+/* A pooled sandbox has become the run whose record is `name`. */
+int slot_rename(struct slot *slot, const char *name, const cJSON *result, struct error *err);
+
 /* Clears the slot and ends the lease. After a failure the notes stay for the next sweep. */
 int slot_release(struct slot *slot, struct error *err);
 
+void slot_free(struct slot *slot);
+
 struct slot_survey {
 	/* The notes of each live run: its "slot", "pid" and "state_dir", its record's name as "id",
-	 * and as "run" the fields of its result that say what it is. */
+	 * and as "run" the fields of its result that say what it is. A sandbox that waits in a pool
+	 * has "pooled". */
 	cJSON *live;
 	unsigned swept;
 };

@@ -114,23 +114,31 @@ int stop_triggers_follow_uid(struct stop_triggers *triggers, struct error *err)
 	return 0;
 }
 
+static void stop_as_one_of_all(const struct run_context *context, const char *detail)
+{
+	sink_request(
+		context->sink,
+		&(struct cause){.reason = REASON_STOPPED, .is_for_all = true, .detail = detail});
+}
+
 int stop_triggers_check_mark(const struct run_context *context, struct error *err)
 {
 	const struct run_options *options = context->options;
 	struct stop_mark mark = stop_mark_read(options->submitter ? options->submitter->uid : 0);
 	if (strcmp(mark.text, options->stop_mark.text) == 0)
 		return 0;
-	sink_stop(context->sink, REASON_STOPPED,
-	          "every run was told to stop while this one was starting");
+	stop_as_one_of_all(context, "every run was told to stop while this one was starting");
 	return error_set(err, ECANCELED, "the run was stopped");
 }
 
 void stop_triggers_look_for_files(struct stop_triggers *triggers)
 {
 	for (enum stop_file which = 0; triggers->files && which < STOP_FILES; which++)
-		if (has_appeared(triggers, which))
-			sink_stop(triggers->context->sink, REASON_STOPPED, "stopped by the file %s",
-			          triggers->files[which]);
+		if (has_appeared(triggers, which)) {
+			AUTO_FREE char *detail =
+				mem_format("stopped by the file %s", triggers->files[which]);
+			stop_as_one_of_all(triggers->context, detail);
+		}
 }
 
 struct stop_triggers *stop_triggers_new(const struct run_context *context)

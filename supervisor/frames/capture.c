@@ -190,15 +190,12 @@ int capture_check(const struct capture *capture, struct error *err)
 	return 0;
 }
 
-int capture_open_file(struct capture *capture, const struct record *record, struct error *err)
+int capture_open_file(struct capture *capture, struct record *record, struct error *err)
 {
-	if (!capture->context->plan->camera)
-		return 0;
-	capture->file = openat(record->dir, file_name(capture),
-	                       O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	return capture->file < 0
-	               ? error_system(err, "cannot make %s/%s", record->path, file_name(capture))
-	               : 0;
+	if (capture->context->plan->camera)
+		TRY(capture->file =
+		            record_open_file(record, file_name(capture), O_WRONLY | O_TRUNC, err));
+	return 0;
 }
 
 static int write_frames(const struct capture *capture, struct error *err)

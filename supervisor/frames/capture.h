@@ -17,7 +17,7 @@ void capture_free(struct capture **capture);
 /* Refuses the run if its frames could not be encrypted. */
 int capture_check(const struct capture *capture, struct error *err);
 /* Makes the file for the frames. Needs root. */
-int capture_open_file(struct capture *capture, const struct record *record, struct error *err);
+int capture_open_file(struct capture *capture, struct record *record, struct error *err);
 /* Once the sandbox runs: starts the camera. */
 void capture_start(struct capture *capture);
 /* Once the sandbox is gone: takes the camera's last frames, and ends it. */

@@ -6,9 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The largest request is a result with all its files, or a root with several bundles of roots. */
-enum { MAX_REQUEST_BYTES = 256 << 20 };
-
 static int send_failure(struct error *err)
 {
 	AUTO_PACK struct pack reply = {0};
@@ -22,7 +19,7 @@ static bool serve_one(struct monitor *monitor)
 {
 	struct error err;
 	AUTO_PACK struct pack pack = {0};
-	if (pack_receive(MONITOR_CHANNEL, MAX_REQUEST_BYTES, &pack) < 0) {
+	if (pack_receive(MONITOR_CHANNEL, MONITOR_MAX_REQUEST_BYTES, &pack) < 0) {
 		error_fill(&err, 0, "the monitor cannot read a request");
 		return send_failure(&err) == 0 && err.code == EMFILE;
 	}

@@ -29,7 +29,8 @@ enum monitor_phase {
 	MONITOR_STARTED = MONITOR_RUNNING | MONITOR_COLLECTING,
 };
 
-enum { MONITOR_MAX_CHILDREN = 128 };
+/* The largest request is a result with all its files, or a root with several bundles of roots. */
+enum { MONITOR_MAX_CHILDREN = 128, MONITOR_MAX_REQUEST_BYTES = 256 << 20 };
 
 /* A child that is no sandbox's init. */
 struct tracked_child {
@@ -72,9 +73,11 @@ struct call {
 
 typedef int monitor_handler(struct monitor *monitor, struct call *call, struct error *err);
 
+#define UNUSED __attribute__((unused))
+
 /* setup.c */
 monitor_handler serve_probe, serve_clear_cgroups, serve_reserve, serve_make_cgroups, serve_seal,
-	serve_release;
+	serve_hear_claimer, serve_release;
 
 /* sandboxes.c */
 monitor_handler serve_define, serve_create, serve_open_places, serve_open_streams, serve_start,

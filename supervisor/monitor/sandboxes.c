@@ -4,8 +4,6 @@
 
 #include <sys/socket.h>
 
-#define UNUSED __attribute__((unused))
-
 /* When each role's sandbox may be created, and when started. So the payload starts only once the
  * front has given up root. */
 static const struct {

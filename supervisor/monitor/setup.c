@@ -6,9 +6,8 @@
 
 #include <unistd.h>
 
-int serve_probe(struct monitor *monitor, struct call *call, struct error *err)
+int serve_probe(struct monitor *monitor UNUSED, struct call *call, struct error *err)
 {
-	(void)monitor;
 	bool has_landlock = false;
 	err->code = -container_backend.probe(&has_landlock, err);
 	pack_flag(&call->reply, &has_landlock);
@@ -16,9 +15,8 @@ int serve_probe(struct monitor *monitor, struct call *call, struct error *err)
 	return 0;
 }
 
-int serve_clear_cgroups(struct monitor *monitor, struct call *call, struct error *err)
+int serve_clear_cgroups(struct monitor *monitor UNUSED, struct call *call, struct error *err)
 {
-	(void)monitor;
 	return cgroup_remove(&call->request.words, call->request.text, err);
 }
 
@@ -46,21 +44,29 @@ int serve_make_cgroups(struct monitor *monitor, struct call *call, struct error 
 	return 0;
 }
 
-int serve_seal(struct monitor *monitor, struct call *call, struct error *err)
+int serve_seal(struct monitor *monitor, struct call *call, struct error *err UNUSED)
 {
-	(void)err;
 	monitor->run = call->run;
 	call->run = RUN_SPEC_NONE;
 	monitor->phase = MONITOR_SEALED;
 	return 0;
 }
 
+int serve_hear_claimer(struct monitor *monitor, struct call *call UNUSED, struct error *err)
+{
+	AUTO_PACK struct pack pack = {0};
+	if (pack_receive(monitor->run.claimer, MONITOR_MAX_REQUEST_BYTES, &pack) < 0)
+		return error_system(err, "the monitor cannot hear the claimer");
+	run_spec_free(&monitor->run);
+	exchange_run_spec(&pack, &monitor->run);
+	return 0;
+}
+
 /* The lease ends before the result is written, so a caller who sees the result sees a clean host.
  * After a failure the lease's file stays, with its notes, for the next sweep. Before the seal the
  * front still has the lease, and ends it itself. */
-int serve_release(struct monitor *monitor, struct call *call, struct error *err)
+int serve_release(struct monitor *monitor, struct call *call UNUSED, struct error *err)
 {
-	(void)call;
 	struct run_spec *run = &monitor->run;
 	AUTO_CLOSE int lease = fd_take(&run->lease);
 	/* A release before the seal must not open the requests that need the run's spec. */

@@ -139,22 +139,29 @@ static void extend_file(struct root *root, const char *path, const char *more)
 	root_add(root, ROOT_FILE, path, text);
 }
 
-int egress_plan(struct egress *egress, const struct profile_settings *settings, const cJSON *apis,
-                bool learns, struct sandbox_spec *sandbox, struct error *err)
+int egress_plan_gate(struct egress *egress, const struct profile_settings *settings,
+                     const cJSON *apis, struct error *err)
 {
 	const struct network_settings *network = &settings->network;
 	egress->settings = cJSON_CreateObject();
 	json_set(egress->settings, "network", cJSON_Duplicate(network->json, true));
-	if (network->publish.count > MAX_PUBLISHED)
-		return error_invalid(err, "too many ports are published: the limit is %d",
-		                     MAX_PUBLISHED);
 	json_set_count(egress->settings, "transfer", settings->limits.transfer);
 	/* Every key of the network but "publish" gives the run a gate. */
 	egress->gated = json_length(network->json) > (network->publish.json ? 1 : 0);
+	return egress->gated ? plan_inspection(egress, settings, apis, err) : 0;
+}
+
+int egress_plan(struct egress *egress, const struct profile_settings *settings, const cJSON *apis,
+                bool learns, struct sandbox_spec *sandbox, struct error *err)
+{
+	const struct network_settings *network = &settings->network;
+	if (network->publish.count > MAX_PUBLISHED)
+		return error_invalid(err, "too many ports are published: the limit is %d",
+		                     MAX_PUBLISHED);
+	TRY(egress_plan_gate(egress, settings, apis, err));
 	if (!egress->gated)
 		return 0;
 	sandbox->network = NETWORK_GATED;
-	TRY(plan_inspection(egress, settings, apis, err));
 	TRY(plan_openings(&sandbox->openings, settings, err));
 	json_set_flag(egress->settings, "learns", learns);
 	json_set_flag(egress->settings, "has_browser", settings->browser.on);

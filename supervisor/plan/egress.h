@@ -20,5 +20,9 @@ struct egress {
 int egress_plan(struct egress *egress, const struct profile_settings *settings, const cJSON *apis,
                 bool learns, struct sandbox_spec *sandbox, struct error *err);
 
+/* The part of that which has the gate's rules and limits. */
+int egress_plan_gate(struct egress *egress, const struct profile_settings *settings,
+                     const cJSON *apis, struct error *err);
+
 /* The command, the variables and the agent's task as one text, which may name hosts and ports. */
 char *egress_task_text(const struct profile_settings *settings);

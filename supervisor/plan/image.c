@@ -9,8 +9,8 @@
 #include <string.h>
 
 /* Nothing of an image shows in these, and no link of one may lead a step there. */
-static const char *const own_places[] = {"/dev",         "/proc",    "/sys",    "/tmp",
-                                         ROOT_DOWNLOADS, ROOT_DEBUG, ROOT_LOGIN};
+static const char *const own_places[] = {"/dev",         "/proc",    "/sys",     "/tmp",
+                                         ROOT_DOWNLOADS, ROOT_DEBUG, ROOT_LOGIN, ROOT_TAKEN};
 
 static bool is_in_own_place(const char *path)
 {

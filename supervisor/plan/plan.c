@@ -61,18 +61,35 @@ static void plan_environment(struct plan *plan, const struct profile_settings *s
 	JSON_EACH (variable, variables)
 		plan_set_variable(plan, variable->string, variable->valuestring);
 	EACH (secret, settings->secret_env) {
+		if (context->is_pooled)
+			break;
 		AUTO_FREE char *value = secrets_value(context->secrets, secret->name);
 		plan_set_variable(plan, secret->name, value);
 	}
 	plan_set_variable(plan, "PADDOCK_RUN_ID", context->id);
 }
 
-static void plan_limits(struct plan *plan, const struct profile_settings *settings)
+struct list plan_late_variables(const struct profile_settings *settings, const char *id,
+                                const struct secrets *secrets)
+{
+	struct list variables = {0};
+	list_format(&variables, "PADDOCK_RUN_ID=%s", id);
+	if (settings->login)
+		list_add(&variables, "PADDOCK_LOGIN=" ROOT_LOGIN "/" LOGIN_FILE);
+	EACH (secret, settings->secret_env) {
+		AUTO_FREE char *value = secrets_value(secrets, secret->name);
+		list_format(&variables, "%s=%s", secret->name, value);
+	}
+	return variables;
+}
+
+static void plan_limits(struct plan *plan, const struct profile_settings *settings, bool is_pooled)
 {
 	const struct limits_settings *limits = &settings->limits;
 	plan->sandbox.limits = (struct resource_limits){
 		.memory = limits->memory, .pids = limits->pids, .cpus = limits->cpus};
-	plan->sandbox.lifetime_ms = limits->time + limits->grace + INIT_MARGIN_MS;
+	plan->time_ms = is_pooled ? settings->pool.warm_up : limits->time;
+	plan->sandbox.lifetime_ms = plan->time_ms + limits->grace + INIT_MARGIN_MS;
 	plan->scratch_sizes[SCRATCH_HOME] = limits->scratch ? limits->scratch : limits->memory / 2;
 	plan->scratch_sizes[SCRATCH_TMP] = plan->scratch_sizes[SCRATCH_HOME];
 	plan->scratch_sizes[SCRATCH_DOWNLOADS] = limits->downloads;
@@ -81,7 +98,9 @@ static void plan_limits(struct plan *plan, const struct profile_settings *settin
 	plan->scratch_sizes[SCRATCH_WORKSPACE] =
 		settings->workspace ? plan->scratch_sizes[SCRATCH_HOME] : 0;
 	/* Room for the file, and for a new one that is to replace it. */
-	plan->scratch_sizes[SCRATCH_LOGIN] = settings->login ? 2 * LOGIN_MAX_SIZE : 0;
+	plan->scratch_sizes[SCRATCH_LOGIN] = settings->login || is_pooled ? 2 * LOGIN_MAX_SIZE : 0;
+	/* Each secret can be a file and a variable. */
+	plan->scratch_sizes[SCRATCH_TAKEN] = is_pooled ? (2 * SECRETS_MAX + 1) * MIB : 0;
 	plan->scratch_sizes[SCRATCH_READY] = settings->display ? 4 * KIB : 0;
 }
 
@@ -221,7 +240,7 @@ int plan_make(struct plan *plan, const struct profile_settings *settings,
 		if (rule->schema || rule->check.count)
 			plan->sandbox.keeps_downloads = true;
 	plan->sandbox.is_open = context->is_open;
-	plan_limits(plan, settings);
+	plan_limits(plan, settings, context->is_pooled);
 	TRY(plan_filter(plan, settings->seccomp, err));
 	TRY(plan_files(plan, settings, context->state_dir, err));
 	plan->sandbox.workdir = mem_strdup(choose_workdir(plan, settings, context));
@@ -232,6 +251,9 @@ int plan_make(struct plan *plan, const struct profile_settings *settings,
 		rootless_plan(plan, settings);
 	if (context->secrets)
 		secrets_add_files(context->secrets, &plan->sandbox.root);
+	if (context->is_pooled)
+		root_add(&plan->sandbox.root, ROOT_LINK, ROOT_SECRETS,
+		         ROOT_TAKEN "/" TAKEN_SECRETS);
 	plan_environment(plan, settings, context);
 	api_keys_plan(plan, settings, apis);
 	if (!plan->image)

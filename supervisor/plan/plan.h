@@ -23,6 +23,8 @@ struct plan {
 	/* The limits of the sandbox's cgroup, and how long it may take to start. */
 	struct resource_limits host_limits;
 	uint64_t start_ms;
+	/* The first deadline: the run's, or that of a pooled sandbox's warm-up. */
+	uint64_t time_ms;
 	/* The payload has the uid of the user who runs a rootless Paddock, and not a leased one. */
 	bool lends_uid;
 	/* The limit of each place, or 0 if the sandbox lacks it. */
@@ -69,6 +71,8 @@ struct plan_context {
 	/* The sandbox gets no command of its own; with a display, `command` then starts only that.
 	 */
 	bool is_open;
+	/* It gets its secrets and its login only when it is taken. */
+	bool is_pooled;
 	/* Every public host name is open. */
 	bool learns;
 	/* May be NULL if the profile has no secrets. */
@@ -77,6 +81,10 @@ struct plan_context {
 
 int plan_make(struct plan *plan, const struct profile_settings *settings,
               const struct plan_context *context, struct error *err);
+
+/* The variables that come with the run's id, secrets and login, as NAME=VALUE. */
+struct list plan_late_variables(const struct profile_settings *settings, const char *id,
+                                const struct secrets *secrets);
 
 /* Sets a variable of the payload, in place of any with that name. */
 void plan_set_variable(struct plan *plan, const char *name, const char *value);

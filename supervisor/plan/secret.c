@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_SECRETS = 64, MAX_PATTERNS = 64 };
+enum { MAX_PATTERNS = 64 };
 
 static int read_whole(const struct source_settings *source, struct buffer *text, struct error *err)
 {
@@ -117,20 +117,20 @@ static int load_one(struct secrets *secrets, const struct source_settings *sourc
 }
 
 int secrets_load(struct secrets *secrets, const struct profile_settings *settings,
-                 struct error *err)
+                 bool reads_values, struct error *err)
 {
 	*secrets = (struct secrets){cJSON_CreateObject(), cJSON_CreateObject()};
 	json_set(secrets->redaction, "values", cJSON_CreateArray());
 	json_set(secrets->redaction, "guessed_values", cJSON_CreateArray());
 	AUTO_DECLARED struct declared_secrets sources = secrets_declared(settings);
 	const cJSON *patterns = settings->redact;
-	if (sources.count > MAX_SECRETS || json_length(patterns) > MAX_PATTERNS)
-		return error_invalid(err, "a run may have %d secrets and %d patterns", MAX_SECRETS,
+	if (sources.count > SECRETS_MAX || json_length(patterns) > MAX_PATTERNS)
+		return error_invalid(err, "a run may have %d secrets and %d patterns", SECRETS_MAX,
 		                     MAX_PATTERNS);
 	if (patterns)
 		json_set(secrets->redaction, "patterns", cJSON_Duplicate(patterns, true));
 	EACH (source, sources)
-		if (load_one(secrets, source, err) < 0)
+		if (reads_values && load_one(secrets, source, err) < 0)
 			return error_context(err, "the secret %s", source->name);
 	AUTO_JSON cJSON *variables = variables_of(settings);
 	JSON_EACH (variable, variables)
@@ -142,7 +142,7 @@ int secrets_load(struct secrets *secrets, const struct profile_settings *setting
 void secrets_add_files(const struct secrets *secrets, struct root *root)
 {
 	JSON_EACH (file, secrets->files) {
-		AUTO_FREE char *path = mem_format(SECRET_DIR "/%s", file->string);
+		AUTO_FREE char *path = mem_format(ROOT_SECRETS "/%s", file->string);
 		root_add(root, ROOT_FILE, path, file->valuestring);
 	}
 }

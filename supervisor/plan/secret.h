@@ -4,7 +4,7 @@
 #include "sandbox/root.h"
 #include "supervisor/profile/settings.h"
 
-#define SECRET_DIR "/run/secrets"
+enum { SECRETS_MAX = 64 };
 
 struct secrets {
 	/* From a name to what its file holds. */
@@ -30,10 +30,10 @@ void secrets_free_declared(struct declared_secrets *declared);
 /* Those secrets with a mark for each value, for a plan that is only shown. Reads none. */
 struct secrets secrets_stand_in(const struct profile_settings *settings);
 
-/* Reads those secrets and the profile's "redact". The value of a variable whose name suggests a
- * secret counts as a guess. */
+/* Reads the profile's "redact", and with `reads_values` those secrets. The value of a variable
+ * whose name suggests a secret counts as a guess. */
 int secrets_load(struct secrets *secrets, const struct profile_settings *settings,
-                 struct error *err);
+                 bool reads_values, struct error *err);
 
 /* Has one more value redacted. */
 void secrets_hide(const struct secrets *secrets, const char *value);

@@ -22,7 +22,7 @@ static int refuse(const char *key, const char *member, struct error *err)
 }
 
 static int check_ceilings(const cJSON *job, const cJSON *profile, const char *group,
-                          struct error *err)
+                          struct narrowing words, struct error *err)
 {
 	const cJSON *ceilings = json_get(profile, group);
 	JSON_EACH (value, json_get(job, group)) {
@@ -33,15 +33,16 @@ static int check_ceilings(const cJSON *job, const cJSON *profile, const char *gr
 		                     : value->valuedouble;
 		if (value->valuedouble > max)
 			return error_set(err, EPERM,
-			                 "%s.%s: %.15g is over the base profile's %.15g; a job can "
-			                 "only lower it",
-			                 group, value->string, value->valuedouble, max);
+			                 "%s.%s: %.15g is over %s's %.15g; %s can only lower it",
+			                 group, value->string, value->valuedouble, words.bound, max,
+			                 words.who);
 	}
 	return 0;
 }
 
 /* The base's own rules stay in force, and with them its request rules. */
-static int narrow_hosts(cJSON *network, const cJSON *profile, struct error *err)
+static int narrow_hosts(cJSON *network, const cJSON *profile, struct narrowing words,
+                        struct error *err)
 {
 	AUTO(ruleset_free) struct ruleset base = {0};
 	TRY(ruleset_load(&base, json_get(profile, "network"), err));
@@ -52,14 +53,22 @@ static int narrow_hosts(cJSON *network, const cJSON *profile, struct error *err)
 		TRY(rule_parse(entry->valuestring, &rule, err));
 		if (!ruleset_covers(&base, &rule))
 			return error_set(err, EPERM,
-			                 "network.allow: the base profile does not allow all of "
-			                 "%s; a job can only narrow its hosts",
-			                 entry->valuestring);
+			                 "network.allow: %s does not allow all of %s; %s can only "
+			                 "narrow its hosts",
+			                 words.bound, entry->valuestring, words.who);
 	}
 	if (json_get(network, "allow"))
 		json_set(network, "only",
 		         cJSON_DetachItemFromObjectCaseSensitive(network, "allow"));
 	return 0;
+}
+
+int job_narrow(cJSON *job, const cJSON *profile, struct narrowing words, struct error *err)
+{
+	TRY(check_ceilings(job, profile, "limits", words, err));
+	TRY(check_ceilings(job, profile, "budget", words, err));
+	TRY(check_ceilings(job, profile, "pool", words, err));
+	return narrow_hosts(json_get(job, "network"), profile, words, err);
 }
 
 /* A variable of the base may be a setting that its command relies on, or the way to a key. */
@@ -99,9 +108,8 @@ static int check(cJSON *job, const cJSON *profile, struct error *err)
 		return refuse(forbidden, NULL, err);
 	TRY(check_variables(job, profile, err));
 	TRY(check_image(job, profile, err));
-	TRY(check_ceilings(job, profile, "limits", err));
-	TRY(check_ceilings(job, profile, "budget", err));
-	return narrow_hosts(json_get(job, "network"), profile, err);
+	return job_narrow(job, profile,
+	                  (struct narrowing){.who = "a job", .bound = "the base profile"}, err);
 }
 
 static int take_text(cJSON *written, const char *key, char **text, struct error *err)

@@ -210,6 +210,8 @@ void profile_override(cJSON *profile, const cJSON *over)
 		cJSON_DeleteItemFromObjectCaseSensitive(profile, "workdir");
 }
 
+enum { DEFAULT_WARM_UP_S = 60, DEFAULT_MAX_AGE_S = 3600 };
+
 static void set_default(cJSON *profile, const char *object, const char *key, uint64_t value)
 {
 	cJSON *holder = json_obtain(profile, object);
@@ -236,4 +238,10 @@ void profile_complete(cJSON *profile)
 			set_default(profile, "budget", "turns", DEFAULT_TURNS);
 	set_default(profile, "approval", "timeout", DEFAULT_APPROVAL_S);
 	set_default(profile, "approval", "total", DEFAULT_WAITING_S);
+}
+
+void profile_complete_pool(cJSON *profile)
+{
+	set_default(profile, "pool", "warm_up", DEFAULT_WARM_UP_S);
+	set_default(profile, "pool", "max_age", DEFAULT_MAX_AGE_S);
 }

@@ -23,6 +23,8 @@ void profile_override(cJSON *profile, const cJSON *over);
 
 /* Fills in the defaults that depend on other keys. */
 void profile_complete(cJSON *profile);
+/* The same for those that only a pooled sandbox has. */
+void profile_complete_pool(cJSON *profile);
 
 /* The name of the built-in profile that `text` spells, in any letter case, or NULL. */
 const char *profile_builtin_name(const char *text);

@@ -23,20 +23,25 @@ static struct digest no_digest(void)
 	return digest;
 }
 
-int events_open(struct events *events, int dir, const char *run_id, struct error *err)
+int events_open(struct events *events, int fd, const char *run_id, struct error *err)
 {
 	AUTO_BUFFER struct buffer text = {0};
-	*events = (struct events){
-		openat(dir, EVENTS_FILE, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
-		mem_strdup(run_id), no_digest(), .dropped = cJSON_CreateObject()};
-	if (events->fd < 0 || fd_read_all(events->fd, MAX_FILE_SIZE, &text) < 0)
-		return error_system(err, "cannot open " EVENTS_FILE);
+	*events = (struct events){fd, mem_strdup(run_id), no_digest(),
+	                          .dropped = cJSON_CreateObject()};
+	if (fd_read_all(fd, MAX_FILE_SIZE, &text) < 0)
+		return error_system(err, "cannot read " EVENTS_FILE);
 	const char *line = buffer_text(&text);
 	for (const char *end; (end = strchr(line, '\n')); line = end + 1, events->count++)
 		events->last = digest_of(line, (size_t)(end - line));
 	if (text.length && ftruncate(events->fd, line - text.data) < 0)
 		return error_system(err, "cannot repair " EVENTS_FILE);
 	return 0;
+}
+
+void events_rename(struct events *events, const char *run_id)
+{
+	mem_release(&events->run_id);
+	events->run_id = mem_strdup(run_id);
 }
 
 void events_count_dropped(struct events *events, const char *type, uint64_t count)

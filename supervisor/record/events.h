@@ -25,8 +25,11 @@ struct events {
 #define EVENTS_NONE ((struct events){.fd = -1})
 #define AUTO_EVENTS AUTO(events_close)
 
-/* Starts the file, or goes on from the last whole line that a crashed run left. */
-int events_open(struct events *events, int dir, const char *run_id, struct error *err);
+/* Takes over the file. Starts it, or goes on from the last whole line that a crashed run left. */
+int events_open(struct events *events, int fd, const char *run_id, struct error *err);
+
+/* Before the first event: the run has got another id. */
+void events_rename(struct events *events, const char *run_id);
 
 /* Takes over `fields`, which must be redacted already. */
 int events_add(struct events *events, const char *type, cJSON *fields, struct error *err);

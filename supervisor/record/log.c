@@ -2,19 +2,8 @@
 
 #include "base/fd.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
-
-int log_open(int dir, const char *path, struct log_files *log, struct error *err)
-{
-	if ((log->head = openat(dir, LOG_FILE, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600)) <
-	    0)
-		return error_system(err, "cannot make %s/" LOG_FILE, path);
-	if ((log->tail = openat(dir, LOG_TAIL_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
-		return error_system(err, "cannot make %s/" LOG_TAIL_FILE, path);
-	return 0;
-}
 
 void log_close(struct log_files *log)
 {

@@ -15,8 +15,6 @@ struct log_files {
 
 #define LOG_FILES_NONE ((struct log_files){-1, -1})
 
-/* Opens both files of the record in `dir` for writing, and makes those that are missing. */
-int log_open(int dir, const char *path, struct log_files *log, struct error *err);
 void log_close(struct log_files *log);
 
 /* Appends what the ring's file has, after a line on what was left out, if anything was. */

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "sandbox/host/host.h"
 #include "supervisor/common/delivery.h"
-#include "supervisor/record/events.h"
 #include "supervisor/record/log.h"
 #include "supervisor/record/parser.h"
 #include "supervisor/record/replay.h"
@@ -134,6 +133,51 @@ static int remove_staging(const cJSON *result, struct error *err)
 	return 0;
 }
 
+int record_open_file(struct record *record, const char *name, int flags, struct error *err)
+{
+	bool is_named = record->dir >= 0;
+	int fd = is_named ? openat(record->dir, name, flags | O_CREAT | O_CLOEXEC, 0600)
+	                  : open(record->state_dir, flags | O_TMPFILE | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return error_system(err, "cannot make %s in %s", name,
+		                    is_named ? record->path : record->state_dir);
+	for (size_t i = 0; !is_named && i < RECORD_MAX_UNNAMED; i++)
+		if (!record->unnamed[i].name) {
+			record->unnamed[i].name = name;
+			record->unnamed[i].fd = fd;
+			break;
+		}
+	return fd;
+}
+
+int record_open_log(struct record *record, struct log_files *log, struct error *err)
+{
+	TRY(log->head = record_open_file(record, LOG_FILE, O_WRONLY | O_APPEND, err));
+	TRY(log->tail = record_open_file(record, LOG_TAIL_FILE, O_RDWR, err));
+	return 0;
+}
+
+int record_open_events(struct record *record, struct events *events, const char *id,
+                       struct error *err)
+{
+	int fd = record_open_file(record, EVENTS_FILE, O_RDWR | O_APPEND, err);
+	return fd < 0 ? fd : events_open(events, fd, id, err);
+}
+
+/* A file that has the name already is what a power cut has left of an attempt with no result. */
+int record_name_files(const struct record *record, struct error *err)
+{
+	for (size_t i = 0; i < RECORD_MAX_UNNAMED && record->unnamed[i].name; i++) {
+		const char *name = record->unnamed[i].name;
+		AUTO_FREE char *file = mem_format("/proc/self/fd/%d", record->unnamed[i].fd);
+		while (linkat(AT_FDCWD, file, record->dir, name, AT_SYMLINK_FOLLOW) < 0)
+			if (errno != EEXIST || unlinkat(record->dir, name, 0) < 0)
+				return error_system(err, "cannot make %s in %s", name,
+				                    record->path);
+	}
+	return 0;
+}
+
 int record_join_log(const struct record *record, const struct log_files *log, struct error *err)
 {
 	AUTO_BUFFER struct buffer tail = {0};
@@ -175,12 +219,12 @@ static int replace_lost(const struct record *record, cJSON **result, struct erro
 	return 0;
 }
 
-static int join_log(const struct record *record, struct error *err)
+static int join_log(struct record *record, struct error *err)
 {
 	AUTO(log_close) struct log_files log = LOG_FILES_NONE;
 	if (!file_exists(record->dir, LOG_TAIL_FILE))
 		return 0;
-	TRY(log_open(record->dir, record->path, &log, err));
+	TRY(record_open_log(record, &log, err));
 	return record_join_log(record, &log, err);
 }
 
@@ -214,7 +258,7 @@ static int close_crashed(struct record *record, struct error *err)
 	result_end(result, &ending, json_count(result, "duration_ms"));
 	remove_unfinished(record);
 	AUTO_EVENTS struct events events = EVENTS_NONE;
-	if (events_open(&events, record->dir, json_text(result, "id", ""), err) == 0)
+	if (record_open_events(record, &events, json_text(result, "id", ""), err) == 0)
 		events_end(&events, result, err);
 	record->synced = json_count(result, "approvals.requests_sent");
 	TRY(record_end(record, result, err));

@@ -18,6 +18,9 @@ struct run_context {
 	const struct run_images *images;
 	/* The "redact" setting of a helper. */
 	cJSON *redaction;
+	/* What the commands of a pooled sandbox get besides the plan's variables, once it is taken.
+	 */
+	struct list late_variables;
 	struct loop *loop;
 	struct client *monitor;
 	struct backends *backends;

@@ -13,6 +13,8 @@ struct cause {
 	int signal;
 	/* The payload gets no grace. */
 	bool at_once;
+	/* It is meant for every run, so a pool must not replace the sandbox. */
+	bool is_for_all;
 	const char *detail;
 };
 

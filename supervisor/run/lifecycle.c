@@ -49,9 +49,15 @@ static void kill_sandbox(void *owner)
 
 static void on_deadline(void *owner)
 {
+	static const char *const of_stage[] = {[STAGE_TAKEN] = "",
+	                                       [STAGE_WARMING] =
+	                                               " during the warm-up (pool.warm_up)",
+	                                       [STAGE_WAITING] = " with no taker (pool.max_age)",
+	                                       [STAGE_BEING_TAKEN] = " while it was being taken"};
 	struct lifecycle *lifecycle = owner;
-	sink_stop(lifecycle->sink, REASON_TIMEOUT, "the deadline of %s passed%s",
+	sink_stop(lifecycle->sink, REASON_TIMEOUT, "the deadline of %s passed%s%s",
 	          units_time_text(lifecycle->spec.time_ms).text,
+	          of_stage[sink_reported(lifecycle->sink)->stage],
 	          lifecycle_sandbox(lifecycle) ? "" : " before the caller had read all output");
 }
 
@@ -61,7 +67,24 @@ static void on_drain_over(void *owner)
 	lifecycle->spec.hooks->drop_output(lifecycle->spec.owner);
 }
 
-/* Stops or restarts the clock, as the parts have asked, and moves init's own deadline with it. */
+/* Sets the timer, and init's own deadline, by the clock. */
+static void follow_deadline(struct lifecycle *lifecycle)
+{
+	uint64_t due_in = deadline_due_in(&lifecycle->deadline);
+	timer_stop(lifecycle->deadline_timer);
+	timer_start(lifecycle->deadline_timer, due_in);
+	message_post(lifecycle->init.channel, INIT_EXTEND,
+	             (int64_t)(due_in + lifecycle->spec.grace_ms + INIT_MARGIN_MS), "");
+}
+
+void lifecycle_restart_clock(struct lifecycle *lifecycle, uint64_t time_ms)
+{
+	lifecycle->deadline.left = lifecycle->spec.time_ms = time_ms;
+	lifecycle->deadline.since = clock_monotonic_ms();
+	follow_deadline(lifecycle);
+}
+
+/* Stops or restarts the clock, as the parts have asked. */
 static void follow_holds(struct lifecycle *lifecycle)
 {
 	struct deadline *deadline = &lifecycle->deadline;
@@ -70,10 +93,7 @@ static void follow_holds(struct lifecycle *lifecycle)
 		return;
 	*deadline = deadline_at(*deadline, clock_monotonic_ms());
 	deadline->is_held = is_held;
-	timer_stop(lifecycle->deadline_timer);
-	timer_start(lifecycle->deadline_timer, deadline_due_in(deadline));
-	uint64_t lifetime = deadline_due_in(deadline) + lifecycle->spec.grace_ms + INIT_MARGIN_MS;
-	message_post(lifecycle->init.channel, INIT_EXTEND, (int64_t)lifetime, "");
+	follow_deadline(lifecycle);
 }
 
 static void begin_stop(struct lifecycle *lifecycle, int signal)
@@ -85,7 +105,7 @@ static void begin_stop(struct lifecycle *lifecycle, int signal)
 		return;
 	sink_enter(lifecycle->sink, PHASE_STOPPING);
 	lifecycle->pending_signal = signal;
-	if (signal == SIGKILL || !lifecycle->outcome.started) {
+	if (signal == SIGKILL || !lifecycle->outcome.started || !sink_is_taken(lifecycle->sink)) {
 		lifecycle->pending_signal = 0;
 		kill_sandbox(lifecycle);
 	} else {
@@ -295,8 +315,11 @@ void lifecycle_supervise(struct lifecycle *lifecycle)
 	}
 	start_clock(lifecycle, lifecycle->spec.start_ms);
 	settle(lifecycle);
-	while (sink_is_in(lifecycle->sink, PHASES_SUPERVISED))
+	while (sink_is_in(lifecycle->sink, PHASES_SUPERVISED)) {
 		loop_turn(lifecycle->spec.loop);
+		lifecycle->spec.hooks->after_turn(lifecycle->spec.owner);
+		settle(lifecycle);
+	}
 }
 
 const struct outcome *lifecycle_outcome(const struct lifecycle *lifecycle)

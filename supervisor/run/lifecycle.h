@@ -3,9 +3,9 @@
  *
  * A stop first cuts the network, and waits until the gate is gone. Only then does the payload get
  * its signal, so that its last moments cannot send anything. After the grace it is killed. A
- * payload that has not started yet, or a stop that gives no grace, is killed at once. When the
- * sandbox is gone, the recorder and the gate pass on what is left; after a stop they have half a
- * second for that.
+ * payload that has not started yet or waits in a pool, or a stop that gives no grace, is killed at
+ * once. When the sandbox is gone, the recorder and the gate pass on what is left; after a stop they
+ * have half a second for that.
  *
  * An open sandbox has no payload to end it. Closing it is its successful end. */
 #pragma once
@@ -31,6 +31,8 @@ struct lifecycle_hooks {
 	bool (*has_output)(void *owner);
 	/* The caller has not read the last of the output in time. */
 	void (*drop_output)(void *owner);
+	/* Comes outside every callback, and so may turn the loop itself. */
+	void (*after_turn)(void *owner);
 };
 
 struct lifecycle_spec {
@@ -65,6 +67,8 @@ struct sandbox *lifecycle_sandbox(const struct lifecycle *lifecycle);
 
 const struct outcome *lifecycle_outcome(const struct lifecycle *lifecycle);
 uint64_t lifecycle_time_left_ms(const struct lifecycle *lifecycle);
+/* Gives the sandbox a new deadline, which is `time_ms` from now. */
+void lifecycle_restart_clock(struct lifecycle *lifecycle, uint64_t time_ms);
 
 /* Ends an open sandbox as a success. Its commands get SIGTERM, and the grace. */
 int lifecycle_close(struct lifecycle *lifecycle, struct error *err);

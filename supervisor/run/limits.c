@@ -30,6 +30,7 @@ static const struct {
 	[SCRATCH_WORKSPACE] = {"scratch", "--scratch"},
 	[SCRATCH_LOGIN] = {"scratch", "the room for --login is fixed"},
 	[SCRATCH_READY] = {"scratch", "the room in " ROOT_READY " is fixed"},
+	[SCRATCH_TAKEN] = {"scratch", "the room for secrets is fixed"},
 };
 
 /* A place from which files can leave, and the spans of time in which it may have cut one. */

@@ -38,6 +38,8 @@ struct network {
 	int changers[MAX_CHANGERS];
 	size_t changer_count;
 	bool is_held;
+	/* The gate has been sent GATE_OPEN, and has not replied. */
+	bool is_opening;
 	/* The gate has been told to end; to do so at once; and has been killed for not doing so. */
 	bool is_ending, is_cut, is_overdue;
 };
@@ -149,7 +151,15 @@ static bool take_rules(void *owner, const struct message *message)
 	return true;
 }
 
+static bool take_opened(void *owner, const struct message *message)
+{
+	(void)message;
+	((struct network *)owner)->is_opening = false;
+	return true;
+}
+
 static const struct channel_rule gate_rules[] = {
+	{GATE_OPEN, take_opened, PHASES_SUPERVISED, .times = 1},
 	{GATE_RULES, take_rules, PHASES_SUPERVISED, .times = CHANNEL_ANY_NUMBER},
 	{GATE_AUTHORITY, take_authority, PHASE_PREPARING, .times = GATE_AUTHORITIES},
 	{GATE_TRAFFIC, take_traffic, PHASES_SUPERVISED, .times = CHANNEL_ANY_NUMBER},
@@ -207,7 +217,10 @@ static int spawn_gate(struct network *network, int vault, struct error *err)
 		TRY(trust_gate_roots(context->plan, &roots, err));
 		json_set_text(json_get(settings, "inspected"), "roots", roots);
 	}
-	json_set(settings, "network", cJSON_Duplicate(network->rules, true));
+	bool is_closed = !sink_is_taken(context->sink);
+	json_set_flag(settings, "is_closed", is_closed);
+	json_set(settings, "network",
+	         is_closed ? cJSON_CreateObject() : cJSON_Duplicate(network->rules, true));
 	cJSON_AddItemReferenceToObject(settings, "redact", context->redaction);
 	json_set_flag(settings, "has_vault", vault >= 0);
 	int pair[2];
@@ -256,7 +269,10 @@ static void drop_listeners(struct network *network)
 {
 	EACH (listener, network->listeners)
 		loop_forget(network->context->loop, listener->fd);
-	listeners_close(&network->listeners);
+	EACH (listener, network->listeners)
+		fd_close(&listener->fd);
+	mem_release(&network->listeners.items);
+	network->listeners.count = 0;
 }
 
 static int hand_over_listeners(struct network *network, struct error *err)
@@ -295,7 +311,8 @@ static void on_first_connection(void *owner, int listener)
 
 int network_watch(struct network *network, struct error *err)
 {
-	if (network->gate.pid)
+	if (network->gate.pid ||
+	    (network->listeners.count && !sink_is_taken(network->context->sink)))
 		start_serving(network);
 	EACH (listener, network->listeners)
 		TRY(loop_watch(network->context->loop, listener->fd, on_first_connection, network,
@@ -356,6 +373,44 @@ int network_publish(struct network *network, struct error *err)
 			sink_note(sink, "port %u is published at 127.0.0.1:%u", inner, outer);
 	}
 	return 0;
+}
+
+static void set_rules(struct network *network, const struct egress *egress)
+{
+	const cJSON *rules = json_get(egress->settings, "network");
+	json_release(&network->rules);
+	json_release(&network->widest);
+	network->rules = rules ? cJSON_Duplicate(rules, true) : cJSON_CreateObject();
+	network->widest = cJSON_Duplicate(network->rules, true);
+}
+
+int network_open(struct network *network, int vault, struct error *err)
+{
+	static const char *const renewed[] = {"network", "budget", "transfer", NULL};
+	const struct run_context *context = network->context;
+	struct egress egress = {0};
+	int result = egress_plan_gate(&egress, context->settings,
+	                              json_get(context->plan->egress.settings, "apis"), err);
+	AUTO_JSON cJSON *planned = egress.settings;
+	TRY(result);
+	set_rules(network, &egress);
+	if (!network->gate.pid)
+		return 0;
+	AUTO_JSON cJSON *settings = json_pick(planned, renewed);
+	cJSON_AddItemReferenceToObject(settings, "redact", context->redaction);
+	AUTO_CLOSE int file = json_to_fd(settings);
+	int channel = network->gate.channel;
+	if (file < 0 ||
+	    (vault >= 0 && message_send(channel, &(struct message){GATE_KEYS}, vault) < 0) ||
+	    message_send(channel, &(struct message){GATE_OPEN}, file) < 0)
+		return error_system(err, "cannot pass the rules to the gate");
+	network->is_opening = true;
+	return 0;
+}
+
+bool network_is_opening(const struct network *network)
+{
+	return network->is_opening;
 }
 
 static int send_rules(struct network *network, const cJSON *rules, int *client, struct error *err)
@@ -426,9 +481,7 @@ struct network *network_new(const struct run_context *context, struct lifecycle 
 		.gate = CHILD_NONE,
 		.channel = channel_make("the gate", gate_rules, network, context->sink),
 		.sockets = -1};
-	const cJSON *rules = json_get(context->plan->egress.settings, "network");
-	network->rules = rules ? cJSON_Duplicate(rules, true) : cJSON_CreateObject();
-	network->widest = cJSON_Duplicate(network->rules, true);
+	set_rules(network, &context->plan->egress);
 	if (context->plan->browser)
 		network->traffic.browser_task = egress_task_text(context->settings);
 	return network;

@@ -1,7 +1,7 @@
 /* The front's side of the gate, the run's egress proxy. It starts the gate, gives it the listeners,
  * and records what the gate reports. A gate that holds a secret or ends TLS starts before the
  * payload. Any other starts when a listener first has something for it; until then a connection
- * waits in the backlog. */
+ * waits in the backlog. That of a pooled sandbox starts with the sandbox, and is closed. */
 #pragma once
 
 #include "supervisor/approvals/approvals.h"
@@ -30,6 +30,11 @@ const char *network_authority(const struct network *network, enum gate_authority
 /* Where the sandbox is to add its listeners. Call network_watch once it has. */
 struct listeners *network_listeners(struct network *network);
 int network_watch(struct network *network, struct error *err);
+
+/* A pooled sandbox is being taken: gives its gate the rules of the context's settings, and the
+ * keys. */
+int network_open(struct network *network, int vault, struct error *err);
+bool network_is_opening(const struct network *network);
 
 /* Changes the rules; see rule_change.h. If a gate has to take them first, this takes over
  * `*client`, and sends it CONTROL_NETWORK once the gate has. */

@@ -46,6 +46,8 @@ struct run_options {
 	/* With `is_open`: the caller's process becomes a connector, to which the sandbox is tied.
 	 */
 	bool connects;
+	/* With `connects`: the sandbox warms up, and is no run until that connector takes it. */
+	bool is_pooled;
 	/* That connector serves `paddock mcp`. */
 	bool is_for_model;
 	bool again;

@@ -22,6 +22,8 @@ struct recorder {
 	struct channel channel;
 	struct redaction_counts counts;
 	bool is_suspended;
+	/* It has been sent RECORDER_SECRETS, and has not replied. */
+	bool lacks_secrets;
 };
 
 static bool take_failure(void *owner, const struct message *message)
@@ -99,6 +101,13 @@ static bool take_redacted(void *owner, const struct message *message)
 	return true;
 }
 
+static bool take_secrets_known(void *owner, const struct message *message)
+{
+	(void)message;
+	((struct recorder *)owner)->lacks_secrets = false;
+	return true;
+}
+
 /* The recorder of a `paddock exec` is heard out while the run is COLLECTING. Each of a recorder's
  * threads can fail, or find that nobody reads. */
 enum { PHASES_RECORDED = PHASES_SUPERVISED | PHASE_COLLECTING, THREADS = 5 };
@@ -111,6 +120,7 @@ static const struct channel_rule recorder_rules[] = {
 	{RECORDER_STAYS, take_stays, PHASES_RECORDED, .times = 1},
 	{RECORDER_UNREPORTED, take_unreported, PHASES_RECORDED, .times = 1},
 	{RECORDER_REDACTED, take_redacted, PHASES_RECORDED, .times = 3},
+	{RECORDER_SECRETS, take_secrets_known, PHASES_RECORDED, .times = 1},
 	{MESSAGE_FAILED, take_failure, PHASES_RECORDED, .times = THREADS},
 	{0},
 };
@@ -221,6 +231,21 @@ struct redaction_counts recorder_counts(const struct recorder *recorder)
 void recorder_tell(struct recorder *recorder, enum recorder_message type, int fd)
 {
 	helper_tell(recorder->context->monitor, &recorder->child, &(struct message){type}, fd);
+}
+
+int recorder_send_secrets(struct recorder *recorder, struct error *err)
+{
+	AUTO_CLOSE int file = json_to_fd(recorder->context->redaction);
+	if (file < 0)
+		return error_system(err, "cannot pass the secrets to a recorder");
+	recorder->lacks_secrets = true;
+	recorder_tell(recorder, RECORDER_SECRETS, file);
+	return 0;
+}
+
+bool recorder_lacks_secrets(const struct recorder *recorder)
+{
+	return recorder->lacks_secrets && recorder->child.pid;
 }
 
 void recorder_show(struct recorder *recorder, const char *line)

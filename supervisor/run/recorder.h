@@ -55,6 +55,10 @@ struct redaction_counts recorder_counts(const struct recorder *recorder);
 /* Sends RECORDER_LISTEN or RECORDER_FINISH. `fd` may be -1. */
 void recorder_tell(struct recorder *recorder, enum recorder_message type, int fd);
 
+/* Sends the context's redaction to a recorder that has started with another. */
+int recorder_send_secrets(struct recorder *recorder, struct error *err);
+bool recorder_lacks_secrets(const struct recorder *recorder);
+
 /* Has a line shown to the caller, unless the recorder is suspended or behind. */
 void recorder_show(struct recorder *recorder, const char *line);
 

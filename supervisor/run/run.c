@@ -6,13 +6,10 @@
 #include "base/path.h"
 #include "supervisor/advice/missing.h"
 #include "supervisor/browser/cdp.h"
-#include "supervisor/browser/login.h"
 #include "supervisor/caller/caller.h"
 #include "supervisor/caller/detach.h"
-#include "supervisor/caller/mode.h"
 #include "supervisor/caller/notify.h"
 #include "supervisor/caller/say.h"
-#include "supervisor/caller/user_command.h"
 #include "supervisor/control/connector.h"
 #include "supervisor/control/server.h"
 #include "supervisor/control/signals.h"
@@ -20,54 +17,36 @@
 #include "supervisor/outputs/checks.h"
 #include "supervisor/outputs/outputs.h"
 #include "supervisor/plan/image.h"
-#include "supervisor/record/description.h"
-#include "supervisor/record/identity.h"
-#include "supervisor/record/name.h"
+#include "supervisor/pool/standby.h"
 #include "supervisor/record/parser.h"
 #include "supervisor/record/prune.h"
-#include "supervisor/record/retry.h"
-#include "supervisor/record/totals.h"
 #include "supervisor/run/activation.h"
+#include "supervisor/run/claim.h"
 #include "supervisor/run/nssdb.h"
 #include "supervisor/run/report.h"
 #include "supervisor/run/startup.h"
 #include "supervisor/run/timings.h"
-#include "supervisor/run/vault.h"
 #include "supervisor/workload/trust.h"
-
-#include <string.h>
 
 /* How long the browser of --cdp has to save its login; at a close, a download's check too. */
 enum { BROWSER_STOP_MS = 2000, BROWSER_CLOSE_MS = 120000 };
 
 struct run {
 	struct run_context context;
-	char *id;
-	uint64_t started_ms;
+	struct claim claim;
 	struct timings timings;
 
-	/* What is to be run. `shown_profile` is the profile without its secrets. */
-	struct profile_settings settings;
-	struct secrets secrets;
-	struct redactor redactor;
-	cJSON *shown_profile;
+	/* What is to be run. */
 	struct run_images images;
 	struct plan plan;
 	char *command_on_host;
 
-	/* What the run holds on the host. The monitor gets `spec` at the seal. */
+	/* What the run holds on the host. */
 	struct slot slot;
-	struct run_spec spec;
 	struct payload_files files;
-	/* With --login: the file, and its new text once that is known. */
-	struct login *login;
-	char *new_login;
 	int oom_events, service_manager;
-
-	cJSON *result;
-	struct record record;
-	struct events events;
-	struct log_files log;
+	/* Of a pooled sandbox, until the claimer has it: the socket from its connector. */
+	int from_connector;
 
 	/* Its parts. All but the signals and the connections exist once the loop does. */
 	struct signals *signals;
@@ -83,6 +62,8 @@ struct run {
 	struct server *server;
 	struct connections *connections;
 	struct stop_triggers *triggers;
+	/* NULL unless the sandbox is pooled. */
+	struct standby *standby;
 };
 
 static void on_started(void *owner, int listener)
@@ -90,7 +71,8 @@ static void on_started(void *owner, int listener)
 	struct run *run = owner;
 	console_started(run->console, listener);
 	copies_list_workspace(run->copies);
-	capture_start(run->capture);
+	if (!run->standby)
+		capture_start(run->capture);
 	startup_begin(run->startup);
 }
 
@@ -133,6 +115,11 @@ static void drop_output(void *owner)
 	console_drop_output(((struct run *)owner)->console);
 }
 
+static void after_turn(void *owner)
+{
+	standby_go_on(((struct run *)owner)->standby);
+}
+
 static const struct lifecycle_hooks hooks = {.started = on_started,
                                              .ended = on_ended,
                                              .end_network = end_network,
@@ -140,7 +127,8 @@ static const struct lifecycle_hooks hooks = {.started = on_started,
                                              .end_browser = end_browser,
                                              .has_browser = has_browser,
                                              .has_output = has_output,
-                                             .drop_output = drop_output};
+                                             .drop_output = drop_output,
+                                             .after_turn = after_turn};
 
 static void on_monitor_end(void *owner, int pidfd)
 {
@@ -151,38 +139,18 @@ static void on_monitor_end(void *owner, int pidfd)
 	sink_fail(context->sink, err.text);
 }
 
-/* Adds the image, once it is open, to the result, with the command that its entrypoint makes. */
-static void describe_image(struct run *run)
-{
-	const struct image *image = &run->images.of_payload;
-	if (!image->name)
-		return;
-	AUTO_LIST struct list command = plan_image_command(image, &run->settings);
-	if (!run->context.options->is_open)
-		redact_json(&run->redactor,
-		            json_set(run->result, "command", json_new_strings(&command)));
-	json_set(run->result, "image", image_describe(image));
-}
-
-/* The front redacts only what the caller wrote. The helpers redact what comes from the payload. */
-static int describe_job(struct run *run, struct error *err)
-{
-	redactor_free(&run->redactor);
-	json_release(&run->shown_profile);
-	if (redactor_load(&run->redactor, run->secrets.redaction, err) < 0)
-		return error_context(err, "redact");
-	run->shown_profile = description_make(run->settings.json, &run->redactor, run->result);
-	describe_image(run);
-	return 0;
-}
-
 static int read_options(struct run *run, struct error *err)
 {
+	struct claim *claim = &run->claim;
 	const struct run_options *options = run->context.options;
-	TRY(record_check_id(run->id, err));
+	TRY(record_check_id(claim->id, err));
+	if (options->is_pooled && (options->id || options->again || options->repeats_approved))
+		return error_invalid(err,
+		                     "each sandbox of a pool is a run of its own; give id, again "
+		                     "and repeat_approved when one is taken");
 	if (options->result_file)
 		TRY(caller_check_file(options->result_file, err));
-	TRY(prune_read_limit(&run->spec.state_limit, err));
+	TRY(prune_read_limit(&claim->spec.state_limit, err));
 	TRY(signals_block(&run->signals, err));
 	/* The monitor loads while the front goes on. */
 	TRY(client_start(&run->context.monitor, err));
@@ -195,15 +163,11 @@ static int read_options(struct run *run, struct error *err)
 	if (json_first(unused))
 		sink_note(run->context.sink, "the profile's command is not run in an open sandbox; "
 		                             "`paddock exec` runs one");
-	run->settings = settings_read(options->profile);
-	if (run->settings.limits.idle && !options->is_open)
+	TRY(claim_read_profile(claim, err));
+	if (claim->settings.limits.idle && !options->is_open)
 		sink_note(run->context.sink, "--idle has no effect on a run that has a command");
-	TRY(secrets_load(&run->secrets, &run->settings, err));
-	run->context.redaction = run->secrets.redaction;
-	TRY(describe_job(run, err));
-	json_set_text(run->result, "job_hash", identity_job_hash(options->profile, NULL).hex);
-	TRY(record_state_dir(true, &run->spec.state_dir, err));
-	run->context.state_dir = run->spec.state_dir;
+	TRY(record_state_dir(true, &claim->spec.state_dir, err));
+	run->context.state_dir = claim->record.state_dir = claim->spec.state_dir;
 	return 0;
 }
 
@@ -221,58 +185,29 @@ static int identify(struct run *run, struct error *err)
 	const struct run_options *options = run->context.options;
 	struct progress progress = {
 		.is_quiet = options->quiet, .is_stopped = is_stopped, .owner = run};
-	TRY(images_open(&run->images, options, &run->settings, run->context.state_dir, progress,
-	                err));
-	describe_image(run);
-	json_set(run->result, "identity",
-	         identity_of(&run->settings, run->images.of_payload.digest.hex,
-	                     options->id != NULL));
+	TRY(images_open(&run->images, options, &run->claim.settings, run->context.state_dir,
+	                progress, err));
+	claim_identify(&run->claim);
 	return 0;
-}
-
-/* Returns 1 if the job is done already. */
-static int claim_id(struct run *run, struct error *err)
-{
-	const struct run_context *context = &run->context;
-	const struct run_options *options = context->options;
-	TRY(outputs_prepare(context, run->spec.deliveries, err));
-	struct retry retry = {.state_dir = context->state_dir,
-	                      .record = &run->record,
-	                      .settings = &run->settings,
-	                      .out = run->spec.deliveries[DESTINATION_OUT].parent,
-	                      .again = options->again,
-	                      .repeats_approved = options->repeats_approved};
-	int done = name_claim(&run->record, context->state_dir, run->id, run->spec.submitter, err);
-	if (done == 0 && options->id)
-		done = retry_check(&retry, run->result, err);
-	if (done == -EEXIST || done == -EBUSY)
-		totals_count_retry(context->state_dir,
-		                   done == -EBUSY ? RETRY_RUNNING : RETRY_CONFLICT);
-	if (done <= 0)
-		return done;
-	totals_count_retry(context->state_dir, RETRY_DONE);
-	AUTO_FREE char *detail = report_describe_done(context);
-	sink_decide(context->sink,
-	            &(struct cause){.reason = REASON_ALREADY_DONE, .detail = detail});
-	return done;
 }
 
 static int make_plan(struct run *run, struct error *err)
 {
 	const struct run_options *options = run->context.options;
-	const struct image *image = images_named(&run->images, run->settings.image);
-	AUTO_LIST struct list command = plan_image_command(image, &run->settings);
+	const struct image *image = images_named(&run->images, run->claim.settings.image);
+	AUTO_LIST struct list command = plan_image_command(image, &run->claim.settings);
 	if (!options->is_open && (!command.count || !*command.items[0]))
 		return error_invalid(err, "there is no command to run; give one after --, or set "
 		                          "\"command\" in the profile");
-	struct plan_context given = {.id = run->id,
+	struct plan_context given = {.id = run->claim.id,
 	                             .state_dir = run->context.state_dir,
 	                             .image = image,
 	                             .terminal = options->terminal,
 	                             .is_open = options->is_open,
+	                             .is_pooled = options->is_pooled,
 	                             .learns = options->learns,
-	                             .secrets = &run->secrets};
-	TRY(plan_make(&run->plan, &run->settings, &given, err));
+	                             .secrets = &run->claim.secrets};
+	TRY(plan_make(&run->plan, &run->claim.settings, &given, err));
 	EACH (note, run->plan.notes)
 		sink_note(run->context.sink, "%s", *note);
 	run->command_on_host =
@@ -280,30 +215,20 @@ static int make_plan(struct run *run, struct error *err)
 	return 0;
 }
 
-static int open_login(struct run *run, struct error *err)
-{
-	if (!run->settings.login)
-		return 0;
-	if (!(run->login = login_open(&run->context, &run->secrets, err)))
-		return error_result(err);
-	run->spec.caller_files[CALLER_FILE_LOGIN] = login_file(run->login);
-	return describe_job(run, err);
-}
-
 static int make_parts(struct run *run, struct error *err)
 {
 	struct run_context *context = &run->context;
 	TRY(loop_open(&context->loop, err));
-	run->lifecycle =
-		lifecycle_new(&(struct lifecycle_spec){.loop = context->loop,
-	                                               .sink = context->sink,
-	                                               .time_ms = run->settings.limits.time,
-	                                               .grace_ms = run->settings.limits.grace,
-	                                               .start_ms = run->plan.start_ms,
-	                                               .allowance_ms = run->settings.approval.total,
-	                                               .is_open = context->options->is_open,
-	                                               .hooks = &hooks,
-	                                               .owner = run});
+	run->lifecycle = lifecycle_new(
+		&(struct lifecycle_spec){.loop = context->loop,
+	                                 .sink = context->sink,
+	                                 .time_ms = run->plan.time_ms,
+	                                 .grace_ms = run->claim.settings.limits.grace,
+	                                 .start_ms = run->plan.start_ms,
+	                                 .allowance_ms = run->claim.settings.approval.total,
+	                                 .is_open = context->options->is_open,
+	                                 .hooks = &hooks,
+	                                 .owner = run});
 	run->console = console_new(context, run->lifecycle);
 	run->sessions = sessions_new(context, run->lifecycle, run->console);
 	run->limits = limits_new(context, run->lifecycle, run->sessions, run->files.places);
@@ -312,7 +237,7 @@ static int make_parts(struct run *run, struct error *err)
 	run->cdp = cdp_new(context, &(struct cdp_parts){.lifecycle = run->lifecycle,
 	                                                .sessions = run->sessions,
 	                                                .copies = run->copies,
-	                                                .login = run->login});
+	                                                .login = run->claim.login});
 	run->capture = capture_new(context, run->lifecycle);
 	run->startup = startup_new(
 		context, &(struct startup_parts){.sessions = run->sessions,
@@ -321,13 +246,25 @@ static int make_parts(struct run *run, struct error *err)
 	                                         .ready = &run->files.places[SCRATCH_READY],
 	                                         .service_manager = &run->service_manager});
 	run->network = network_new(context, run->lifecycle, console_recorder(run->console));
+	if (context->options->is_pooled)
+		run->standby = standby_new(&run->claim,
+		                           &(struct standby_parts){.lifecycle = run->lifecycle,
+		                                                   .network = run->network,
+		                                                   .console = run->console,
+		                                                   .sessions = run->sessions,
+		                                                   .cdp = run->cdp,
+		                                                   .capture = run->capture,
+		                                                   .startup = run->startup,
+		                                                   .slot = &run->slot,
+		                                                   .places = run->files.places});
 	run->server = server_new(context, &(struct server_parts){.lifecycle = run->lifecycle,
 	                                                         .network = run->network,
 	                                                         .sessions = run->sessions,
 	                                                         .copies = run->copies,
 	                                                         .limits = run->limits,
 	                                                         .capture = run->capture,
-	                                                         .connections = run->connections});
+	                                                         .connections = run->connections,
+	                                                         .standby = run->standby});
 	run->triggers = stop_triggers_new(context);
 	struct signal_targets targets = {.sink = context->sink,
 	                                 .lifecycle = run->lifecycle,
@@ -342,20 +279,25 @@ static int make_parts(struct run *run, struct error *err)
 static int reserve(struct run *run, struct error *err)
 {
 	const struct run_context *context = &run->context;
+	struct run_spec *spec = &run->claim.spec;
 	struct slot_holder holder = {.state_dir = context->state_dir,
-	                             .name = path_name(run->record.path),
+	                             .name = run->standby ? context->id
+	                                                  : path_name(run->claim.record.path),
+	                             .is_pooled = run->standby,
 	                             .cgroup_parent = context->options->cgroup_parent,
-	                             .waivable = run->settings.waive,
-	                             .result = run->result,
+	                             .waivable = run->claim.settings.waive,
+	                             .result = run->claim.result,
 	                             .lends_uid = run->plan.lends_uid};
 	TRY(slot_take(&run->slot, err));
+	spec->lease_path = lease_path(run->slot.lease.slot, "");
+	spec->socket_path = lease_path(run->slot.lease.slot, SLOT_SOCKET_SUFFIX);
 	/* No other record is read from here on. */
 	parser_stop();
 	/* The run listens before it is listed, so whoever finds it can stop it. */
 	TRY(server_listen(run->server, run->slot.lease.slot, err));
 	TRY(slot_assign(&run->slot, context->monitor, &holder, err));
 	report_mode(context, run->slot.has_waived);
-	TRY(stop_triggers_watch(run->triggers, run->spec.stop_files, err));
+	TRY(stop_triggers_watch(run->triggers, spec->stop_files, err));
 	TRY(network_publish(run->network, err));
 	timings_mark(&run->timings, TIMING_PLAN);
 	TRY(client_make_cgroups(context->monitor, run->plan.host_limits, &run->oom_events, err));
@@ -363,26 +305,17 @@ static int reserve(struct run *run, struct error *err)
 	return cdp_prepare(run->cdp, err);
 }
 
-/* Completes the plan with what only a command or another process can tell: the keys, the runtimes'
- * variables and the gate's authorities. Stores the certificates that browsers are to trust. */
+/* Completes the plan with what only a command or another process can tell: the runtimes' variables
+ * and the gate's authorities. Stores the certificates that browsers are to trust. */
 static int complete_plan(struct run *run, char **for_browsers, struct error *err)
 {
 	const struct run_context *context = &run->context;
-	const struct approval_settings *approval = &run->settings.approval;
-	AUTO_CLOSE int vault = -1;
 	AUTO_LIST struct list activated = {0};
-	int payload_has_key = vault_fill(context, &run->secrets, &run->spec, &vault, err);
-	TRY(payload_has_key);
-	if (payload_has_key)
-		TRY(describe_job(run, err));
-	if (approval->command.count &&
-	    user_command_prepare(&approval->command, approval->user,
-	                         &run->spec.hooks[HOOK_APPROVAL], err) < 0)
-		return error_context(err, "approval.command");
 	TRY(activation_run(context, &activated, err));
-	activation_apply(&activated, &run->settings, &run->plan);
+	activation_apply(&activated, &run->claim.settings, &run->plan);
 	TRY(checks_prepare(context, &activated, err));
-	TRY(network_start_early(run->network, vault, err));
+	TRY(network_start_early(run->network, run->claim.vault, err));
+	fd_close(&run->claim.vault);
 	*for_browsers = mem_format("%s%s", run->plan.certificates,
 	                           network_authority(run->network, GATE_FOR_SITES));
 	return trust_add(&run->plan, *for_browsers, network_authority(run->network, GATE_FOR_APIS),
@@ -403,58 +336,48 @@ static int create_sandbox(struct run *run, struct error *err)
 	EACH (note, notes)
 		sink_note(context->sink, "%s", *note);
 	TRY(run->files.sandbox->ops->open_places(run->files.sandbox, run->files.places, err));
-	if (run->settings.workspace && (run->files.listing = fd_from_memory("", 0)) < 0)
+	if (run->claim.settings.workspace && (run->files.listing = fd_from_memory("", 0)) < 0)
 		return error_system(err, "cannot make a file in memory for the workspace");
-	return run->login ? login_provide(run->login, run->files.places[SCRATCH_LOGIN], err) : 0;
+	return run->claim.login
+	               ? login_provide(run->claim.login, run->files.places[SCRATCH_LOGIN], err)
+	               : 0;
+}
+
+/* Those of a pooled sandbox have no name until it is taken. */
+static int open_record_files(struct run *run, struct error *err)
+{
+	struct claim *claim = &run->claim;
+	TRY(record_open_events(&claim->record, &claim->events, claim->id, err));
+	TRY(connections_open_events(run->connections, claim->events.fd, err));
+	TRY(record_open_log(&claim->record, &claim->log, err));
+	return capture_open_file(run->capture, &claim->record, err);
 }
 
 static int begin_record(struct run *run, struct error *err)
 {
-	static const char *const copied[] = {"attempt", "profile_hash", "job_hash", NULL};
-	TRY(record_begin(&run->record, run->result, err));
+	TRY(claim_record(&run->claim, err));
 	parser_stop();
-	TRY(events_open(&run->events, run->record.dir, run->id, err));
-	TRY(connections_open_events(run->connections, run->record.dir, err));
-	TRY(log_open(run->record.dir, run->record.path, &run->log, err));
-	TRY(capture_open_file(run->capture, &run->record, err));
-	cJSON *start = json_pick(run->result, copied);
-	json_set(start, "profile", mem_take(&run->shown_profile));
-	TRY(events_add(&run->events, "start", start, err));
-	report_notes(&run->context);
-	return 0;
+	TRY(open_record_files(run, err));
+	return claim_note_start(&run->claim, err);
 }
 
-static int change_through_monitor(void *monitor, const struct record_change *change,
-                                  struct error *err)
+static int put_on_standby(struct run *run, struct error *err)
 {
-	struct monitor_request request = {
-		.subject = change->file, .value = change->synced, .text = (char *)change->text};
-	return client_ask(monitor, MONITOR_CHANGE_RECORD, request, NULL, err);
+	TRY(open_record_files(run, err));
+	return standby_begin(run->standby, &run->from_connector, err);
 }
 
 /* Hands the run's places on the host to the monitor, and then becomes the lease's own uid. */
 static int give_up_root(struct run *run, struct error *err)
 {
-	const struct run_context *context = &run->context;
-	struct run_spec *spec = &run->spec;
-	const char *named[CALLER_FILES] = {[CALLER_FILE_RESULT] = context->options->result_file,
-	                                   [CALLER_FILE_LEARNED] = context->options->learned_file};
-	for (size_t i = 0; i < CALLER_FILES; i++)
-		if (named[i])
-			TRY(caller_open_file(named[i], &spec->caller_files[i], err));
-	run->service_manager = notify_connect();
-	spec->lease_path = lease_path(run->slot.lease.slot, "");
-	spec->socket_path = lease_path(run->slot.lease.slot, SLOT_SOCKET_SUFFIX);
-	spec->record_path = mem_strdup(run->record.path);
-	struct run_spec sent = *spec;
+	struct run_spec sent = run->claim.spec;
 	sent.lease = run->slot.lease.fd;
-	sent.record = run->record.dir;
-	TRY(client_seal(context->monitor, &sent, err));
+	sent.record = run->claim.record.dir;
+	run->service_manager = notify_connect();
+	TRY(client_seal(run->context.monitor, &sent, err));
 	lease_close(&run->slot.lease);
-	for (size_t i = 0; i < CALLER_FILES; i++)
-		caller_file_close(&spec->caller_files[i]);
-	run->record.change = change_through_monitor;
-	run->record.changer = context->monitor;
+	fd_close(&run->claim.spec.claimer);
+	claim_leave_to_monitor(&run->claim);
 	TRY(credentials_drop(slot_id(&run->slot, LEASE_FRONT), err));
 	return stop_triggers_follow_uid(run->triggers, err);
 }
@@ -467,10 +390,11 @@ static int supervise(struct run *run, struct error *err)
 	                                  .reports_denials = run->context.options->explain};
 	run->files.began_us = clock_realtime_us();
 	/* The recorder loads while the kernel makes the namespaces. */
-	TRY(console_open(run->console, run->files.sandbox, &run->log, err));
+	TRY(console_open(run->console, run->files.sandbox, &run->claim.log, err));
 	TRY(lifecycle_start(run->lifecycle, run->files.sandbox, &command,
 	                    network_listeners(run->network), err));
 	timings_mark(&run->timings, TIMING_NAMESPACES);
+	TRY(standby_check_freezer(run->standby, err));
 	TRY(limits_watch(run->limits, run->oom_events, err));
 	TRY(network_watch(run->network, err));
 	/* A stop that came during set-up keeps the payload from starting. */
@@ -492,37 +416,44 @@ static void collect(struct run *run)
 {
 	bool succeeded = !sink_has_ending(run->context.sink) &&
 	                 lifecycle_outcome(run->lifecycle)->status == 0;
-	traffic_store(network_traffic(run->network), json_get(run->result, "network"));
+	traffic_store(network_traffic(run->network), json_get(run->claim.result, "network"));
 	/* Free /tmp, the home and /dev/shm first, so that the host has that memory for the checks.
 	 */
 	for (enum scratch_place place = SCRATCH_HOME; place <= SCRATCH_SHM; place++)
 		fd_close(&run->files.places[place]);
-	if (run->login) {
+	if (run->claim.login) {
 		AUTO_JSON cJSON *allowed = network_widest_rules(run->network);
-		run->new_login = login_collect(run->login, &run->files, allowed);
+		run->claim.new_login = login_collect(run->claim.login, &run->files, allowed);
 	}
 	outputs_collect(&run->context, succeeded, &run->files);
 	timings_mark(&run->timings, TIMING_COLLECT);
 }
 
+/* A pooled sandbox leaves out each claim_ step, and its claimer does those when it is taken. */
 static int carry_out(struct run *run, struct error *err)
 {
+	bool claims = !run->context.options->is_pooled;
 	TRY(read_options(run, err));
 	TRY(identify(run, err));
-	int done = claim_id(run, err);
+	int done = claims ? claim_id(&run->claim, err) : 0;
 	if (done)
 		return done;
 	TRY(make_plan(run, err));
-	TRY(open_login(run, err));
+	if (claims)
+		TRY(claim_login(&run->claim, err));
 	TRY(make_parts(run, err));
 	TRY(capture_check(run->capture, err));
 	TRY(reserve(run, err));
+	if (claims)
+		TRY(claim_keys(&run->claim, err));
 	TRY(create_sandbox(run, err));
-	TRY(begin_record(run, err));
+	TRY(claims ? begin_record(run, err) : put_on_standby(run, err));
+	report_notes(&run->context);
 	TRY(give_up_root(run, err));
 	timings_mark(&run->timings, TIMING_RECORD);
 	TRY(supervise(run, err));
-	collect(run);
+	if (sink_is_taken(run->context.sink))
+		collect(run);
 	return 0;
 }
 
@@ -538,15 +469,16 @@ static struct closing end_parts(struct run *run)
 	const struct run_context *context = &run->context;
 	const struct outcome *outcome = run->lifecycle ? lifecycle_outcome(run->lifecycle)
 	                                               : &(struct outcome){.status = -1};
-	struct closing closing = {.has_begun = run->record.begun,
-	                          .exec_has_failed = outcome->exec_culprit};
+	struct closing closing = {.exec_has_failed = outcome->exec_culprit};
+	standby_end(run->standby);
+	closing.has_begun = run->claim.record.begun;
 	server_free(&run->server);
 	report_ending(context, outcome, run->command_on_host);
-	if (run->record.begun) {
+	if (run->claim.record.begun) {
 		closing.stdout_is_data = console_is_data(run->console);
 		console_count_redactions(run->console);
 		limits_report(run->limits);
-		capture_store(run->capture, &run->record);
+		capture_store(run->capture, &run->claim.record);
 		spending_remark_on_failures(network_spending(run->network), outcome->status != 0);
 		report_remarks(context, outcome, network_traffic(run->network),
 		               closing.stdout_is_data);
@@ -586,101 +518,41 @@ static void release_host(struct run *run)
 		client_stop(&run->context.monitor);
 		result = slot_release(&run->slot, &err);
 	}
+	slot_free(&run->slot);
 	if (result < 0)
 		say("%s; `paddock gc` will try again", err.text);
-}
-
-static int write_result_file(const struct run *run, struct error *err)
-{
-	const char *path = run->context.options->result_file;
-	AUTO_FREE char *text = path ? json_format(run->result, true) : NULL;
-	if (!path)
-		return 0;
-	if (!client_is_sealed(run->context.monitor))
-		return caller_write_file(path, text, err);
-	return client_write_caller_file(run->context.monitor, CALLER_FILE_RESULT, text, err);
-}
-
-static void fail_late(struct run *run, const struct error *err, uint64_t duration_ms)
-{
-	struct ending *ending = sink_ending(run->context.sink);
-	if (ending_fail_late(ending, err->text))
-		result_end(run->result, ending, duration_ms);
-	else if (strcmp(ending->detail, err->text) != 0)
-		say_error(err);
-}
-
-static void store_result(struct run *run, uint64_t duration_ms)
-{
-	struct error err;
-	result_end(run->result, sink_ending(run->context.sink), duration_ms);
-	if (run->new_login && client_write_caller_file(run->context.monitor, CALLER_FILE_LOGIN,
-	                                               run->new_login, &err) < 0)
-		fail_late(run, &err, duration_ms);
-	login_free(&run->login);
-	if (run->log.tail >= 0 && record_join_log(&run->record, &run->log, &err) < 0)
-		fail_late(run, &err, duration_ms);
-	if (run->events.fd >= 0 && events_end(&run->events, run->result, &err) < 0)
-		fail_late(run, &err, duration_ms);
-	if (run->record.begun && record_end(&run->record, run->result, &err) < 0)
-		fail_late(run, &err, duration_ms);
-	if (write_result_file(run, &err) < 0)
-		fail_late(run, &err, duration_ms);
 }
 
 static void open_run(struct run *run, const struct run_options *options)
 {
 	*run = (struct run){
-		.id = options->id ? mem_strdup(options->id) : record_new_id(),
-		.started_ms = clock_monotonic_ms(),
+		.context = {.plan = &run->plan, .images = &run->images},
 		.timings = timings_begin(),
 		.images = RUN_IMAGES_NONE,
 		.slot.lease = LEASE_NONE,
-		.spec = RUN_SPEC_NONE,
 		.files = {.places = SCRATCH_PLACES_NONE, .listing = -1},
 		.oom_events = -1,
 		.service_manager = -1,
-		.record = RECORD_NONE,
-		.events = EVENTS_NONE,
-		.log = LOG_FILES_NONE,
+		.from_connector = -1,
 	};
-	run->result = result_new(run->id, options->profile_name);
-	json_set_text(run->result, "mode", mode_name());
-	if (options->submitter) {
-		run->spec.submitter = options->submitter->uid;
-		json_set_count(run->result, RESULT_SUBMITTER, options->submitter->uid);
-	}
-	run->context = (struct run_context){
-		.id = run->id,
-		.options = options,
-		.settings = &run->settings,
-		.plan = &run->plan,
-		.images = &run->images,
-		.sink = sink_new(run->result, &run->record, &run->events, &run->redactor)};
+	claim_open(&run->claim, options, &run->context);
+	if (options->is_pooled)
+		sink_set_stage(run->context.sink, STAGE_WARMING);
 }
 
 static void close_run(struct run *run)
 {
 	backends_free(&run->context.backends);
 	client_stop(&run->context.monitor);
-	sink_free(&run->context.sink);
 	signals_free(&run->signals);
-	log_close(&run->log);
-	events_close(&run->events);
-	record_close(&run->record);
-	json_release(&run->result);
 	fd_close(&run->files.listing);
 	fd_close(&run->oom_events);
 	fd_close(&run->service_manager);
-	run_spec_free(&run->spec);
-	mem_release(&run->new_login);
+	fd_close(&run->from_connector);
 	mem_release(&run->command_on_host);
 	plan_free(&run->plan);
-	json_release(&run->shown_profile);
-	redactor_free(&run->redactor);
-	secrets_free(&run->secrets);
-	settings_free(&run->settings);
-	mem_release(&run->id);
+	claim_close(&run->claim);
+	standby_free(&run->standby);
 }
 
 static int finish(struct run *run)
@@ -690,14 +562,14 @@ static int finish(struct run *run)
 	sink_enter(context->sink, PHASE_DONE);
 	release_host(run);
 	timings_mark(&run->timings, TIMING_CLEAN);
-	closing.duration_ms = clock_monotonic_ms() - run->started_ms;
-	store_result(run, closing.duration_ms);
+	closing.duration_ms = clock_monotonic_ms() - run->claim.started_ms;
+	claim_store_result(&run->claim, closing.duration_ms);
 	report_closing_line(context, &closing);
 	if (run->connections)
-		connections_end(&run->connections, run->result);
+		connections_end(&run->connections, run->claim.result);
 	if (context->options->report)
-		json_set(context->options->report, "result", mem_take(&run->result));
-	if (client_is_sealed(context->monitor))
+		json_set(context->options->report, "result", mem_take(&run->claim.result));
+	if (client_is_sealed(context->monitor) && closing.has_begun)
 		client_ask(context->monitor, MONITOR_PRUNE, (struct monitor_request){0}, NULL,
 		           &(struct error){0});
 	timings_mark(&run->timings, TIMING_RESULT);
@@ -714,14 +586,16 @@ int run_perform(const struct run_options *options)
 	AUTO(close_run) struct run run;
 	open_run(&run, options);
 	AUTO_FREE char *if_done = startup_announcement(&run.context, NULL);
-	int channel = -1;
-	int status =
-		options->detached ? detach_fork(if_done, options->connects ? &channel : NULL) : -1;
+	struct detach_channels channels = {
+		.front = -1, .claimer = -1, .count = options->is_pooled ? 2 : options->connects};
+	int status = options->detached ? detach_fork(if_done, &channels) : -1;
 	if (status >= 0)
-		return channel < 0 ? status
-		                   : connector_become(channel,
-		                                      options->is_for_model ? "mcp" : "connect");
-	run.connections = connections_new(&run.context, channel);
+		return channels.front < 0
+		               ? status
+		               : connector_become(channels.front, channels.claimer,
+		                                  options->is_for_model ? "mcp" : "connect");
+	run.connections = connections_new(&run.context, channels.front);
+	run.from_connector = channels.claimer;
 	if (carry_out(&run, &err) < 0)
 		note_failure(&run, &err);
 	return finish(&run);

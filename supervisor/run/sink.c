@@ -8,12 +8,17 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+enum { MAX_HELD_OF_A_TYPE = 1000 };
+
 struct sink {
 	struct reported reported;
 	cJSON *result;
 	struct record *record;
 	struct events *events;
 	struct redactor *redactor;
+	/* While events are held back: each as its "type" and "fields", and their numbers by type.
+	 */
+	cJSON *held, *held_counts;
 };
 
 struct sink *sink_new(cJSON *result, struct record *record, struct events *events,
@@ -32,6 +37,8 @@ void sink_free(struct sink **sink)
 {
 	list_free(&(*sink)->reported.notes);
 	list_free(&(*sink)->reported.remarks);
+	json_release(&(*sink)->held);
+	json_release(&(*sink)->held_counts);
 	mem_release(sink);
 }
 
@@ -43,6 +50,11 @@ const struct reported *sink_reported(const struct sink *sink)
 bool sink_is_in(const struct sink *sink, unsigned phases)
 {
 	return sink->reported.phase & phases;
+}
+
+bool sink_is_taken(const struct sink *sink)
+{
+	return sink->reported.stage == STAGE_TAKEN;
 }
 
 bool sink_has_ending(const struct sink *sink)
@@ -94,6 +106,7 @@ void sink_request(struct sink *sink, const struct cause *cause)
 		sink->reported.stops++;
 		sink->reported.stop_signal = signal;
 	}
+	sink->reported.is_stopped_with_all |= cause->is_for_all;
 	sink_decide(sink, cause);
 }
 
@@ -117,11 +130,39 @@ void sink_fail_by_death(struct sink *sink, const char *name, struct child_end en
 	sink_fail(sink, detail);
 }
 
+static void hold_event(struct sink *sink, const char *type, cJSON *fields)
+{
+	if (json_count(sink->held_counts, type) == MAX_HELD_OF_A_TYPE) {
+		sink_count_dropped(sink, type, 1);
+		cJSON_Delete(fields);
+		return;
+	}
+	json_add_count(sink->held_counts, type, 1);
+	json_set_text(fields, "warm_up_time", clock_timestamp().text);
+	cJSON *event = cJSON_CreateObject();
+	json_set_text(event, "type", type);
+	json_set(event, "fields", fields);
+	cJSON_AddItemToArray(sink->held, event);
+}
+
+/* The run's secrets were not known when the helpers redacted these. */
+void sink_release_events(struct sink *sink)
+{
+	AUTO_JSON cJSON *held = mem_take(&sink->held);
+	JSON_EACH (event, held) {
+		cJSON *fields = cJSON_DetachItemFromObjectCaseSensitive(event, "fields");
+		redact_fields(sink->redactor, fields);
+		sink_event(sink, json_text(event, "type", ""), fields);
+	}
+}
+
 void sink_event(struct sink *sink, const char *type, cJSON *fields)
 {
 	struct error err;
 	if (sink->events->fd < 0)
 		cJSON_Delete(fields);
+	else if (sink->held)
+		hold_event(sink, type, fields);
 	else if (events_add(sink->events, type, fields, &err) < 0)
 		sink_fail(sink, err.text);
 }
@@ -201,6 +242,15 @@ int sink_await(struct sink *sink, struct loop *loop, int fd, uint64_t deadline_m
 		if (poll(sources, COUNT_OF(sources), timeout_ms) > 0 && sources[0].revents)
 			return 0;
 	}
+}
+
+void sink_set_stage(struct sink *sink, enum pool_stage stage)
+{
+	sink->reported.stage = stage;
+	if (stage != STAGE_WARMING)
+		return;
+	sink->held = cJSON_CreateArray();
+	sink->held_counts = cJSON_CreateObject();
 }
 
 void sink_enter(struct sink *sink, enum run_phase phase)

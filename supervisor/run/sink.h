@@ -32,6 +32,9 @@ enum {
 	PHASES_ALL = PHASE_PREPARING | PHASES_SUPERVISED | PHASE_COLLECTING,
 };
 
+/* Where a pooled sandbox stands; see pool/standby.h. Any other is always taken. */
+enum pool_stage { STAGE_TAKEN, STAGE_WARMING, STAGE_WAITING, STAGE_BEING_TAKEN };
+
 /* The limits that the payload's own cgroup does not tell of. */
 enum soft_limit {
 	LIMIT_TRANSFER,
@@ -48,11 +51,14 @@ enum soft_limit {
 /* What the parts have reported so far. */
 struct reported {
 	enum run_phase phase;
+	enum pool_stage stage;
 	struct ending ending;
 	/* How often the run has been told to stop or, after that, to be killed; and the signal that
 	 * the payload is to get. */
 	unsigned stops;
 	int stop_signal;
+	/* One of the stops was meant for every run. */
+	bool is_stopped_with_all;
 	/* For how many reasons the run's clock stands still. */
 	int holds;
 	/* How many of the caller's requests are under way, and when the sandbox was last in use. */
@@ -74,6 +80,7 @@ void sink_free(struct sink **sink);
 
 const struct reported *sink_reported(const struct sink *sink);
 bool sink_is_in(const struct sink *sink, unsigned phases);
+bool sink_is_taken(const struct sink *sink);
 bool sink_has_ending(const struct sink *sink);
 
 /* The result so far. Each part fills in its own fields. */
@@ -99,6 +106,9 @@ void sink_decide(struct sink *sink, const struct cause *cause);
 /* Adds an event, and takes over `fields`. A run that cannot be recorded ends. */
 void sink_event(struct sink *sink, const char *type, cJSON *fields);
 
+/* Adds the events that a pooled sandbox has had before its record began. */
+void sink_release_events(struct sink *sink);
+
 /* For events that a helper has counted and not sent. */
 void sink_count_dropped(struct sink *sink, const char *type, uint64_t count);
 
@@ -122,7 +132,10 @@ void sink_hold_clock(struct sink *sink, int change);
 int sink_await(struct sink *sink, struct loop *loop, int fd, uint64_t deadline_ms,
                struct error *err);
 
-/* For lifecycle.c and run.c alone. */
+/* From STAGE_WARMING on, events are held back. */
+void sink_set_stage(struct sink *sink, enum pool_stage stage);
+
+/* For lifecycle.c, claim.c and run.c alone. */
 void sink_enter(struct sink *sink, enum run_phase phase);
 struct ending *sink_ending(struct sink *sink);
 

@@ -38,8 +38,8 @@ static cJSON *make_handle(const struct run_context *context, const struct cdp *c
 {
 	cJSON *handle = cJSON_CreateObject();
 	json_set_text(handle, "id", context->id);
-	json_set(handle, "cdp_url",
-	         cdp && cdp_url(cdp) ? cJSON_CreateString(cdp_url(cdp)) : cJSON_CreateNull());
+	const char *url = cdp && sink_is_taken(context->sink) ? cdp_url(cdp) : NULL;
+	json_set(handle, "cdp_url", url ? cJSON_CreateString(url) : cJSON_CreateNull());
 	json_set_text(handle, "state", cdp ? "open" : "already_done");
 	json_set(handle, "published",
 	         cJSON_Duplicate(json_get(sink_result(context->sink), "network.published"), true));
@@ -50,6 +50,22 @@ char *startup_announcement(const struct run_context *context, const struct cdp *
 {
 	AUTO_JSON cJSON *handle = context->options->is_open ? make_handle(context, cdp) : NULL;
 	return handle ? json_format(handle, false) : mem_format("%s\n", context->id);
+}
+
+static void start_idle_clock(struct startup *startup)
+{
+	const struct run_context *context = startup->context;
+	sink_note_use(context->sink, 0);
+	if (context->options->is_open && context->settings->limits.idle)
+		look_for_use(startup);
+}
+
+cJSON *startup_hand_over(struct startup *startup)
+{
+	cJSON *handle = make_handle(startup->context, startup->parts.cdp);
+	connections_set_handle(startup->parts.connections, handle);
+	start_idle_clock(startup);
+	return handle;
 }
 
 static void become_ready(struct startup *startup)
@@ -65,9 +81,8 @@ static void become_ready(struct startup *startup)
 	if (context->options->detached && !detach_release_caller(announcement) &&
 	    context->options->is_open)
 		sink_stop(context->sink, REASON_STOPPED, "stopped because its caller has ended");
-	sink_note_use(context->sink, 0);
-	if (context->options->is_open && context->settings->limits.idle)
-		look_for_use(startup);
+	if (sink_is_taken(context->sink))
+		start_idle_clock(startup);
 }
 
 /* Returns 1 once everything is up. */

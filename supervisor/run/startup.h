@@ -22,6 +22,8 @@ struct startup_parts {
 struct startup *startup_new(const struct run_context *context, const struct startup_parts *parts);
 /* The sandbox has started. */
 void startup_begin(struct startup *startup);
+/* A pooled sandbox has been taken. Returns what `paddock open` would print of it now. */
+cJSON *startup_hand_over(struct startup *startup);
 /* What the caller of a detached run gets on standard output. `cdp` is NULL for a job that is done
  * already. */
 char *startup_announcement(const struct run_context *context, const struct cdp *cdp);

@@ -202,6 +202,13 @@ static void erase_variable(const char *name, bool copies)
 	}
 }
 
+static void erase_passed_secrets(const struct profile_settings *settings)
+{
+	EACH (name, settings->pass_env)
+		if (variable_name_suggests_secret(*name))
+			erase_variable(*name, false);
+}
+
 static void erase_declared_secrets(const struct profile_settings *settings)
 {
 	AUTO_DECLARED struct declared_secrets declared = secrets_declared(settings);
@@ -210,6 +217,12 @@ static void erase_declared_secrets(const struct profile_settings *settings)
 	EACH (api, settings->apis)
 		erase_variable(api->key.env, true);
 	erase_variable(settings->network.upstream_proxy.auth.env, true);
+}
+
+void vault_erase_variables(const struct profile_settings *settings)
+{
+	erase_declared_secrets(settings);
+	erase_passed_secrets(settings);
 }
 
 int vault_fill(const struct run_context *context, const struct secrets *secrets,
@@ -228,9 +241,7 @@ int vault_fill(const struct run_context *context, const struct secrets *secrets,
 	erase_declared_secrets(settings);
 	TRY(store_api_keys(&vault, true, err));
 	/* A key command may need one of these to get its key. An approval command does not. */
-	EACH (name, settings->pass_env)
-		if (variable_name_suggests_secret(*name))
-			erase_variable(*name, false);
+	erase_passed_secrets(settings);
 	if (*file >= 0 && lseek(*file, 0, SEEK_SET) < 0)
 		return error_system(err, "cannot keep the keys for the gate");
 	return vault.payload_has_one;

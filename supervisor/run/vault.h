@@ -15,3 +15,6 @@
  * Returns 1 if the payload is given a key anyway. That key is then among `secrets`. */
 int vault_fill(const struct run_context *context, const struct secrets *secrets,
                struct run_spec *spec, int *file, struct error *err);
+
+/* Only erases the secrets from the environment, for a front that leaves the rest to its claimer. */
+void vault_erase_variables(const struct profile_settings *settings);

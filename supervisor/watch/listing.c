@@ -60,7 +60,8 @@ int listing_live(uid_t submitter, struct error *err)
 	if (slot_survey(state_dir, &survey, err) < 0 && !json_first(survey.live))
 		return error_result(err);
 	JSON_EACH (notes, survey.live) {
-		if (submitter && json_count(notes, "run." RESULT_SUBMITTER) != submitter)
+		if (json_flag(notes, "pooled") ||
+		    (submitter && json_count(notes, "run." RESULT_SUBMITTER) != submitter))
 			continue;
 		const char *name = json_text(notes, "id", "");
 		AUTO_BUFFER struct buffer running = read_file(runs, name, RECORD_RUNNING);

@@ -198,7 +198,13 @@ static void drop_output(void *owner)
 	((struct fake *)owner)->has_unread_output = false;
 }
 
+static void after_turn(void *owner)
+{
+	(void)owner;
+}
+
 static const struct lifecycle_hooks hooks = {.started = on_started,
+                                             .after_turn = after_turn,
                                              .ended = on_ended,
                                              .end_network = end_network,
                                              .has_network = has_network,

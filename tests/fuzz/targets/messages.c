@@ -100,7 +100,7 @@ FUZZ(input)
 	                              .sink = sink_new(result, &record, &events, &redactor)};
 	REQUIRE(mkdtemp(folder) && loop_open(&context.loop, IGNORED) == 0);
 	record.dir = open(folder, O_RDONLY | O_DIRECTORY);
-	REQUIRE(events_open(&events, record.dir, context.id, IGNORED) == 0);
+	REQUIRE(record_open_events(&record, &events, context.id, IGNORED) == 0);
 	AUTO_LIST struct list lines = list_split(buffer_text(input), "\n");
 	play(&context, &lines);
 	loop_close(&context.loop);
