@@ -6,8 +6,8 @@ enforces every rule.
 
 from __future__ import annotations
 
-from . import _sandbox
-from ._launch import Command, Option
+from . import _pool, _sandbox
+from ._launch import Command, Option, Seconds
 from ._run import Run
 from ._waiting import BlockingMailbox, blocking, complete
 from .errors import NotAllowed, NotFound, PaddockError, Refused, SandboxEnded, TooLarge
@@ -18,6 +18,7 @@ __all__ = [
     "NotAllowed",
     "NotFound",
     "PaddockError",
+    "Pool",
     "PythonResult",
     "Refused",
     "Result",
@@ -77,6 +78,47 @@ class Sandbox:
     close = blocking(_sandbox.Sandbox.close)
     stop = blocking(_sandbox.Sandbox.stop)
     kill = blocking(_sandbox.Sandbox.kill)
+
+
+class Pool(_pool.Handle):
+    """Keeps `size` unused sandboxes ready, and returns once they are. It dies with this process.
+
+    Any thread may call it. Leaving its block closes it.
+    """
+
+    def __init__(
+        self,
+        size: int = 1,
+        *,
+        base: str | None = None,
+        warm_up: str | None = None,
+        python: bool | None = None,
+        **options: Option,
+    ) -> None:
+        super().__init__(size, base=base, warm_up=warm_up, python=python, **options)
+        try:
+            self.wait()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Pool:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def take(self, *, detach: bool = False, **options: Option) -> Sandbox:
+        """Gives a sandbox that nobody has used. If none is ready, it starts one."""
+        return Sandbox(complete(self._pool.take(BlockingMailbox, detach, options)))
+
+    def wait(self, timeout: Seconds | None = None) -> None:
+        """Waits until the pool is full. Raises what keeps it from filling, or TimeoutError."""
+        complete(self._pool.wait(BlockingMailbox, timeout))
+
+    def close(self) -> None:
+        """Ends the sandboxes that wait. Those that were taken go on."""
+        self._pool.close()
 
 
 def run(

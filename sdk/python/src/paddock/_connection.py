@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple, cast
 
 from ._launch import Launch, explain_refusal, refusal
 from ._process import Process, log, unnamed_file, read_text
-from ._waiting import Mailbox
+from ._waiting import BlockingMailbox, Mailbox
 from .errors import NotAllowed, NotFound, PaddockError, Refused, SandboxEnded
 from .results import Json, Result
 
@@ -59,6 +59,7 @@ class Connection:
         self.last_events = b""
         self.failure: PaddockError | None = None
         self.is_over = False
+        self.at_end: Callable[[], None] = lambda: None
         self.opening = make_mailbox()
         self.mailboxes = {0: self.opening}
         self.ids = itertools.count(1)
@@ -96,15 +97,25 @@ class Connection:
                 log.warning("%s", note)
             os.truncate(self.said.fileno(), 0)
             os.lseek(self.said.fileno(), 0, os.SEEK_SET)
-        if mailbox := self.mailboxes.get(head.get("id", 0)):
-            mailbox.put(message)
+        with self.lock:
+            if mailbox := self.mailboxes.get(head.get("id", 0)):
+                mailbox.put(message)
 
     def end(self, failure: PaddockError) -> None:
         with self.lock:
             self.is_over, self.failure = True, self.failure or failure
+        self.at_end()
+        with self.lock:
             for mailbox in self.mailboxes.values():
                 mailbox.put(OVER)
         connections.discard(self)
+
+    def call_at_end(self, callback: Callable[[], None]) -> None:
+        with self.lock:
+            if not self.is_over:
+                self.at_end = callback
+                return
+        callback()
 
     def explain_end(self) -> PaddockError:
         if not self.result:
@@ -179,6 +190,14 @@ class Call:
             if self.connection.is_over:
                 self.mailbox.put(OVER)
         return self
+
+    def change_mailbox(self) -> None:
+        """From the blocking one of a pool's thread to one of the kind that is now in use."""
+        with self.connection.lock:
+            earlier = cast(BlockingMailbox, self.mailbox).items
+            self.mailbox = self.connection.mailboxes[self.id] = self.connection.make_mailbox()
+            while not earlier.empty():
+                self.mailbox.put(earlier.get())
 
     def send(self, message: Message) -> None:
         self.connection.write(encode(Message({**message.head, "id": self.id}, message.data)))

@@ -20,6 +20,8 @@ from typing import Any
 
 # This tells a later interpreter, as of a process that has attached, that there was one before it.
 TRACE = "/dev/shm/.paddock-python"
+# A pooled sandbox gets the run's id and its secret variables only when it is taken.
+LATE_VARIABLES = "/run/taken/variables"
 
 images: list[str] = []
 plain_import = builtins.__import__
@@ -88,6 +90,16 @@ def had_predecessor() -> bool:
     return False
 
 
+def load_late_variables() -> bool:
+    if not os.path.exists(LATE_VARIABLES):
+        return False
+    with open(LATE_VARIABLES, "rb") as file:
+        for variable in file.read().split(b"\0")[:-1]:
+            name, _, value = variable.partition(b"=")
+            os.environb[name] = value
+    return True
+
+
 def main() -> None:
     requests, out, err = open(os.dup(0)), open(os.dup(1), "w"), open(os.dup(2), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -95,9 +107,10 @@ def main() -> None:
     builtins.__import__ = import_and_patch
     own_module, pid = sys.modules["__main__"], os.getpid()
     module = sys.modules["__main__"] = types.ModuleType(own_module.__name__)
-    is_successor = had_predecessor()
+    is_successor, has_variables = had_predecessor(), False
     for number, line in enumerate(requests, 1):
         request = json.loads(line)
+        has_variables = has_variables or load_late_variables()
         report = run(request["code"], f"<call {number}>", vars(module))
         report["is_successor"] = is_successor
         if os.getpid() != pid:

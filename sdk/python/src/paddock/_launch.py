@@ -21,12 +21,14 @@ Option: TypeAlias = Word | float | timedelta | Sequence[Word | int] | Mapping[st
 
 # Where a job has the options that it may set.
 JOB_LIMITS = {
-    **{name: name for name in ["memory", "cpus", "idle", "grace", "scratch"]},
-    "pids_limit": "pids",
-    "timeout": "time",
-    "max_download": "downloads",
-    "shm_size": "shm",
-    "max_transfer": "transfer",
+    **{name: ("limits", name) for name in ["memory", "cpus", "idle", "grace", "scratch"]},
+    "pids_limit": ("limits", "pids"),
+    "timeout": ("limits", "time"),
+    "max_download": ("limits", "downloads"),
+    "shm_size": ("limits", "shm"),
+    "max_transfer": ("limits", "transfer"),
+    "warm_up_timeout": ("pool", "warm_up"),
+    "max_age": ("pool", "max_age"),
 }
 JOB_KEYS = {"env": "env", "label": "labels", "task": "task", "cdp": "cdp", "image": "image"}
 
@@ -40,6 +42,8 @@ class Launch:
     secrets: dict[str, str] = field(default_factory=dict)
     job: Json | None = None
     profile: Mapping[str, Any] | None = None
+    # The working directory and the variables to start with, if not the present ones.
+    origin: tuple[str, Mapping[str, str]] | None = None
 
     def add_option(self, name: str, value: Option) -> None:
         flag = "--" + name.replace("_", "-")
@@ -108,12 +112,14 @@ def words_of(command: Command) -> list[str]:
 def add_to_job(job: Json, name: str, value: Option) -> bool:
     """Returns False for an option that a job lacks. That goes to the program, to take or refuse."""
     if name in JOB_LIMITS:
-        is_number = isinstance(value, (int, float))
-        job.setdefault("limits", {})[JOB_LIMITS[name]] = value if is_number else spell(value)
+        group, key = JOB_LIMITS[name]
+        job.setdefault(group, {})[key] = value if isinstance(value, (int, float)) else spell(value)
     elif name in ("allow", "deny"):
         job.setdefault("network", {})[name] = spell_all(value)
     elif name == "keep":
         job["outputs"] = spell_all(value)
+    elif name == "label" and not isinstance(value, Mapping):
+        job["labels"] = dict(word.partition("=")[::2] for word in spell_all(value))
     elif name in JOB_KEYS:
         job[JOB_KEYS[name]] = value
     else:

@@ -39,9 +39,12 @@ class Process(subprocess.Popen[bytes]):
             more = (f"--profile=/proc/{holder}/fd/{self.profile.fileno()}", *more)
             streams["pass_fds"] = [self.profile.fileno()]
         argv = launch.argv(*more)
+        folder, variables = launch.origin or (None, os.environ)
         try:
-            super().__init__(argv, env={**os.environ, **launch.secrets}, **streams)
+            super().__init__(argv, cwd=folder, env={**variables, **launch.secrets}, **streams)
         except OSError as error:
+            if folder and error.filename == folder:
+                raise Refused(f"cannot enter {folder}: {error.strerror}") from error
             why = ", which base= and PADDOCK_MODE=root need" if launch.uses_sudo else ""
             raise Refused(f"cannot run {argv[0]}{why}: {error.strerror}") from error
 

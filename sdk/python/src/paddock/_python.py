@@ -58,8 +58,14 @@ class Interpreter:
         self.streams: dict[str, Stream] = {}
         self.has_lost_state = False
         self.is_first_call = True
-        self.turn = connection.make_mailbox()
+        self.change_mailboxes()
+
+    def change_mailboxes(self) -> None:
+        """To those that the connection makes now."""
+        self.turn = self.connection.make_mailbox()
         self.turn.put(None)
+        if self.call:
+            self.call.change_mailbox()
 
     def start(self) -> Call:
         source = files("paddock").joinpath("_interpreter.py").read_text()

@@ -40,9 +40,9 @@ OutputCallback = Callable[[bytes], object]
 class Sandbox:
     """An open sandbox. Leaving its block closes it; after an exception, that stops it instead."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, interpreter: Interpreter | None = None) -> None:
         self._connection = connection
-        self._interpreter = Interpreter(connection)
+        self._interpreter = interpreter or Interpreter(connection)
         self.id: str = connection.handle["run_id"]
 
     def __repr__(self) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Generator
 from typing import Any
 
-from ._launch import Command, Option
+from . import _pool
+from ._launch import Command, Option, Seconds
 from ._run import Run
 from ._sandbox import MAX_OUTPUT, Sandbox, attach_sandbox, open_sandbox
 from .errors import NotAllowed, NotFound, PaddockError, Refused, SandboxEnded, TooLarge
@@ -18,6 +19,7 @@ __all__ = [
     "NotAllowed",
     "NotFound",
     "PaddockError",
+    "Pool",
     "PythonResult",
     "Refused",
     "Result",
@@ -73,6 +75,44 @@ class _Opening(Coroutine[Any, Any, Sandbox]):
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         await self.sandbox.__aexit__(kind)
+
+
+class Pool(_pool.Handle):
+    """Keeps `size` unused sandboxes ready. It dies with this process.
+
+    It fills in the background, and `await` or `async with` waits for that. It needs no event loop,
+    and can serve several.
+    """
+
+    def __await__(self) -> Generator[Any, None, Pool]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Pool:
+        try:
+            await self.wait()
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def take(self, *, detach: bool = False, **options: Option) -> _Opening:
+        """Gives a sandbox that nobody has used. If none is ready, it starts one."""
+
+        async def take_while_holding_self() -> Sandbox:
+            return await self._pool.take(_LoopMailbox, detach, options)
+
+        return _Opening(take_while_holding_self())
+
+    async def wait(self, timeout: Seconds | None = None) -> None:
+        """Waits until the pool is full. Raises what keeps it from filling, or TimeoutError."""
+        await self._pool.wait(_LoopMailbox, timeout)
+
+    async def close(self) -> None:
+        """Ends the sandboxes that wait. Those that were taken go on."""
+        await asyncio.to_thread(self._pool.close)
 
 
 async def run(
