@@ -28,11 +28,15 @@ struct call {
 
 static struct {
 	pthread_mutex_t lock;
-	pthread_cond_t changed;
+	pthread_cond_t changed, handed;
 	struct call *open[MAX_CALLS];
-	size_t thread_count;
+	/* The calls that have not replied yet. */
+	size_t count;
 	bool has_ended;
-} calls = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+	/* One thread stays when its call is over, and waits on `handed` until `next` is set. */
+	bool has_idle_thread;
+	struct call *next;
+} calls = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
 static const char *kind_of(int code)
 {
@@ -83,9 +87,8 @@ static bool withdraw(struct call *call)
 	return call->is_cancelled;
 }
 
-static void *perform(void *argument)
+static void perform(struct call *call)
 {
-	struct call *call = argument;
 	struct error err;
 	AUTO_JSON cJSON *done = wire_new_head("done");
 	int result = call->serve(call, call->request, done, &err);
@@ -96,10 +99,37 @@ static void *perform(void *argument)
 	else
 		send_for(call->request, mem_take(&done), NULL, 0);
 	free_call(call);
+}
+
+/* Returns NULL if another thread waits already. */
+static struct call *await_next(void)
+{
 	HOLD(&calls.lock);
-	calls.thread_count--;
+	calls.count--;
 	pthread_cond_broadcast(&calls.changed);
+	if (calls.has_idle_thread)
+		return NULL;
+	calls.has_idle_thread = true;
+	while (!calls.next)
+		pthread_cond_wait(&calls.handed, &calls.lock);
+	calls.has_idle_thread = false;
+	return mem_take(&calls.next);
+}
+
+static void *work(void *first)
+{
+	for (struct call *call = first; call; call = await_next())
+		perform(call);
 	return NULL;
+}
+
+static int give_to_thread(struct call *call, struct error *err)
+{
+	if (!calls.has_idle_thread || calls.next)
+		return thread_start(NULL, work, call, err);
+	calls.next = call;
+	pthread_cond_signal(&calls.handed);
+	return 0;
 }
 
 static struct call **find_entry(const cJSON *head)
@@ -131,7 +161,7 @@ static int start(const struct connector *connector, struct call **entry, call_se
 	                      .wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 	                      .socket = -1};
 	int result = call->wakeup < 0 ? error_system(err, "cannot start the call")
-	                              : thread_start(NULL, perform, call, err);
+	                              : give_to_thread(call, err);
 	if (result < 0) {
 		call->request = NULL;
 		free_call(call);
@@ -139,7 +169,7 @@ static int start(const struct connector *connector, struct call **entry, call_se
 	}
 	*request = NULL;
 	*entry = call;
-	calls.thread_count++;
+	calls.count++;
 	return 0;
 }
 
@@ -219,7 +249,7 @@ void calls_finish_all(void)
 	HOLD(&calls.lock);
 	calls.has_ended = true;
 	wake_all(false);
-	while (calls.thread_count)
+	while (calls.count)
 		pthread_cond_wait(&calls.changed, &calls.lock);
 }
 

@@ -2,10 +2,12 @@
  * payload's standard streams and the caller's, which are its own descriptors 0 to 2. It also
  * answers the payload's seccomp listener, and so sees each program that starts.
  *
- * Its settings: "redact"; "redact_stdout", an enum redaction; "log_size"; "browser"; "command"; and
- * the flags "terminal", "raw", "separate_errors", "errors_are_data", "explain",
- * "require_browser_sandbox", "hands_over" and "session", which is for `paddock exec`. "to_terminal"
- * has a bit for each of the caller's descriptors that is a terminal. */
+ * Its settings are "redact", and those of a command: "command"; "redact_stdout", an enum redaction;
+ * "log_size"; "browser"; and the flags "terminal", "raw", "has_input", "separate_errors",
+ * "errors_are_data", "explain", "require_browser_sandbox", "hands_over" and "session", which is for
+ * `paddock exec`. "to_terminal" has a bit for each of the caller's descriptors that is a terminal.
+ *
+ * A recorder that starts with no "command", or has sent RECORDER_DONE, waits for RECORDER_NEXT. */
 #pragma once
 
 #include "protocol/helper.h"
@@ -39,6 +41,11 @@ enum recorder_message {
 	/* To the recorder: it carries a file with a new "redact". The recorder replies with the
 	 * same type once it hides those secrets. */
 	RECORDER_SECRETS,
+	/* From a session's recorder, in place of its exit: nothing of the command is left. */
+	RECORDER_DONE,
+	/* To a waiting recorder. A pack follows, with the settings of a session's command, the
+	 * caller's three streams, the command's three, and RECORDER_LATE. */
+	RECORDER_NEXT,
 };
 
 enum {

@@ -73,7 +73,8 @@ struct sandbox_ops {
 	int (*start)(struct sandbox *sandbox, const struct sandbox_command *command,
 	             struct child *init, struct listeners *listeners, struct error *err);
 	/* Runs one more command inside. `end_command` must follow, unless the sandbox ends first.
-	 */
+	 * In a container, a command with no words waits for a pack on its channel, with its words,
+	 * its whole environment and its working directory. */
 	int (*exec)(struct sandbox *sandbox, const struct sandbox_command *command,
 	            struct child *child, struct error *err);
 	/* Returns whether the kernel has killed one of that command's processes for memory. */

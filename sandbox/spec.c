@@ -1,5 +1,7 @@
 #include "sandbox/spec.h"
 
+#include <string.h>
+
 static void pack_step(struct pack *pack, struct root_step *step)
 {
 	PACK(pack, step->kind);
@@ -48,4 +50,12 @@ void sandbox_spec_free(struct sandbox_spec *spec)
 	mem_release(&spec->workdir);
 	filter_free(&spec->filter);
 	*spec = (struct sandbox_spec){0};
+}
+
+void spec_add_default(struct list *environment, const char *entry)
+{
+	EACH (variable, *environment)
+		if (strncmp(*variable, entry, strcspn(entry, "=") + 1) == 0)
+			return;
+	list_add(environment, entry);
 }

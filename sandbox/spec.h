@@ -66,3 +66,6 @@ struct sandbox_spec {
 
 void sandbox_spec_pack(struct pack *pack, struct sandbox_spec *spec);
 void sandbox_spec_free(struct sandbox_spec *spec);
+
+/* Adds the NAME=VALUE entry, unless the environment has that name. */
+void spec_add_default(struct list *environment, const char *entry);

@@ -11,21 +11,42 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int calls_read_policy(struct calls *calls, int fd, struct error *err)
+/* The flag by which the asking process and the recorder hand one processor to each other. */
+enum { SYNCHRONOUS_WAKE_UP = 1 };
+
+int calls_read_policy(int fd, struct filter *policy, struct error *err)
 {
 	struct buffer code = {0};
 	int result = fd_read_all(fd, MIB, &code);
-	calls->policy.length = code.length / sizeof *calls->policy.code;
-	calls->policy.code = (struct sock_filter *)buffer_take(&code);
+	policy->length = code.length / sizeof *policy->code;
+	policy->code = (struct sock_filter *)buffer_take(&code);
+	return result < 0 ? error_system(err, "the recorder cannot read the seccomp filter") : 0;
+}
+
+struct calls calls_make(struct filter policy, const cJSON *settings, struct redactor *redactor)
+{
 	struct seccomp_data clone = {
 		.nr = SYS_clone,
 		.arch = seccomp_arch_native(),
 		.args = {SIGCHLD | CLONE_NEWUSER | CLONE_NEWIPC | CLONE_NEWNET}};
-	calls->programs.suits_firefox = filter_allows(filter_verdict(&calls->policy, &clone));
-	return result < 0 ? error_system(err, "the recorder cannot read the seccomp filter") : 0;
+	return (struct calls){
+		.policy = policy,
+		.programs = {.settings = settings,
+	                     .redactor = redactor,
+	                     .suits_firefox = filter_allows(filter_verdict(&policy, &clone))},
+		.notices = -1};
+}
+
+void calls_listen(struct calls *calls, int listener)
+{
+	int type;
+	calls->are_relayed =
+		getsockopt(listener, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0;
+	ioctl(listener, CALLS_SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
 }
 
 bool calls_notify(const struct calls *calls, const char *line)

@@ -5,6 +5,9 @@
 #include "helpers/recorder/programs.h"
 #include "sandbox/seccomp/filter.h"
 
+/* An ioctl of Linux 6.6. */
+#define CALLS_SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
+
 enum { CALLS_REMEMBERED = 1024 };
 
 struct calls {
@@ -18,7 +21,9 @@ struct calls {
 	bool named[CALLS_REMEMBERED];
 };
 
-int calls_read_policy(struct calls *calls, int fd, struct error *err);
+int calls_read_policy(int fd, struct filter *policy, struct error *err);
+struct calls calls_make(struct filter policy, const cJSON *settings, struct redactor *redactor);
+void calls_listen(struct calls *calls, int listener);
 
 /* Answers one waiting call. Returns false if no more can come. */
 bool calls_answer(struct calls *calls, int listener);

@@ -53,3 +53,12 @@ int output_pass(struct output *output, const char *data, size_t size, int to)
 	text_defuse(&output->pending, !size, &output->defused);
 	return write_and_empty(to, &output->defused);
 }
+
+void output_free(struct output *output)
+{
+	redact_stream_free(&output->full);
+	redact_stream_free(&output->declared);
+	buffer_free(&output->logged);
+	buffer_free(&output->pending);
+	buffer_free(&output->defused);
+}

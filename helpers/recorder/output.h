@@ -25,3 +25,5 @@ struct output {
 
 /* Takes the next bytes, or with `size` 0 the end, and writes what is ready to `to`. */
 int output_pass(struct output *output, const char *data, size_t size, int to);
+
+void output_free(struct output *output);

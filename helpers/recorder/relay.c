@@ -160,8 +160,8 @@ static void *carry_output(void *argument)
 	bool unread =
 		result == -EPIPE || result == -ECONNRESET || (result == -EIO && relay->at_terminal);
 	if (result < 0 && !unread)
-		fail(relay->to == STDOUT_FILENO ? "cannot write to standard output"
-		                                : "cannot write to standard error");
+		fail(relay->is_for_errors ? "cannot write to standard error"
+		                          : "cannot write to standard output");
 	/* Closing a pipe gives its writer SIGPIPE. For a pty, init sends one. */
 	if (result < 0 && relay->terminal)
 		message_post(HELPER_CHANNEL, RECORDER_UNREAD, 0, "");
@@ -197,4 +197,9 @@ int relay_start_output(struct relay *relay, struct error *err)
 void relay_finish(struct relay *relay)
 {
 	pthread_join(relay->thread, NULL);
+}
+
+bool relay_has_finished(struct relay *relay)
+{
+	return pthread_tryjoin_np(relay->thread, NULL) == 0;
 }

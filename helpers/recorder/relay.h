@@ -26,6 +26,7 @@ struct handover {
 
 struct relay {
 	int from, to;
+	bool is_for_errors;
 	/* The payload's end is a pty. */
 	bool terminal;
 	struct output output;
@@ -38,10 +39,12 @@ struct relay {
 	atomic_bool abandoned;
 };
 
-/* Starts the relay from the caller to the payload. Its thread is never joined. */
+/* Starts the relay from the caller to the payload. */
 int relay_start_input(struct relay *relay, struct error *err);
 
 int relay_start_output(struct relay *relay, struct error *err);
 
 /* Waits until the payload's end is closed and all of it is written. */
 void relay_finish(struct relay *relay);
+/* The same if it need not wait. */
+bool relay_has_finished(struct relay *relay);

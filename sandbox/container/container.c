@@ -93,14 +93,6 @@ static void free_launch(struct launch *launch)
 	list_free(&launch->environment);
 }
 
-static bool sets_variable(const struct list *variables, const char *entry)
-{
-	EACH (variable, *variables)
-		if (strncmp(*variable, entry, strcspn(entry, "=") + 1) == 0)
-			return true;
-	return false;
-}
-
 /* Fills all of `launch`, even after a failure. */
 static int prepare_launch(struct container *container, const struct sandbox_command *command,
                           struct launch *launch, struct error *err)
@@ -109,10 +101,9 @@ static int prepare_launch(struct container *container, const struct sandbox_comm
 	if (command->variables)
 		list_add_all(&launch->environment, command->variables);
 	EACH (variable, spec->environment)
-		if (!command->variables || !sets_variable(command->variables, *variable))
-			list_add(&launch->environment, *variable);
-	if (container->has_terminal && !sets_variable(&launch->environment, "TERM="))
-		list_add(&launch->environment, "TERM=xterm");
+		spec_add_default(&launch->environment, *variable);
+	if (container->has_terminal)
+		spec_add_default(&launch->environment, "TERM=xterm");
 	if (command->reports_programs)
 		launch->filter = filter_asking(&spec->filter, command->reports_denials);
 	launch->payload = (struct payload){
@@ -133,10 +124,10 @@ static int prepare_launch(struct container *container, const struct sandbox_comm
 	for (size_t i = 0; i < COUNT_OF(container->streams); i++)
 		launch->payload.streams[i] = fd_take(&container->streams[i]);
 	/* The first process of an open sandbox runs nothing, and leaves its group to the leaves. */
-	const struct cgroup_group *group = command->words->count
-	                                           ? sources_cgroup(spec, container->grant)
-	                                           : &container->grant->cgroup->helpers;
-	return cgroup_open_fds(group, &launch->cgroup_fds, err);
+	bool is_helper = !command->words->count && !container->init.pid;
+	return cgroup_open_fds(is_helper ? &container->grant->cgroup->helpers
+	                                 : sources_cgroup(spec, container->grant),
+	                       &launch->cgroup_fds, err);
 }
 
 static int start_init(struct container *container, const struct sandbox_command *command,
@@ -153,7 +144,7 @@ static int start_init(struct container *container, const struct sandbox_command 
 	struct container_start start = {.spec = container->spec,
 	                                .grant = container->grant,
 	                                .root = &container->root,
-	                                .payload = launch.payload,
+	                                .payload = &launch.payload,
 	                                .init_cgroup = &helpers_cgroup,
 	                                .handover = theirs};
 	TRY(container_start(&start, &container->init, err));

@@ -12,6 +12,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,10 +42,12 @@ static _Noreturn void await_command(pid_t pid, int pidfd, int channel, uid_t ini
 		kill_command(pid, sources[0].fd);
 	if (waitpid(pid, &status, 0) == pid)
 		message_post(sources[1].fd, INIT_EXITED, status, "");
+	/* The front goes on while this process's memory is freed. */
+	shutdown(sources[1].fd, SHUT_WR);
 	_exit(0);
 }
 
-static int run_inside(int init_pidfd, uid_t init_id, const struct payload *payload, int channel,
+static int run_inside(int init_pidfd, uid_t init_id, struct payload *payload, int channel,
                       struct error *err)
 {
 	int release[2], pidfd = -1;
@@ -62,7 +65,7 @@ static int run_inside(int init_pidfd, uid_t init_id, const struct payload *paylo
 	await_command(pid, pidfd, channel, init_id);
 }
 
-int join_start(int init_pidfd, uid_t init_id, const struct payload *payload, struct child *child,
+int join_start(int init_pidfd, uid_t init_id, struct payload *payload, struct child *child,
                struct error *err)
 {
 	int pair[2], pidfd = -1;

@@ -4,6 +4,7 @@
 #include "base/credentials.h"
 #include "base/fd.h"
 #include "base/message.h"
+#include "base/pack.h"
 #include "protocol/init.h"
 #include "sandbox/container/landlock.h"
 #include "sandbox/program.h"
@@ -12,6 +13,8 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* The other end closes without a byte when PID 1 has failed, and it has reported why. */
@@ -20,6 +23,14 @@ static void await(int release)
 	char byte;
 	if (read(release, &byte, 1) != 1)
 		_exit(EXIT_REFUSED);
+}
+
+static int enter_workdir(const char *workdir, struct error *err)
+{
+	if (chdir(workdir) == 0)
+		return 0;
+	error_fill(err, 0, "cannot start in %s", workdir);
+	return error_remedy(err, "--workdir names a directory inside the sandbox");
 }
 
 static int confine(const struct payload *payload, int release, struct error *err)
@@ -40,10 +51,7 @@ static int confine(const struct payload *payload, int release, struct error *err
 	const struct sandbox_user *user = &payload->spec->user;
 	TRY(credentials_drop_to((struct identity){user->uid, user->gid, payload->keeps_groups},
 	                        err));
-	if (chdir(payload->workdir) < 0) {
-		error_fill(err, 0, "cannot start in %s", payload->workdir);
-		return error_remedy(err, "--workdir names a directory inside the sandbox");
-	}
+	TRY(enter_workdir(payload->workdir, err));
 	int streams[] = {payload->input ? open(payload->input, O_RDONLY | O_CLOEXEC)
 	                                : payload->streams[0],
 	                 payload->streams[1], payload->streams[2], payload->streams[SPEC_TAP]};
@@ -58,7 +66,32 @@ static _Noreturn void fail_to_run(int channel, int cause, const char *culprit)
 	_exit(cause == ENOENT ? 127 : 126);
 }
 
-void payload_run(const struct payload *payload, int channel, int release)
+/* A spare process keeps none of the monitor's descriptors while it waits. The arrival of its
+ * command sends it SIGCONT, in case the payload has stopped it. */
+static struct program receive_command(struct payload *payload, int channel, int listener)
+{
+	struct error err;
+	struct pack pack = {0};
+	struct list words = {0}, environment = {0};
+	char *workdir = NULL;
+	unsigned low = (unsigned)MIN(channel, listener), high = (unsigned)MAX(channel, listener);
+	close_range(STDERR_FILENO + 1, low - 1, 0);
+	close_range(low + 1, high - 1, 0);
+	close_range(high + 1, ~0U, 0);
+	if (prctl(PR_SET_NAME, "paddock-spare") < 0 || fcntl(channel, F_SETOWN, getpid()) < 0 ||
+	    fcntl(channel, F_SETSIG, SIGCONT) < 0 || fcntl(channel, F_SETFL, O_ASYNC) < 0 ||
+	    pack_receive(channel, SIZE_MAX, &pack) < 0)
+		_exit(EXIT_REFUSED);
+	pack_list(&pack, &words);
+	pack_list(&pack, &environment);
+	pack_text(&pack, &workdir);
+	if (enter_workdir(workdir, &err) < 0)
+		message_fail(channel, &err);
+	return program_find(payload->command = words.items,
+	                    payload->environment = environment.items);
+}
+
+void payload_run(struct payload *payload, int channel, int release)
 {
 	struct error err;
 	if (confine(payload, release, &err) < 0)
@@ -76,6 +109,8 @@ void payload_run(const struct payload *payload, int channel, int release)
 	if (filter_load(payload->filter, payload->listens ? &listener : NULL, &err) < 0)
 		message_fail(channel, &err);
 	await(release);
+	if (payload->joins && !payload->command)
+		program = receive_command(payload, channel, listener);
 	if (program.failure)
 		fail_to_run(channel, program.failure, program.path);
 	if (message_send(channel,

@@ -9,7 +9,8 @@
 
 struct payload {
 	const struct sandbox_spec *spec;
-	/* NULL for an open sandbox, whose first process only makes the user namespace. */
+	/* NULL for the first process of an open sandbox, which only makes the user namespace, and
+	 * for a spare one, which joins and then waits for its command. */
 	char *const *command;
 	char *const *environment;
 	const char *workdir;
@@ -34,4 +35,4 @@ struct payload {
 
 /* Confines this process and runs the command. It has a new user namespace; one byte on `release`
  * says that its maps are written, and a second that the command may start. */
-_Noreturn void payload_run(const struct payload *payload, int channel, int release);
+_Noreturn void payload_run(struct payload *payload, int channel, int release);

@@ -90,12 +90,12 @@ static pid_t start_payload(const struct container_start *start, int channel, int
 		                    "set PADDOCK_UID_BASE to a range that exists on this host");
 	}
 	TRY(die_with_supervisor(channel, err));
-	pid_t pid = cgroup_fork(start->payload.cgroup_fds, CLONE_NEWUSER, NULL);
+	pid_t pid = cgroup_fork(start->payload->cgroup_fds, CLONE_NEWUSER, NULL);
 	if (pid < 0)
 		return userns_explain_failure(err);
 	if (pid == 0) {
 		fd_close(&release[1]);
-		payload_run(&start->payload, channel, release[0]);
+		payload_run(start->payload, channel, release[0]);
 	}
 	const struct sandbox_user *user = &start->spec->user;
 	AUTO_FREE char *uids = payload_map(start, user->uid, user->stored_uid);

@@ -21,7 +21,7 @@ struct container_start {
 	const struct sandbox_grant *grant;
 	/* From sources_open. */
 	const struct root *root;
-	struct payload payload;
+	struct payload *payload;
 	const struct cgroup_fds *init_cgroup;
 	/* The socket for the messages above. */
 	int handover;

@@ -18,6 +18,8 @@
 
 /* A detached command that lacks its interpreter says so a moment after it has been started. */
 enum { LAST_OUTPUT_MS = 500, EXEC_FAILURE_MS = 20 };
+/* The reply to one command gets the processors before the next one is prepared for. */
+enum { SPARE_DELAY_MS = 1 };
 
 struct session {
 	const struct session_host *host;
@@ -231,11 +233,16 @@ static void end_command(struct session *session)
 	/* Closing is not enough: a process that the monitor has just forked may have a copy. */
 	shutdown(session->joiner.channel, SHUT_RDWR);
 	fd_close(&session->joiner.channel);
+	/* Until the command is reaped, the recorder would take it for a process that stays. */
+	bool is_reaped = session->status >= 0;
+	if (is_reaped)
+		recorder_tell(session->recorder, RECORDER_FINISH, -1);
 	session->sandbox->ops->dismiss(session->sandbox, &session->joiner);
 	note_end(session);
 	if (session->request.service)
 		end_service(session);
-	recorder_tell(session->recorder, RECORDER_FINISH, -1);
+	if (!is_reaped)
+		recorder_tell(session->recorder, RECORDER_FINISH, -1);
 }
 
 void session_kill(struct session *session)
@@ -265,6 +272,7 @@ static void free_session(struct session *session)
 	timer_free(&session->detaching);
 	session_request_free(&session->request);
 	*session->entry = NULL;
+	timer_start(session->host->after_session, SPARE_DELAY_MS);
 	free(session);
 }
 
@@ -381,6 +389,17 @@ static void on_recorder_ended(void *owner, struct child_end end)
 	free_session(owner);
 }
 
+/* The client need not wait while the command's cgroup is removed, since that is empty. */
+static void on_recorder_done(void *owner)
+{
+	struct session *session = owner;
+	answer_if_detached(session);
+	release_client(session, false);
+	if (!session->joiner.pid)
+		spare_keep_recorder(session->host->spare, &session->recorder);
+	free_session(session);
+}
+
 static void on_recorder_stays(void *owner)
 {
 	struct session *session = owner;
@@ -392,7 +411,8 @@ static void on_recorder_stays(void *owner)
 static const struct recorder_hooks hooks = {.unread = on_unread,
                                             .failed = on_recorder_failed,
                                             .ended = on_recorder_ended,
-                                            .stays = on_recorder_stays};
+                                            .stays = on_recorder_stays,
+                                            .done = on_recorder_done};
 
 /* A stream that stays -1 is /dev/null to the recorder. */
 static int take_streams(struct session *session, int log, struct error *err)
@@ -412,7 +432,7 @@ static int launch(struct session *session, struct error *err)
 {
 	const struct run_context *context = session->host->context;
 	const struct session_request *request = &session->request;
-	struct sandbox *sandbox = session->sandbox = sandbox_of(session);
+	session->sandbox = sandbox_of(session);
 	int log = console_log_input(session->host->console);
 	struct recording recording = {.command = &request->words,
 	                              .streams = &session->streams,
@@ -423,36 +443,36 @@ static int launch(struct session *session, struct error *err)
 	                              .log_tail = -1,
 	                              .late = log};
 	struct sandbox_command command = {.words = &request->words,
-	                                  .number = session->number,
 	                                  .workdir = request->workdir,
 	                                  .variables = &request->variables,
 	                                  .is_first_victim =
 	                                          context->options->is_open && !request->service,
 	                                  .reports_programs = true};
 	TRY(take_streams(session, log, err));
-	TRY(streams_open(&session->streams, sandbox, request->terminal, err));
-	TRY(sandbox->ops->exec(sandbox, &command, &session->joiner, err));
+	int result = spare_exec(session->host->spare, &command, &session->streams,
+	                        request->terminal, &session->joiner, err);
+	session->number = command.number;
+	TRY(result);
 	TRY(recorder_start(session->recorder, &recording, err));
 	if (request->timeout_ms)
 		timer_start(session->timeout, request->timeout_ms);
 	return loop_watch(context->loop, session->joiner.channel, on_joiner_message, session, err);
 }
 
-int session_start(const struct session_host *host, struct session **entry, unsigned number,
+int session_start(const struct session_host *host, struct session **entry,
                   struct session_request *request, int *client, struct error *err)
 {
 	const struct run_context *context = host->context;
 	struct session *session = *entry = mem_alloc(sizeof *session);
 	*session = (struct session){.host = host,
 	                            .entry = entry,
-	                            .number = number,
 	                            .request = *request,
 	                            .client = -1,
 	                            .streams = STREAMS_NONE,
 	                            .joiner = CHILD_NONE,
 	                            .channel = channel_make("a command's process", joiner_rules,
 	                                                    session, context->sink),
-	                            .recorder = recorder_new(context, &hooks, session),
+	                            .recorder = spare_take_recorder(host->spare, &hooks, session),
 	                            .timeout = timer_new(context->loop, on_timeout, session),
 	                            .detaching = timer_new(context->loop, on_detached, session),
 	                            .status = -1};

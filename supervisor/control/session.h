@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "protocol/recorder.h"
+#include "supervisor/control/spare.h"
 #include "supervisor/run/console.h"
 #include "supervisor/run/context.h"
 #include "supervisor/run/lifecycle.h"
@@ -51,13 +52,16 @@ struct session_host {
 	const struct run_context *context;
 	struct lifecycle *lifecycle;
 	const struct console *console;
+	struct spare *spare;
+	/* Started whenever a session has ended. */
+	struct timer *after_session;
 };
 
 void session_request_free(struct session_request *request);
 
 /* Takes over the request, and after a success `*client`, which may be -1. `*entry` has the session
- * until that frees itself. No other session may have `number`. */
-int session_start(const struct session_host *host, struct session **entry, unsigned number,
+ * until that frees itself. */
+int session_start(const struct session_host *host, struct session **entry,
                   struct session_request *request, int *client, struct error *err);
 /* Reads the client's CONTROL_IDLE messages that the loop has not got to yet. */
 void session_take_idle_reports(struct session *session);

@@ -15,7 +15,6 @@ enum { MAX_COMMANDS = 32, MAX_SESSIONS = MAX_COMMANDS + 2, TIMEOUT_MS = 500 };
 struct sessions {
 	struct session_host host;
 	struct session *open[MAX_SESSIONS];
-	unsigned last_number;
 	bool has_served;
 };
 
@@ -44,27 +43,17 @@ static int read_command(int file, uint64_t variable_count, struct session_reques
 	return request->words.count ? 0 : error_invalid(err, "there is no command");
 }
 
-static void add_late_variables(const struct run_context *context, struct list *variables)
-{
-	EACH (late, context->late_variables) {
-		bool is_set = false;
-		EACH (own, *variables)
-			is_set |= strncmp(*own, *late, strcspn(*late, "=") + 1) == 0;
-		if (!is_set)
-			list_add(variables, *late);
-	}
-}
-
 static int start(struct sessions *sessions, struct session_request *request, int *client,
                  struct error *err)
 {
 	if (lifecycle_is_paused(sessions->host.lifecycle))
 		return error_set(err, EBUSY, "the run is paused; resume it first");
-	add_late_variables(sessions->host.context, &request->variables);
+	EACH (late, sessions->host.context->late_variables)
+		spec_add_default(&request->variables, *late);
 	for (size_t i = request->service ? MAX_SESSIONS : MAX_COMMANDS; i-- > 0;)
 		if (!sessions->open[i])
-			return session_start(&sessions->host, &sessions->open[i],
-			                     ++sessions->last_number, request, client, err);
+			return session_start(&sessions->host, &sessions->open[i], request, client,
+			                     err);
 	return error_set(err, EBUSY,
 	                 "%d commands are running in it already, or have left processes behind",
 	                 MAX_COMMANDS);
@@ -105,13 +94,40 @@ int sessions_start_service(struct sessions *sessions, const struct list *words,
 	return start(sessions, &wanted, &(int){-1}, err);
 }
 
+void sessions_prepare(struct sessions *sessions)
+{
+	if (!sessions_count_running(sessions))
+		spare_prepare(sessions->host.spare);
+}
+
+static void after_session(void *owner)
+{
+	struct sessions *sessions = owner;
+	if (sessions->has_served && sink_is_taken(sessions->host.context->sink))
+		sessions_prepare(sessions);
+}
+
 struct sessions *sessions_new(const struct run_context *context, struct lifecycle *lifecycle,
                               const struct console *console)
 {
 	struct sessions *sessions = mem_alloc(sizeof *sessions);
 	sessions->host = (struct session_host){
-		.context = context, .lifecycle = lifecycle, .console = console};
+		.context = context,
+		.lifecycle = lifecycle,
+		.console = console,
+		.spare = spare_new(context, lifecycle),
+		.after_session = timer_new(context->loop, after_session, sessions)};
 	return sessions;
+}
+
+void sessions_free(struct sessions **sessions)
+{
+	if (!*sessions)
+		return;
+	spare_discard((*sessions)->host.spare);
+	mem_release(&(*sessions)->host.spare);
+	timer_free(&(*sessions)->host.after_session);
+	mem_release(sessions);
 }
 
 void sessions_take_idle_reports(struct sessions *sessions)
@@ -126,7 +142,10 @@ struct recorder *sessions_next_recorder(const struct sessions *sessions, size_t 
 	for (; *at < MAX_SESSIONS; ++*at)
 		if (sessions->open[*at])
 			return session_recorder(sessions->open[(*at)++]);
-	return NULL;
+	if (*at != MAX_SESSIONS)
+		return NULL;
+	++*at;
+	return spare_recorder(sessions->host.spare);
 }
 
 bool sessions_has_served(const struct sessions *sessions)
@@ -155,4 +174,5 @@ void sessions_end_all(struct sessions *sessions)
 	for (size_t i = 0; i < MAX_SESSIONS; i++)
 		if (sessions->open[i])
 			session_end(sessions->open[i]);
+	spare_discard(sessions->host.spare);
 }

@@ -107,8 +107,6 @@ int serve_exec(struct monitor *monitor, struct call *call, struct error *err)
 {
 	struct sandbox_command command = read_command(call);
 	struct child child = CHILD_NONE;
-	if (!command.words->count)
-		return error_invalid(err, "there is no command");
 	struct tracked_child *entry = children_make_room(monitor, err);
 	if (!entry)
 		return error_result(err);

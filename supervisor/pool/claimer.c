@@ -21,7 +21,7 @@
 
 #define MAX_ANSWER_BYTES (512 * MIB)
 
-enum { MAX_REQUEST_BYTES = 4 * MIB };
+enum { MAX_REQUEST_BYTES = 4 * MIB, EXIT_DELAY_MS = 20 };
 
 struct claimer {
 	struct claimer_spec spec;
@@ -228,6 +228,8 @@ static _Noreturn void serve(const struct claimer *claimer)
 	if (context->loop)
 		loop_release(context->loop, claimer->front);
 	send_answer(claimer, &err, earlier_notes);
+	/* Exiting takes processor time, which the taker needs first. */
+	fd_wait(claimer->front, 0, EXIT_DELAY_MS);
 	parser_stop();
 	_exit(0);
 }

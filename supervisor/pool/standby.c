@@ -83,6 +83,8 @@ int standby_freeze(struct standby *standby, int *client, struct error *err)
 	if (standby->freezer >= 0)
 		return error_set(err, EBUSY, "the sandbox is being frozen already");
 	standby->freezer = fd_take(client);
+	sessions_take_idle_reports(standby->parts.sessions);
+	sessions_prepare(standby->parts.sessions);
 	standby->settled_by_ms =
 		clock_monotonic_ms() +
 		MIN(MAX_SETTLING_MS, lifecycle_time_left_ms(standby->parts.lifecycle) / 2);

@@ -1,10 +1,12 @@
 #include "supervisor/run/recorder.h"
 
 #include "base/fd.h"
+#include "base/json_pack.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define CHROMIUM_ADVICE \
@@ -24,6 +26,8 @@ struct recorder {
 	bool is_suspended;
 	/* It has been sent RECORDER_SECRETS, and has not replied. */
 	bool lacks_secrets;
+	/* It has sent RECORDER_DONE, and its owner has not been told yet. */
+	bool is_done;
 };
 
 static bool take_failure(void *owner, const struct message *message)
@@ -108,6 +112,13 @@ static bool take_secrets_known(void *owner, const struct message *message)
 	return true;
 }
 
+static bool take_done(void *owner, const struct message *message)
+{
+	(void)message;
+	struct recorder *recorder = owner;
+	return recorder->is_done = recorder->hooks->done;
+}
+
 /* The recorder of a `paddock exec` is heard out while the run is COLLECTING. Each of a recorder's
  * threads can fail, or find that nobody reads. */
 enum { PHASES_RECORDED = PHASES_SUPERVISED | PHASE_COLLECTING, THREADS = 5 };
@@ -121,6 +132,7 @@ static const struct channel_rule recorder_rules[] = {
 	{RECORDER_UNREPORTED, take_unreported, PHASES_RECORDED, .times = 1},
 	{RECORDER_REDACTED, take_redacted, PHASES_RECORDED, .times = 3},
 	{RECORDER_SECRETS, take_secrets_known, PHASES_RECORDED, .times = 1},
+	{RECORDER_DONE, take_done, PHASES_RECORDED, .times = 1},
 	{MESSAGE_FAILED, take_failure, PHASES_RECORDED, .times = THREADS},
 	{0},
 };
@@ -141,16 +153,40 @@ static void on_end(void *owner, int pidfd)
 	recorder->hooks->ended(recorder->owner, end);
 }
 
+/* Returns false if the recorder has no more to say to this owner, and may be gone. */
+static bool hear(struct recorder *recorder, size_t max)
+{
+	if (!channel_serve(&recorder->channel, recorder->child.channel, max))
+		loop_forget(recorder->context->loop, recorder->child.channel);
+	if (!recorder->is_done)
+		return true;
+	recorder->is_done = false;
+	recorder->hooks->done(recorder->owner);
+	return false;
+}
+
+static void on_message(void *owner, int fd)
+{
+	(void)fd;
+	hear(owner, CHANNEL_MESSAGES_PER_TURN);
+}
+
+void recorder_change_owner(struct recorder *recorder, const struct recorder_hooks *hooks,
+                           void *owner)
+{
+	recorder->hooks = hooks;
+	recorder->owner = owner;
+	recorder->counts = (struct redaction_counts){0};
+	recorder->channel =
+		channel_make("the recorder", recorder_rules, recorder, recorder->context->sink);
+}
+
 struct recorder *recorder_new(const struct run_context *context, const struct recorder_hooks *hooks,
                               void *owner)
 {
 	struct recorder *recorder = mem_alloc(sizeof *recorder);
-	*recorder = (struct recorder){
-		.context = context,
-		.hooks = hooks,
-		.owner = owner,
-		.child = CHILD_NONE,
-		.channel = channel_make("the recorder", recorder_rules, recorder, context->sink)};
+	*recorder = (struct recorder){.context = context, .child = CHILD_NONE};
+	recorder_change_owner(recorder, hooks, owner);
 	return recorder;
 }
 
@@ -172,7 +208,6 @@ static cJSON *make_settings(const struct run_context *context, const struct reco
 		if (isatty(streams->caller[i]))
 			to_terminal |= 1U << i;
 	cJSON *settings = cJSON_CreateObject();
-	cJSON_AddItemReferenceToObject(settings, "redact", context->redaction);
 	json_set(settings, "command", json_new_strings(recording->command));
 	json_set_flag(settings, "require_browser_sandbox",
 	              context->settings->require_browser_sandbox);
@@ -183,6 +218,8 @@ static cJSON *make_settings(const struct run_context *context, const struct reco
 	json_set_flag(settings, "errors_are_data", recording->errors_are_data);
 	json_set_text(settings, "browser", context->plan->browser ? context->plan->browser : "");
 	json_set_flag(settings, "terminal", streams->terminal >= 0);
+	json_set_flag(settings, "has_input",
+	              streams->caller[STDIN_FILENO] >= 0 || streams->terminal >= 0);
 	json_set_flag(settings, "raw", recording->raw);
 	json_set_flag(settings, "explain", context->options->explain && !is_session);
 	json_set_flag(settings, "separate_errors", streams->ends[STDERR_FILENO] >= 0);
@@ -190,14 +227,15 @@ static cJSON *make_settings(const struct run_context *context, const struct reco
 	return settings;
 }
 
-int recorder_start(struct recorder *recorder, const struct recording *recording, struct error *err)
+static int start_process(struct recorder *recorder, cJSON *settings,
+                         const struct recording *recording, struct error *err)
 {
 	const struct run_context *context = recorder->context;
 	const struct filter *filter = &context->plan->sandbox.filter;
 	AUTO_CLOSE int policy = fd_from_memory(filter->code, filter->length * sizeof *filter->code);
 	if (policy < 0)
 		return error_system(err, "cannot pass the seccomp filter to the recorder");
-	AUTO_JSON cJSON *settings = make_settings(context, recording);
+	cJSON_AddItemReferenceToObject(settings, "redact", context->redaction);
 	const int *ends = recording->streams->ends;
 	const int fds[RECORDER_FD_END - HELPER_FIRST_OWN_FD] = {
 		ends[0],        ends[1], ends[2], policy, recording->log, recording->log_tail,
@@ -208,9 +246,55 @@ int recorder_start(struct recorder *recorder, const struct recording *recording,
 	                           .fds = fds,
 	                           .fd_count = COUNT_OF(fds)};
 	TRY(helper_start(context->monitor, &spec, &recorder->child, err));
-	streams_hand_over(recording->streams);
-	TRY(channel_watch(&recorder->channel, context->loop, recorder->child.channel, err));
+	TRY(loop_watch(context->loop, recorder->child.channel, on_message, recorder, err));
 	return loop_watch(context->loop, recorder->child.pidfd, on_end, recorder, err);
+}
+
+int recorder_start_waiting(struct recorder *recorder, struct error *err)
+{
+	AUTO_JSON cJSON *settings = cJSON_CreateObject();
+	struct recording nothing = {
+		.streams = &STREAMS_NONE, .log = -1, .log_tail = -1, .late = -1};
+	return start_process(recorder, settings, &nothing, err);
+}
+
+static int send_next(struct recorder *recorder, cJSON *settings, const struct recording *recording)
+{
+	AUTO_PACK struct pack pack = {0};
+	struct streams *streams = recording->streams;
+	json_pack(&pack, &settings);
+	for (size_t i = 0; i < COUNT_OF(streams->caller); i++) {
+		pack_fd(&pack, &streams->caller[i]);
+		pack_fd(&pack, &streams->ends[i]);
+	}
+	pack_fd(&pack, &(int){recording->late});
+	TRY(message_post(recorder->child.channel, RECORDER_NEXT, 0, ""));
+	return pack_send(recorder->child.channel, &pack);
+}
+
+/* The monitor allows for a file in memory only when it starts a recorder. It also opens /dev/null
+ * for a missing output. */
+static bool needs_new_process(const struct streams *streams)
+{
+	struct stat status;
+	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+		if (fstat(streams->caller[stream], &status) < 0 || S_ISREG(status.st_mode))
+			return true;
+	return streams->terminal >= 0;
+}
+
+int recorder_start(struct recorder *recorder, const struct recording *recording, struct error *err)
+{
+	AUTO_JSON cJSON *settings = make_settings(recorder->context, recording);
+	/* A waiting recorder may have died, or the command may be too long for its channel. */
+	if (!recorder->child.pid || needs_new_process(recording->streams) ||
+	    send_next(recorder, settings, recording) < 0) {
+		stop_watching(recorder);
+		helper_dismiss(recorder->context->monitor, &recorder->child);
+		TRY(start_process(recorder, settings, recording, err));
+	}
+	streams_hand_over(recording->streams);
+	return 0;
 }
 
 struct channel *recorder_channel(struct recorder *recorder)
@@ -268,9 +352,12 @@ void recorder_kill(struct recorder *recorder)
 
 void recorder_await_end(struct recorder *recorder, int timeout_ms)
 {
-	while (recorder->child.pid && fd_wait(recorder->child.channel, POLLIN, timeout_ms) == 0)
-		if (!channel_serve(&recorder->channel, recorder->child.channel, 1)) {
+	while (recorder->child.pid && fd_wait(recorder->child.channel, POLLIN, timeout_ms) == 0) {
+		if (fd_wait(recorder->child.channel, 0, 0) == 0) {
 			on_end(recorder, recorder->child.pidfd);
 			return;
 		}
+		if (!hear(recorder, 1))
+			return;
+	}
 }

@@ -15,8 +15,11 @@ struct recorder_hooks {
 	void (*failed)(void *owner, const char *why);
 	/* The recorder has exited. The owner may free it now. */
 	void (*ended)(void *owner, struct child_end end);
-	/* The command has ended and left processes behind. NULL but for `paddock exec`. */
+	/* These two are NULL but for `paddock exec`. The command has left processes behind. */
 	void (*stays)(void *owner);
+	/* Nothing of the command is left, and the recorder waits for another. The owner may free
+	 * it. */
+	void (*done)(void *owner);
 };
 
 struct recording {
@@ -42,10 +45,17 @@ struct redaction_counts {
 struct recorder *recorder_new(const struct run_context *context, const struct recorder_hooks *hooks,
                               void *owner);
 
+/* Only for a recorder that waits for a command. */
+void recorder_change_owner(struct recorder *recorder, const struct recorder_hooks *hooks,
+                           void *owner);
+
 /* Ends the process if need be. */
 void recorder_free(struct recorder **recorder);
 
-/* The recorder takes over the ends of the streams. */
+/* Starts a process that waits for a session's command. */
+int recorder_start_waiting(struct recorder *recorder, struct error *err);
+
+/* Uses the waiting process if there is one. The recorder takes over the ends of the streams. */
 int recorder_start(struct recorder *recorder, const struct recording *recording, struct error *err);
 
 struct channel *recorder_channel(struct recorder *recorder);

@@ -492,7 +492,7 @@ static struct closing end_parts(struct run *run)
 	cdp_free(&run->cdp);
 	capture_free(&run->capture);
 	mem_release(&run->copies);
-	mem_release(&run->sessions);
+	sessions_free(&run->sessions);
 	network_free(&run->network);
 	limits_free(&run->limits);
 	console_free(&run->console);

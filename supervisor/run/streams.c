@@ -7,8 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* As after 2>&1. One pipe for both then keeps the order of the payload's writes. */
-static bool outputs_are_one(const struct streams *streams)
+bool streams_are_merged(const struct streams *streams)
 {
 	struct stat out, errors;
 	return fstat(streams->caller[STDOUT_FILENO], &out) == 0 &&
@@ -37,7 +36,7 @@ int streams_open(struct streams *streams, struct sandbox *sandbox, bool terminal
 	streams->sandbox = sandbox;
 	if (!terminal)
 		return sandbox->ops->open_streams(
-			sandbox, outputs_are_one(streams) ? STREAMS_MERGED : STREAMS_PIPES,
+			sandbox, streams_are_merged(streams) ? STREAMS_MERGED : STREAMS_PIPES,
 			streams->ends, err);
 	TRY(sandbox->ops->open_streams(sandbox, STREAMS_TERMINAL, streams->ends, err));
 	if ((streams->terminal = fcntl(streams->ends[0], F_DUPFD_CLOEXEC, 0)) < 0 ||

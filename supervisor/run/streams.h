@@ -32,3 +32,6 @@ void streams_resize(const struct streams *streams);
 
 /* Also restores the caller's terminal. The caller's descriptors stay open. */
 void streams_close(struct streams *streams);
+
+/* As after 2>&1. One pipe for both then keeps the order of the payload's writes. */
+bool streams_are_merged(const struct streams *streams);

@@ -7,7 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parent.parent))
+TESTS = Path(__file__).resolve().parent.parent
+sys.path += [str(TESTS), str(TESTS.parent / "sdk/python/src")]
 
 NAMES = [
     "start",
@@ -20,6 +21,7 @@ NAMES = [
     "agent",
     "console",
     "open",
+    "pool",
     "image",
     "vm",
     "rootless",
@@ -30,6 +32,7 @@ def run(name):
     importlib.import_module("harness").enter_own_namespaces()
     with tempfile.TemporaryDirectory(prefix="paddock-bench-", dir="/var/tmp") as folder:
         os.environ["PADDOCK_STATE_DIR"] = f"{folder}/state"
+        os.environ["PADDOCK_BIN"] = importlib.import_module("measure").PADDOCK
         importlib.import_module(f"bench_{name}").run(Path(folder))
 
 

@@ -172,7 +172,7 @@ class Call:
         self.connection, self.id = connection, next(connection.ids)
         self.mailbox = connection.make_mailbox()
         self.outgoing: Iterator[Message] = iter(())
-        self.unacknowledged = 0
+        self.unacknowledged = self.acks_owed = 0
         self.notices: list[str] = []
         self.is_under_way = False
 
@@ -218,6 +218,13 @@ class Call:
         """`next` sends these, as the window has room."""
         self.outgoing = iter(messages)
 
+    def acknowledge(self) -> None:
+        """In batches, so that a command with little output needs none."""
+        self.acks_owed += 1
+        if self.acks_owed == WINDOW // 4:
+            self.connection.write(encode(Message({"type": "ack", "id": self.id})) * self.acks_owed)
+            self.acks_owed = 0
+
     async def next(self, deadline: float | None = None) -> Message:
         """The next "data", "entry" or "done". Raises TimeoutError past `deadline`."""
         while True:
@@ -234,7 +241,7 @@ class Call:
             elif kind == "notice":
                 self.notices.append(message.head["message"])
             elif kind in ("data", "entry"):
-                self.send(Message({"type": "ack"}))
+                self.acknowledge()
                 return message
             else:
                 self.is_under_way = False
