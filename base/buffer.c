@@ -42,14 +42,6 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
 	buffer_add_text(buffer, text);
 }
 
-void buffer_consume(struct buffer *buffer, size_t size)
-{
-	if (!size)
-		return;
-	buffer->length -= size;
-	memmove(buffer->data, buffer->data + size, buffer->length + 1);
-}
-
 const char *buffer_text(const struct buffer *buffer)
 {
 	return buffer->data ? buffer->data : "";

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define UNUSED __attribute__((unused))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define AUTO(release) __attribute__((cleanup(release), unused))
 #define AUTO_FREE AUTO(mem_release)

@@ -7,7 +7,8 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inputRequired, type CallToolResult, type InputRequiredResult } from "@modelcontextprotocol/server";
 import { newsOf } from "./news.js";
-import { Failure, type Question, type Sandbox, type Slot } from "./sandbox.js";
+import { Failure, type Question, type Sandbox } from "./sandbox.js";
+import type { Slot } from "./slot.js";
 import { text } from "./workbench.js";
 
 const LOOK_MS = 100;

@@ -2,7 +2,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isCallToolResult, type CallToolResult } from "@modelcontextprotocol/server";
 import { CLI, Playwright } from "./playwright.js";
-import { Failure, Slot, type Call, type Sandbox } from "./sandbox.js";
+import { Pool } from "./pool.js";
+import { Failure, type Call, type Sandbox } from "./sandbox.js";
+import { Slot } from "./slot.js";
+import type { Settings } from "./tools.js";
 
 const FOLDER = "/opt/paddock-mcp";
 // Playwright's own --sandbox has no effect with --executable-path, but its variable has.
@@ -32,7 +35,7 @@ class Session {
   private readonly started: Promise<Playwright>;
   private busy = 0;
 
-  constructor(readonly sandbox: Sandbox) {
+  constructor(sandbox: Sandbox) {
     let said = "";
     this.call = sandbox.start("exec", { command: ["sh", "-c", START], stdin: true }, (data, { stream }) => {
       if (stream === "stdout") this.playwright.read(data);
@@ -47,7 +50,7 @@ class Session {
   }
 
   /** Between calls, the server is no use of the sandbox, so that --idle works. */
-  async request(params: object, signal: AbortSignal): Promise<unknown> {
+  async request(params: object, signal?: AbortSignal): Promise<unknown> {
     if (!this.busy++) this.call.send("busy");
     try {
       return await (await this.started).request("tools/call", params, signal);
@@ -58,15 +61,29 @@ class Session {
 }
 
 export class Browser {
-  readonly slot = new Slot("browser");
-  private session?: Session;
+  readonly slot: Slot;
+  private readonly sessions = new WeakMap<Sandbox, Session>();
   private lastUse = 0;
 
-  constructor(private readonly keepsLogin: boolean) {}
+  constructor(private readonly settings: Settings) {
+    this.slot = new Slot(new Pool("browser", settings.pool_size, (sandbox) => this.warmUp(sandbox)));
+  }
+
+  private sessionIn(sandbox: Sandbox): Session {
+    const session = this.sessions.get(sandbox) ?? new Session(sandbox);
+    this.sessions.set(sandbox, session);
+    return session;
+  }
+
+  /** Playwright reads the login and its variables when it starts, and a sandbox gets those only when it is taken. */
+  private async warmUp(sandbox: Sandbox): Promise<void> {
+    if (this.settings.keeps_login || this.settings.has_secret_env) return;
+    await this.sessionIn(sandbox).request({ name: "browser_tabs", arguments: { action: "list" } });
+  }
 
   call(name: string, given: object, signal: AbortSignal): Promise<CallToolResult> {
     return this.slot.use(async (sandbox) => {
-      const session = this.session?.sandbox === sandbox ? this.session : (this.session = new Session(sandbox));
+      const session = this.sessionIn(sandbox);
       try {
         await sandbox.start("action", { text: describeCall(name, given) }).done;
         if (name === "browser_close") await this.awaitLogin();
@@ -75,13 +92,13 @@ export class Browser {
         return { content: result.content, isError: result.isError };
       } finally {
         this.lastUse = performance.now();
-        if (session.playwright.failure && this.session === session) this.session = undefined;
+        if (session.playwright.failure && this.sessions.get(sandbox) === session) this.sessions.delete(sandbox);
       }
     });
   }
 
   private async awaitLogin(): Promise<void> {
-    if (this.keepsLogin) await sleep(Math.max(0, this.lastUse + LOGIN_MS - performance.now()));
+    if (this.settings.keeps_login) await sleep(Math.max(0, this.lastUse + LOGIN_MS - performance.now()));
   }
 
   async close(): Promise<void> {

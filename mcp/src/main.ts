@@ -22,8 +22,8 @@ const MAX_QUESTIONS_FOR_A_CALL = 64;
 
 const settings: Settings = JSON.parse(process.argv[2]);
 const browserTools: Tool[] = JSON.parse(readFileSync(join(__dirname, "browser-tools.json"), "utf8")).tools;
-const browser = new Browser(settings.keeps_login);
-const workbench = new Workbench(browser.slot);
+const browser = new Browser(settings);
+const workbench = new Workbench(browser.slot, settings.pool_size);
 const attendant = new Attendant(browser.slot, settings.command);
 const tools = ownTools(workbench, settings);
 

@@ -2,8 +2,8 @@
 import { connect, type Socket } from "node:net";
 
 /** In the order of the descriptors that supervisor/cli/mcp_launcher.h gives this process. */
-const KINDS = ["browser", "code", "save"] as const;
-export type Kind = (typeof KINDS)[number];
+const KINDS = ["browser", "code", "save", "pooled browser", "pooled code"] as const;
+export type Kind = "browser" | "code" | "save";
 
 const WINDOW = 16;
 const MAX_PIECE = 256 << 10;
@@ -21,6 +21,7 @@ export interface Result {
   remarks?: string[];
   out_dir?: string;
   outputs?: { path: string; status: string; why: string }[];
+  pool?: { taken: boolean; stopped_with_all: boolean };
 }
 
 export interface Question {
@@ -111,11 +112,12 @@ export class Sandbox {
   mayApprove = false;
   /** Why it is gone, once it is. */
   ending?: Failure;
-  private result?: Result;
+  result?: Result;
   private readonly socket: Socket;
   private readonly calls = new Map<number, Call>();
   private readonly ready = deferred<Sandbox>();
   private readonly over = deferred<void>();
+  readonly ended = this.over.promise;
   private input = Buffer.alloc(0);
   private lastId = 0;
 
@@ -123,8 +125,15 @@ export class Sandbox {
     return new Sandbox(kind).ready.promise;
   }
 
-  private constructor(readonly kind: Kind) {
-    this.socket = connect(`/proc/self/fd/${3 + KINDS.indexOf(kind)}`);
+  static openPooled(kind: "browser" | "code"): Promise<Sandbox> {
+    return new Sandbox(kind, `pooled ${kind}`).ready.promise;
+  }
+
+  private constructor(
+    readonly kind: Kind,
+    listener: (typeof KINDS)[number] = kind,
+  ) {
+    this.socket = connect(`/proc/self/fd/${3 + KINDS.indexOf(listener)}`);
     this.socket.on("data", (data) => this.read(data));
     this.socket.on("error", () => {});
     this.socket.on("close", () => this.end());
@@ -193,7 +202,7 @@ export class Sandbox {
   /** Ends the sandbox as a success. */
   async close(): Promise<Result> {
     await this.start("close").done.catch(() => {});
-    await this.over.promise;
+    await this.ended;
     if (!this.result) throw this.ending;
     return this.result;
   }
@@ -201,27 +210,5 @@ export class Sandbox {
   /** Stops it, and publishes nothing. */
   drop(): void {
     this.socket.end();
-  }
-}
-
-/** Opens a sandbox when it is first needed, and another once the model has heard of its end. */
-export class Slot {
-  private opening?: Promise<Sandbox>;
-  current?: Sandbox;
-
-  constructor(private readonly kind: Kind) {}
-
-  async use<T>(action: (sandbox: Sandbox) => Promise<T>): Promise<T> {
-    const opening = (this.opening ??= Sandbox.open(this.kind));
-    let sandbox;
-    try {
-      sandbox = this.current = await opening;
-      if (sandbox.ending) throw sandbox.ending;
-      return await action(sandbox);
-    } catch (error) {
-      const isGone = !sandbox || error === sandbox.ending;
-      if (isGone && this.opening === opening) this.opening = this.current = undefined;
-      throw error;
-    }
   }
 }

@@ -12,6 +12,8 @@ export interface Settings {
   patterns: string[];
   publishes: boolean;
   keeps_login: boolean;
+  has_secret_env: boolean;
+  pool_size: number;
 }
 
 export interface OwnTool {

@@ -4,7 +4,9 @@ import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { copy, output, run, type Output } from "./commands.js";
-import { describe, Failure, Sandbox, Slot } from "./sandbox.js";
+import { Pool } from "./pool.js";
+import { describe, Failure, Sandbox } from "./sandbox.js";
+import { Slot } from "./slot.js";
 
 type Content = CallToolResult["content"];
 
@@ -61,12 +63,17 @@ async function setAside(sandbox: Sandbox, path: string): Promise<string[]> {
 }
 
 export class Workbench {
-  readonly slot = new Slot("code");
+  readonly slot: Slot;
   /** The version of each file that was last copied, by the browser's sandbox and the file's path. */
   private readonly copied = new WeakMap<Sandbox, Map<string, string>>();
   private copying: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly browser: Slot) {}
+  constructor(
+    private readonly browser: Slot,
+    poolSize: number,
+  ) {
+    this.slot = new Slot(new Pool("code", poolSize));
+  }
 
   /** Returns what the model should know of the copies. */
   private async copyDownloads(to: Sandbox): Promise<string[]> {

@@ -184,9 +184,8 @@ static void take_handover(struct container *container)
 {
 	struct message message;
 	for (int fd = -1;
-	     message_receive(container->init.channel, &message, &fd, MSG_DONTWAIT) > 0;) {
+	     message_receive(container->init.channel, &message, &fd, MSG_DONTWAIT) > 0;)
 		container->handed[message.type % HANDOVER_END] = fd_take(&fd);
-	}
 }
 
 static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct child *child,
@@ -252,9 +251,9 @@ static int make_inner_socket(struct sandbox *sandbox, int family, struct error *
 	return netns_inner_socket(container_of(sandbox)->init.pidfd, family, err);
 }
 
-static int read_usage(struct sandbox *sandbox, struct resource_usage *usage, struct error *err)
+static int read_usage(struct sandbox *sandbox, struct resource_usage *usage,
+                      struct error *err UNUSED)
 {
-	(void)err;
 	*usage = cgroup_read_usage(container_of(sandbox)->grant->cgroup);
 	return 0;
 }

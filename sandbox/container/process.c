@@ -26,8 +26,7 @@ static const struct {
 	{RLIMIT_STACK, {8 * MIB, RLIM_INFINITY}},
 	{RLIMIT_NOFILE, {65536, 65536}},
 	{RLIMIT_MEMLOCK, {8 * MIB, 8 * MIB}},
-	/* The kernel reads 1 as "no dump", even where a pipe to a program of the host takes them.
-         */
+	/* The kernel reads 1 as "no dump", even where dumps are piped to a program. */
 	{RLIMIT_CORE, {1, 1}},
 	{RLIMIT_NICE, {0, 0}},
 	{RLIMIT_RTPRIO, {0, 0}},

@@ -50,8 +50,7 @@ int userns_make(const char *uids, const char *gids, struct error *err)
 	pid_t child = cgroup_fork(NULL, CLONE_NEWUSER, NULL);
 	if (child < 0)
 		return userns_explain_failure(err);
-	/* It lives until the pipe closes. Only the machine's root can write the maps of a zombie.
-	 */
+	/* It lives until the pipe closes. Only the machine's root can map a zombie's ids. */
 	if (child == 0)
 		_exit(close(ours) < 0 || read(theirs, &(char){0}, 1) < 0);
 	AUTO_FREE char *path = mem_format("/proc/%d/ns/user", child);

@@ -19,16 +19,18 @@
 
 #include <string.h>
 
-enum { MAX_NAMED_SITES = 50 };
+enum { MAX_NAMED_SITES = 50, DEFAULT_POOL_SIZE = 1 };
 
 static const struct option mcp_options[] = {
 	{"print-config", 0, NULL,
          "Print the entry for an assistant's settings, with these options"},
 	{"base", 0, "NAME", "Take all settings from this base profile, as `job` does"},
-	{.then = run_option_table},
+	{"pool", 0, "0|1|2", "Keep this many browsers and code sandboxes ready; by default 1",
+         "pool.size"},
+	{.then = pool_option_table},
 };
 
-static const char *const kind_names[MCP_KINDS] = {
+static const char *const kind_names[] = {
 	[MCP_BROWSER] = "browser", [MCP_CODE] = "code", [MCP_SAVE] = "save"};
 
 struct mcp {
@@ -65,7 +67,8 @@ static cJSON *make_browser_profile(const struct mcp *mcp)
  */
 static cJSON *make_offline_profile(const struct mcp *mcp)
 {
-	static const char *const kept[] = {"labels", "redact", "redact_stdout", "waive", NULL};
+	static const char *const kept[] = {"labels",        "pool",  "redact",
+	                                   "redact_stdout", "waive", NULL};
 	cJSON *profile = setting_select(profile_keys, mcp->options.profile, SETTING_FOR_CHECKS);
 	AUTO_JSON cJSON *over = json_pick(mcp->options.profile, kept);
 	json_set_text(over, "workdir", ROOT_DOWNLOADS);
@@ -92,12 +95,17 @@ static int open_sandbox(void *owner, enum mcp_kind kind)
 {
 	const struct mcp *mcp = owner;
 	struct run_options options = mcp->options;
+	options.is_pooled = kind == MCP_POOLED_BROWSER || kind == MCP_POOLED_CODE;
+	if (options.is_pooled)
+		kind = kind == MCP_POOLED_BROWSER ? MCP_BROWSER : MCP_CODE;
 	AUTO_JSON cJSON *profile = kind == MCP_BROWSER ? make_browser_profile(mcp)
 	                           : kind == MCP_CODE  ? make_offline_profile(mcp)
 	                                               : make_saving_profile(mcp);
 	AUTO_FREE char *random = record_new_id();
 	AUTO_FREE char *id =
 		mem_format("%s-%s-%s", options.id ? options.id : "mcp", kind_names[kind], random);
+	if (options.is_pooled)
+		profile_complete_pool(profile);
 	options.id = id;
 	options.profile = profile;
 	options.out_dir = kind == MCP_SAVE ? options.out_dir : NULL;
@@ -163,6 +171,11 @@ static cJSON *describe(const struct run_options *options)
 		cJSON_AddItemToArray(patterns, json_new_text(json_text(rule, "match", "")));
 	json_set_flag(settings, "publishes", options->out_dir);
 	json_set_flag(settings, "keeps_login", json_get(options->profile, "login"));
+	json_set_flag(settings, "has_secret_env",
+	              json_first(json_get(options->profile, "secret_env")));
+	const cJSON *pool_size = json_get(options->profile, "pool.size");
+	json_set_count(settings, "pool_size",
+	               pool_size ? (uint64_t)pool_size->valuedouble : DEFAULT_POOL_SIZE);
 	json_set_text(settings, "command",
 	              host_current()->is_rootless ? "paddock" : "sudo paddock");
 	json_set_text(settings, "version", PADDOCK_VERSION);

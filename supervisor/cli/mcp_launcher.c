@@ -21,7 +21,7 @@
 /* The same Node then runs Playwright inside. */
 #define NODE_FOLDERS "/usr/local/bin:/usr/bin"
 
-enum { MAX_SANDBOXES = 8, FIRST_HANDLE = 3 };
+enum { MAX_SANDBOXES = 12, FIRST_HANDLE = 3 };
 
 struct launcher {
 	const struct mcp_launch *launch;
@@ -147,8 +147,8 @@ int mcp_launch(const struct mcp_launch *launch, struct error *err)
 	AUTO(free_launcher)
 	struct launcher launcher = {.launch = launch,
 	                            .slot.lease = LEASE_NONE,
-	                            .listeners = {-1, -1, -1},
-	                            .handles = {-1, -1, -1},
+	                            .listeners = {[0 ... MCP_KINDS - 1] = -1},
+	                            .handles = {[0 ... MCP_KINDS - 1] = -1},
 	                            .signals = -1};
 	TRY(slot_take(&launcher.slot, err));
 	parser_stop();

@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 
-enum mcp_kind { MCP_BROWSER, MCP_CODE, MCP_SAVE, MCP_KINDS };
+enum mcp_kind { MCP_BROWSER, MCP_CODE, MCP_SAVE, MCP_POOLED_BROWSER, MCP_POOLED_CODE, MCP_KINDS };
 
 struct mcp_launch {
 	/* Where the server is installed, and its one argument. */

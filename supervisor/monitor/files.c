@@ -8,9 +8,8 @@
 #include <fcntl.h>
 #include <spawn.h>
 
-int serve_find_stop_file(struct monitor *monitor, struct call *call, struct error *err)
+int serve_find_stop_file(struct monitor *monitor, struct call *call, struct error *err UNUSED)
 {
-	(void)err;
 	const char *path = monitor->run.stop_files[call->request.subject];
 	bool exists = path && file_exists(AT_FDCWD, path);
 	pack_flag(&call->reply, &exists);
@@ -61,9 +60,8 @@ int serve_write_caller_file(struct monitor *monitor, struct call *call, struct e
 }
 
 /* Pruning has to read other records, so it is a program of its own. */
-int serve_prune(struct monitor *monitor, struct call *call, struct error *err)
+int serve_prune(struct monitor *monitor, struct call *call UNUSED, struct error *err)
 {
-	(void)call;
 	struct run_spec *run = &monitor->run;
 	if (!tally_add(run->state_dir, run->record_path, run->state_limit))
 		return 0;

@@ -73,8 +73,6 @@ struct call {
 
 typedef int monitor_handler(struct monitor *monitor, struct call *call, struct error *err);
 
-#define UNUSED __attribute__((unused))
-
 /* setup.c */
 monitor_handler serve_probe, serve_clear_cgroups, serve_reserve, serve_make_cgroups, serve_seal,
 	serve_hear_claimer, serve_release;

@@ -144,7 +144,9 @@ static int read_options(struct run *run, struct error *err)
 	struct claim *claim = &run->claim;
 	const struct run_options *options = run->context.options;
 	TRY(record_check_id(claim->id, err));
-	if (options->is_pooled && (options->id || options->again || options->repeats_approved))
+	/* `paddock mcp` makes up an id for each of its sandboxes. */
+	if (options->is_pooled && !options->is_for_model &&
+	    (options->id || options->again || options->repeats_approved))
 		return error_invalid(err,
 		                     "each sandbox of a pool is a run of its own; give id, again "
 		                     "and repeat_approved when one is taken");

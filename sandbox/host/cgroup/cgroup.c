@@ -1,9 +1,11 @@
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "sandbox/host/cgroup/control.h"
 #include "sandbox/host/cgroup/version.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -154,9 +156,12 @@ int cgroup_watch_oom(const struct cgroup *cgroup, int *fd, struct error *err)
 
 static void remove_leaves(const char *directory)
 {
-	AUTO_LIST struct list leaves = file_glob(directory, CGROUP_LEAF_PREFIX "*");
-	EACH (leaf, leaves)
-		rmdir(*leaf);
+	AUTO_CLOSE int group = open(directory, O_PATH | O_CLOEXEC);
+	AUTO_LIST struct list names = {0};
+	file_list(group, ".", &names);
+	EACH (name, names)
+		if (strstr(*name, CGROUP_LEAF_PREFIX) == *name)
+			unlinkat(group, *name, AT_REMOVEDIR);
 }
 
 int cgroup_remove(const struct list *directories, const char *borrowed, struct error *err)
