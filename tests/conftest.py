@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_CALLER, SANITIZED, Paddock, SanitizerReports, enter_own_namespaces
+from harness import AS_CALLER, SANITIZED, SDK, Paddock, SanitizerReports, enter_own_namespaces
 from host import Host
 from internet import Internet
 from laptop import Laptop
@@ -36,7 +36,7 @@ BOTH_BACKENDS = {
     *("test_streams.py", "test_mounts.py", "test_copy.py", "test_workspace.py", "test_secrets.py"),
     *("test_network.py", "test_network_http.py", "test_apis.py", "test_approvals.py"),
     *("test_outputs.py", "test_checks.py", "test_open.py", "test_images.py", "test_programs.py"),
-    *("test_lifecycle.py", "test_limits.py"),
+    *("test_lifecycle.py", "test_limits.py", "test_spares.py"),
 }
 
 
@@ -153,6 +153,15 @@ def paddock(request):
     if report:
         pytest.fail(f"a sanitizer reported:\n{report}", pytrace=False)
     assert not left
+
+
+@pytest.fixture
+def python_package(paddock, monkeypatch):
+    """The package, in this process and in its children, uses this test's Paddock."""
+    paddock.env |= {"PADDOCK_BIN": str(paddock.program), "PYTHONPATH": str(SDK)}
+    paddock.env["PYTHONDONTWRITEBYTECODE"] = "1"
+    for name, value in paddock.env.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(scope="session")

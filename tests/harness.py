@@ -20,6 +20,7 @@ import pytest
 REPO = Path(__file__).resolve().parent.parent
 BUILD = REPO / "build"
 SANITIZED = BUILD / "sanitized"
+SDK = REPO / "sdk/python/src"
 PYTHON = "/usr/bin/python3"
 SLOTS = Path("/run/paddock/slots")
 CGROUPS = Path("/sys/fs/cgroup")
@@ -36,6 +37,7 @@ KERNEL = BUILD / "kernel"
 QEMU = Path(shutil.which("qemu-system-x86_64") or BUILD / "tools/usr/bin/qemu-system-x86_64")
 IN_VM = ("--isolation", "vm", "--vm-emulate", "--vm-kernel", KERNEL, "--vm-qemu", QEMU)
 VM_PROFILE = {"isolation": "vm", "vm": {"emulate": True, "kernel": str(KERNEL), "qemu": str(QEMU)}}
+VM_KEYWORDS = {"isolation": "vm", "vm_emulate": True, "vm_kernel": KERNEL, "vm_qemu": QEMU}
 CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWNET = 0x20000, 0x8000000, 0x40000000
 
 
@@ -57,6 +59,13 @@ def enter_own_namespaces():
 def with_mounts(*commands):
     """A launcher that runs shell commands in a mount namespace of its own first."""
     return ["unshare", "-m", "sh", "-ec", "; ".join([*commands, 'exec "$@"']), "sh"]
+
+
+def without_freezer():
+    """A launcher for which the unified tree of a hybrid host is not mounted."""
+    if not (CGROUPS / "unified").is_dir():
+        pytest.skip("only a hybrid host can be shown without its freezer")
+    return with_mounts(f"umount {CGROUPS}/unified")
 
 
 def sample_policy(name):
@@ -109,6 +118,12 @@ def children_of(pid, name=None):
     return living_processes(
         lambda status: status["PPid"] == str(pid) and (not name or status["Name"] == name[:15])
     )
+
+
+def descendants(pid):
+    """The process and all beneath it, each before its children."""
+    children = read_quietly(f"/proc/{pid}/task/{pid}/children").split()
+    return [pid, *(found for child in children for found in descendants(int(child)))]
 
 
 def monitor_of(front):

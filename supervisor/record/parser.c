@@ -10,6 +10,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define MAX_PACK_BYTES (2 * GIB)
@@ -121,6 +122,7 @@ static int start(struct error *err)
 	if (pid < 0)
 		return error_system(err, "cannot start a process to parse JSON");
 	if (pid == 0) {
+		prctl(PR_SET_NAME, "paddock-parser", 0, 0, 0);
 		/* It keeps no other descriptor: some of them hold locks. */
 		if (dup2(theirs, 0) == 0 && close_range(1, ~0U, 0) == 0 &&
 		    credentials_drop_as_child(CREDENTIALS_NOBODY, err) == 0)
@@ -136,6 +138,8 @@ int parser_run(parser_function *parse, struct buffer *text, cJSON **out, struct 
 {
 	if (geteuid() != 0)
 		return parse(text, out, err);
+	if (parser.pid && fd_wait(parser.channel, 0, 0) == 0)
+		parser_stop();
 	if (!parser.pid)
 		TRY(start(err));
 	AUTO_PACK struct pack request = {0};

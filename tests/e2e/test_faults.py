@@ -12,7 +12,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from faults.opened import BrowserTrial, ConnectedTrial, OpenTrial
+from faults.opened import BrowserTrial, ConnectedTrial, OpenTrial, PooledTrial
 from faults.session import PAYLOAD, SessionTrial
 from faults.trial import ALLOCATION, CANNOT_FAIL, SECRET, UNSEEN, Trial, call_names
 from harness import BUILD, PROBE
@@ -103,11 +103,18 @@ def connected(paddock):
     return ["--connect", "--keep=a.txt", "--timeout=50"], {"a.txt": "a page\n"}
 
 
+def pooled(paddock):
+    """A warm-up, the freeze, a take with an id, a secret and narrower rules, and two commands."""
+    flags = ["--pooled", "--keep=a.txt", "--allow=ok.test", "--allow=other.test", "--timeout=50"]
+    return flags, {"a.txt": "a page\n"}
+
+
 TRIALS = {
     session: SessionTrial,
     opened: OpenTrial,
     relayed: BrowserTrial,
     connected: ConnectedTrial,
+    pooled: PooledTrial,
 }
 
 
@@ -153,7 +160,7 @@ def inject_faults(paddock, scenario, fault, pattern=MATCH, every=EVERY):
 
 @pytest.mark.parametrize("fault", ["call", "allocation", "kill"])
 @pytest.mark.parametrize(
-    "scenario", [retry, done, gateway, custom, session, opened, relayed, connected]
+    "scenario", [retry, done, gateway, custom, session, opened, relayed, connected, pooled]
 )
 def test_no_fault_loses_a_control_tells_a_lie_or_leaves_a_trace(paddock, scenario, fault):
     inject_faults(paddock, scenario, fault)

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from assistant import NEW, OLD, Assistant
-from harness import REPO, children_of, leased_processes, wait_until
+from harness import REPO, children_of, leased_processes, read_quietly, wait_until, without_freezer
 from host import USERS
 from outside import SESSION
 
@@ -34,8 +34,12 @@ def start(paddock, net):
     return started
 
 
+def listed(paddock, state):
+    return sorted(run["id"] for run in paddock.json("ps") if run["state"] == state)
+
+
 def run_of(paddock, kind):
-    [run] = [run["id"] for run in paddock.json("ps") if f"-{kind}-" in run["id"]]
+    [run] = [run for run in listed(paddock, "running") if f"-{kind}-" in run]
     return run
 
 
@@ -45,7 +49,7 @@ def test_an_assistant_browses_downloads_runs_code_and_saves(paddock, start, out,
     assistant = start(*flags, revision=revision)
     names = {tool["name"] for tool in assistant.request("tools/list")["tools"]}
     assert {"browser_click", "run_code", "list_files", "read_file", "save_file"} <= names
-    assert "ok.test" in assistant.greeting["instructions"] and not paddock.json("ps")
+    assert "ok.test" in assistant.greeting["instructions"] and not listed(paddock, "running")
     assistant.call("browser_navigate", url="https://ok.test/market?kind=messy")
     assistant.click("Download prices")
     wait_until(lambda: '"prices.txt"' in assistant.call("list_files"))
@@ -159,6 +163,53 @@ def test_a_blocked_host_and_an_ended_sandbox_come_back_as_text(paddock, start):
     assistant.finish()
 
 
+def await_pool(paddock, count=2, without=()):
+    wait_until(lambda: len({*listed(paddock, "pooled")} - {*without}) == count)
+    return listed(paddock, "pooled")
+
+
+def test_calls_take_sandboxes_that_were_kept_ready_and_the_pool_refills(paddock, start):
+    assistant = start("--allow=ok.test", "--id=desk")
+    ready = await_pool(paddock)
+    assert [run.split("-")[:2] for run in ready] == [["desk", "browser"], ["desk", "code"]]
+    assert paddock.command("kill", ready[1]).code == 0
+    ready = await_pool(paddock, without=ready[1:])
+    assert "ok.test" in assistant.call("browser_navigate", url="https://ok.test/page")
+    assistant.call("run_code", code="1")
+    assert listed(paddock, "running") == ready
+    assert any("chrom" in event["path"] for event in warm_up_of(paddock, ready[0]))
+    await_pool(paddock)
+    assert paddock.command("kill", "--all").code == 0
+    time.sleep(0.5)
+    assert not paddock.json("ps")
+    assistant.call("list_files", fails=True)
+    assert assistant.call("list_files") == "/downloads is empty."
+    await_pool(paddock, 1)
+    assistant.finish()
+
+
+def warm_up_of(paddock, run):
+    return [event for event in paddock.events(run, "exec") if "warm_up_time" in event]
+
+
+def test_a_secret_variable_reaches_playwright(paddock, start):
+    paddock.env["WORD"] = "hidden-word"
+    assistant = start("--secret-env=WORD")
+    await_pool(paddock)
+    assistant.call("browser_snapshot")
+    environments = [read_quietly(f"/proc/{pid}/environ") for pid in leased_processes()]
+    assert any("WORD=hidden-word" in text and "PLAYWRIGHT_MCP" in text for text in environments)
+    assistant.finish()
+
+
+@pytest.mark.root_only("it hides the freezer with a mount")
+def test_it_works_without_a_pool_on_a_host_that_cannot_freeze(paddock):
+    assistant = Assistant(paddock.spawn("mcp", launcher=without_freezer()))
+    assert "must freeze" in assistant.process.stderr.readline()
+    assert assistant.call("run_code", code="print(6 * 7)") == "42\n"
+    assistant.process.communicate()
+
+
 def try_to_buy(assistant):
     assistant.call("browser_navigate", url="https://example.com/shop")
     return assistant.click("Buy now")
@@ -216,7 +267,7 @@ def test_a_login_lasts_from_one_server_to_the_next(paddock, start):
 
 
 def test_a_cancelled_call_kills_its_code_and_nothing_that_parses_is_root(paddock, start):
-    assistant = start()
+    assistant = start("--pool=0")
     assistant.begin(
         "tools/call", name="run_code", arguments={"code": "sleep 99", "language": "bash"}
     )
@@ -242,6 +293,12 @@ def test_a_server_that_was_subverted_can_widen_no_rule(paddock, start):
             ({"type": "exec", "command": ["true"]}, None),
         ]:
             print(json.dumps({"id": 1, **request}), file=file, flush=True)
+            assert json.loads(file.readline()).get("kind") == outcome
+    for run, outcome in [({"login": "/etc/shadow"}, "not_allowed"), ({}, None)]:
+        with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rw") as file:
+            connection.connect(f"/proc/{server}/fd/6")
+            file.readline()
+            print(json.dumps({"id": 1, "type": "take", "run": run}), file=file, flush=True)
             assert json.loads(file.readline()).get("kind") == outcome
     assistant.finish()
 

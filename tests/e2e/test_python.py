@@ -16,21 +16,14 @@ from pathlib import Path
 import pytest
 
 import paddock as sdk
-from harness import PYTHON, REPO, children_of, conforming, wait_until
+from harness import PYTHON, SDK, children_of, conforming, wait_until
 from images import busybox
 from paddock import aio
 
-SOURCE = REPO / "sdk/python/src"
+pytestmark = pytest.mark.usefixtures("python_package")
+
 LINEAGE = ["paddock-connector", "paddock", "paddock-monitor"]
 ASKING = {"network": {"allow": [{"host": "ok.test", "requests": ["ask POST /*"]}]}}
-
-
-@pytest.fixture(autouse=True)
-def program(paddock, monkeypatch):
-    paddock.env |= {"PADDOCK_BIN": str(paddock.program), "PYTHONPATH": str(SOURCE)}
-    paddock.env["PYTHONDONTWRITEBYTECODE"] = "1"
-    for name, value in paddock.env.items():
-        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture
@@ -463,9 +456,7 @@ print((box.result.out_dir / "a.txt").read_text(), end="")
 def test_a_user_without_root_works_within_a_base_profile(host, may_approve):
     network = {"allow": ["ok.test", "other.test"]}
     host.base(outputs=["*.txt"], network=network, approval={"submitter": may_approve})
-    assert (
-        host.run("root", f"cp -R {SOURCE} /usr/local/sdk; chmod -R a+rX /usr/local/sdk").code == 0
-    )
+    assert host.run("root", f"cp -R {SDK} /usr/local/sdk; chmod -R a+rX /usr/local/sdk").code == 0
     outcome = host.run("first", "cd /; PYTHONPATH=/usr/local/sdk python3 -", AS_SUBMITTER)
     wanted = [
         r"3 b'a\n' b'e\n'",

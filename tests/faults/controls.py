@@ -12,6 +12,10 @@ FILES = "uid_map gid_map limits oom_score_adj personality environ cgroup".split(
 NAMESPACES = "user mnt pid ipc net uts cgroup".split()
 LIMITS = """memory.limit_in_bytes memory.memsw.limit_in_bytes cpu.cfs_quota_us pids.max memory.max
             memory.swap.max memory.oom.group cpu.max""".split()
+# The numbers of the lease, its uids and the command, and an id that Paddock has made up.
+VARYING = re.compile(
+    r"paddock-[0-9a-f]+|\b2\d{9}\b|(?<=[=:])\d+(?=/)|command-\d+|(?<=RUN_ID=)[0-9a-f]{12}"
+)
 
 
 def cgroup_limits(process):
@@ -44,10 +48,7 @@ def controls_of(pid):
         },
         "cgroup limits": cgroup_limits(process),
     }
-    return {
-        name: re.sub(r"paddock-[0-9a-f]+|\b2\d{9}\b|(?<=[=:])\d+(?=/)", "*", str(value))
-        for name, value in controls.items()
-    }
+    return {name: VARYING.sub("*", str(value)) for name, value in controls.items()}
 
 
 def is_held(pid):

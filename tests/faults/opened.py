@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 
-from faults.trial import TIMEOUT_S, Trial, check_same_controls
+from faults.trial import SECRET, TIMEOUT_S, Trial, check_same_controls
 from harness import Outcome, read_quietly
 from outside import INCOMING, Cdp
 
@@ -189,3 +189,30 @@ class ConnectedTrial(OpenTrial):
         tee = ["tee", "/downloads/a.txt"]
         assert self.call("exec", file[1], end, command=tee, stdin=True) == "a page\n"
         assert self.call("get", path="/tmp/given") == "a page\n"
+
+
+class PooledTrial(ConnectedTrial):
+    """A pool's owner warms the sandbox up, and takes it."""
+
+    naming = []
+
+    def work(self, handle):
+        if handle["type"] != "ready":
+            raise GaveUp
+        assert self.call("exec", command=["sh", "-c", "echo a page >/tmp/given"]) == ""
+        self.call("freeze")
+        run = {"id": "job", "secret_env": {"WORD": SECRET}, "network": {"allow": ["ok.test"]}}
+        self.call("take", run=run)
+        script = "echo $WORD; read line </tmp/given; echo $line >/downloads/a.txt"
+        assert self.call("exec", command=["sh", "-c", script]) == "[REDACTED]\n"
+        script = "getent hosts other.test || echo blocked"
+        assert self.call("exec", command=["sh", "-c", script]) == "blocked\n"
+
+    def check_what_is_left(self, model):
+        assert SECRET not in self.paddock.records(), "a secret shows"
+        if self.is_complete:
+            assert self.paddock.events("job", "blocked"), "the events are lost"
+        elif not (self.paddock.state / "runs/job").exists():
+            # A warm-up needs no record.
+            self.started.clear()
+        super().check_what_is_left(model)

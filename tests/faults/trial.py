@@ -70,6 +70,7 @@ class Trial:
 
     command, stdin = "run", subprocess.DEVNULL
     operator = None
+    naming = ["--id=job"]
 
     def __init__(self, paddock, flags, action=None, step=None):
         self.paddock, self.step, self.out = paddock, step, paddock.home / "out"
@@ -81,7 +82,7 @@ class Trial:
             shutil.copytree(paddock.home / "before", paddock.state)
         result_file.parent.mkdir()
         fault = [action, step.process, step.call, step.nth] if step else []
-        self.run(fault, ["--id=job", "--out", self.out, "--result", result_file, *flags])
+        self.run(fault, [*self.naming, "--out", self.out, "--result", result_file, *flags])
         text = read_quietly(result_file)
         self.result = conforming("result", json.loads(text)) if text else None
         self.published = self.read_publication()

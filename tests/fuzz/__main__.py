@@ -60,7 +60,9 @@ def write_dictionary(target, path):
         [corpus.HERE / f"targets/{target}.c", *(REPO / name for name in parsers(target))]
     )
     words = {word for text in texts for word in [text, *text.split()] if 1 < len(word) < 40}
-    words |= {b'"%s":' % word for word in words if target in ("profile", "seccomp", "streams")}
+    words |= {
+        b'"%s":' % word for word in words if target in ("profile", "seccomp", "streams", "take")
+    }
     path.write_text(
         "".join('"%s"\n' % "".join(f"\\x{byte:02x}" for byte in word) for word in sorted(words))
     )

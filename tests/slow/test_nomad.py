@@ -22,6 +22,7 @@ def test_nomad_dispatches_stops_and_retries(tmp_path):
     assert failing["ok"] and failing["attempt"] > 1
     assert sorted(one["ClientStatus"] for one in read("late.allocations")) == ["complete", "failed"]
     assert late["attempt"] == 1
+    assert read("pooled")["ok"] and read("pooled")["pool"]["taken"]
     assert sorted((tmp_path / "published").read_text().split()) == sorted(
         [failing["id"], late["id"]]
     )

@@ -13,6 +13,7 @@ def check_examples(root, prefix):
     assert " 0 failed, 0 skipped" in root.run(
         f"INSTALLED_PREFIX={prefix} tests/run tests/e2e/test_examples.py"
         " tests/e2e/test_mcp.py::test_it_works_through_sudoers_and_a_base_profile"
+        " tests/e2e/test_pool.py::test_a_submitter_keeps_a_pool_within_a_base_profile"
     )
 
 

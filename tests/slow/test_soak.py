@@ -1,4 +1,4 @@
-"""10,000 mixed runs, a tenth of them killed at random, and then 200 with a browser.
+"""10,000 mixed runs, a tenth of them killed at random, then 200 with a browser, and 2,000 from a pool.
 
 SOAK_SCALE=0.1 makes a tenth as many.
 """
@@ -22,7 +22,9 @@ from harness import (
     conforming,
     living_processes,
     paddock_cgroups,
+    wait_until,
 )
+from test_pool_guards import take_under_kills
 
 SCALE = float(os.environ.get("SOAK_SCALE", 1))
 
@@ -95,7 +97,7 @@ def browse(paddock, profile, number):
     return outcome.code, "ok.test" in outcome.out
 
 
-def test_nothing_is_left_and_every_run_has_its_result(paddock, net):
+def test_nothing_is_left_and_every_run_has_its_result(paddock, net, python_package):
     before = counts(net)
     with ThreadPoolExecutor(16) as pool:
         outcomes = [*pool.map(lambda n: one_run(paddock, n), range(int(10000 * SCALE)))]
@@ -104,6 +106,8 @@ def test_nothing_is_left_and_every_run_has_its_result(paddock, net):
         visits = [
             *pool.map(lambda n: browse(paddock, [*BROWSER[2:], *site], n), range(int(200 * SCALE)))
         ]
+    taken, kills = take_under_kills(paddock, int(2000 * SCALE))
+    wait_until(lambda: not paddock.own_processes())
     assert paddock.command("gc").code == 0
     after = counts(net)
 
@@ -112,6 +116,8 @@ def test_nothing_is_left_and_every_run_has_its_result(paddock, net):
         for record in (paddock.state / "runs").iterdir()
     }
     print(f"\n{dict(Counter(result['reason'] for result in results.values()))}\n{before}\n{after}")
+    print(f"{len(taken)} takers did their work, under {kills} kills")
+    assert kills and len({*taken}) == len(taken) > 1000 * SCALE and {*taken} <= {*results}
     for number, (code, started, reason, lost_monitor) in enumerate(outcomes):
         result = results.get(f"r{number}")
         assert result or not (started or reason), number

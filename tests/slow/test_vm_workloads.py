@@ -6,7 +6,7 @@ import time
 
 import paddock as sdk
 from assistant import Assistant
-from harness import BROWSER, IN_VM, KERNEL, PYTHON, QEMU, VM_PROFILE, wait_until
+from harness import BROWSER, IN_VM, KERNEL, PYTHON, VM_KEYWORDS, VM_PROFILE, wait_until
 from outside import INVOICE, RECEIVED, SHOPPING, UPLOAD, open_browser, playwright
 from test_console_screen import CANVAS
 
@@ -50,15 +50,39 @@ def test_the_console_and_the_camera_get_the_screen(paddock, watch, visit):
     assert console.process.wait(60) == 0
 
 
-def test_python_opens_a_machine(paddock, monkeypatch):
-    for name, value in {**paddock.env, "PADDOCK_BIN": str(paddock.program)}.items():
-        monkeypatch.setenv(name, value)
-    with sdk.open(isolation="vm", vm_emulate=True, vm_kernel=KERNEL, vm_qemu=QEMU) as box:
+def test_python_opens_a_machine(python_package):
+    with sdk.open(**VM_KEYWORDS) as box:
         box.put(b"6", "/tmp/in")
         box.python("x = int(open('/tmp/in').read())")
         assert box.python("open('/tmp/out', 'w').write(str(x * 7))").value == "2"
         assert box.get("/tmp/out") == b"42"
     assert box.result.ok and box.result.fields["isolation"] == "vm"
+
+
+def test_a_pooled_machine_reaches_nothing_until_it_is_taken(paddock, net, python_package, out):
+    fetch = "import os; os.system('curl -sf https://ok.test/')"
+    options = {"allow": "ok.test", "ca_file": net.ca, "keep": "a.txt", "out": out}
+    with sdk.Pool(warm_up=fetch, **VM_KEYWORDS, **options) as pool:
+        time.sleep(5)
+        assert not net.lookups and not net.seen("request")
+        for word in ["first-word", "second-word"]:
+            with pool.take(secret_env={"WORD": word}) as box:
+                assert box.python(fetch).value == "0" and not box.exec("ls /tmp/mark").ok
+                script = (
+                    "touch /tmp/mark; date >/downloads/a.txt; echo $WORD; cat /run/secrets/WORD"
+                )
+                assert box.exec(script, redact="none").stdout.decode().split() == [word, word]
+                assert abs(float(box.exec("date +%s.%N").stdout) - time.time()) < 2
+            assert box.result.ok and (box.result.out_dir / "a.txt").exists()
+            pool.wait()
+
+
+def test_a_pooled_machine_has_its_browser_up(net, python_package, tmp_path):
+    options = {"cdp": True, "allow": "ok.test", "ca_file": net.ca, "warm_up_timeout": "10m"}
+    (tmp_path / "my order.bin").write_bytes(UPLOAD)
+    with sdk.Pool(**VM_KEYWORDS, **options) as pool, pool.take() as box:
+        pool.close()
+        assert playwright(box.cdp_url, SHOPPING, tmp_path, timeout=TIMEOUT_S) == RECEIVED
 
 
 def test_an_assistant_runs_code_in_a_machine(paddock):
