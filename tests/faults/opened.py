@@ -212,7 +212,7 @@ class PooledTrial(ConnectedTrial):
         assert SECRET not in self.paddock.records(), "a secret shows"
         if self.is_complete:
             assert self.paddock.events("job", "blocked"), "the events are lost"
-        elif not (self.paddock.state / "runs/job").exists():
+        elif len(self.started) < 2:
             # A warm-up needs no record.
             self.started.clear()
         super().check_what_is_left(model)
