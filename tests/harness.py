@@ -122,7 +122,11 @@ def children_of(pid, name=None):
 
 def descendants(pid):
     """The process and all beneath it, each before its children."""
-    children = read_quietly(f"/proc/{pid}/task/{pid}/children").split()
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        threads = []
+    children = " ".join(read_quietly(f"/proc/{pid}/task/{n}/children") for n in threads).split()
     return [pid, *(found for child in children for found in descendants(int(child)))]
 
 

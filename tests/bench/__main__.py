@@ -22,6 +22,7 @@ NAMES = [
     "console",
     "open",
     "pool",
+    "browser",
     "image",
     "vm",
     "rootless",

@@ -7,28 +7,14 @@ import subprocess
 import time
 
 import peers
-from harness import BROWSER, BUILD, PROBE, REPO, children_of, living_processes, monitor_of
-from measure import PADDOCK, interleave, memory_mb, need, report
+from harness import BROWSER, BUILD, PROBE, children_of, living_processes, monitor_of
+from measure import PADDOCK, interleave, memory_mb, report
 
 INSIDE = [PADDOCK, "run", "-q", "--cpus=2", "--memory=2g", "--pids-limit=1024"]
 
 
 def printed(*command):
     return lambda: float(subprocess.check_output(command, stdin=subprocess.DEVNULL))
-
-
-def as_a_user(folder):
-    """Chromium's sandbox needs an ordinary user, who needs a folder that it can read."""
-    subprocess.run(["cp", "-R", REPO / "tests/payloads", folder / "app"], check=True)
-    (folder / "node_modules").mkdir()
-    playwright = REPO / "node_modules/playwright-core"
-    subprocess.run(["cp", "-R", playwright, folder / "node_modules"], check=True)
-    folder.chmod(0o755)
-    scratch = 'mount -t tmpfs none /tmp; exec "$@"'
-    user = [need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups", "--reset-env"]
-    browser = subprocess.check_output([*INSIDE, *BROWSER, "printenv", "PADDOCK_BROWSER"], text=True)
-    env = ["env", "-C", folder, "HOME=/tmp", f"PADDOCK_BROWSER={browser.strip()}"]
-    return ["unshare", "-pf", "--mount-proc", "sh", "-ec", scratch, "sh", *user, *env]
 
 
 def first_process(started):
@@ -79,7 +65,7 @@ def run(folder):
             }
             report(title, "ms", interleave(cases, 30), "outside")
         places = {
-            "outside": [*limits, *as_a_user(folder)],
+            "outside": [*limits, *peers.as_a_user(folder)],
             "paddock": [*INSIDE, *BROWSER, "-w", "/"],
         }
         cases = {name: printed(*how, "node", "app/tabs.js", "1") for name, how in places.items()}

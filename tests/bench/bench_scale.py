@@ -40,6 +40,11 @@ def idling():
             before = wake_ups(parts)
             time.sleep(10)
             print(f"  {name:34}{sum(map(memory_mb, parts)):10.2f}  {wake_ups(parts) - before}")
+        with contextlib.ExitStack() as stack:
+            runs = [stack.enter_context(idle_run(*flags, first=first)) for _ in range(10)]
+            time.sleep(1)
+            parts = [part for run in runs for part in parts_of(run.pid)]
+            print(f"  {name + ', each of ten':34}{sum(map(memory_mb, parts)) / 10:10.2f}")
 
 
 def kernel_mb():

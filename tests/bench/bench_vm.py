@@ -5,7 +5,9 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import IN_VM, KERNEL, QEMU, children_of, monitor_of
+import paddock as sdk
+from bench_pool import ECHO, from_pool, time_of
+from harness import IN_VM, KERNEL, QEMU, VM_KEYWORDS, children_of, monitor_of
 from measure import PADDOCK, interleave, memory_mb, report, timed
 
 USES_KVM = os.environ.get("BENCH_KVM") == "1"
@@ -44,6 +46,16 @@ def idle_machine():
     return dict(zip(words, words[1:])), memory
 
 
+def pooling(how):
+    options = {**VM_KEYWORDS, "vm_emulate": not USES_KVM}
+    with sdk.Pool(size=2, **options) as pool:
+        cases = {
+            "paddock.run": lambda: time_of(lambda: sdk.run(ECHO, **options)),
+            "pool.take and box.exec": lambda: from_pool(pool, lambda box: box.exec(ECHO)),
+        }
+        report(f"From Python: printing a line, {how}", "ms", interleave(cases, 15), "paddock.run")
+
+
 def run(folder):
     options, memory = idle_machine()
     bare = ["/usr/bin/env", f"LD_LIBRARY_PATH={QEMU.parent.parent}/lib/x86_64-linux-gnu", QEMU]
@@ -72,6 +84,7 @@ def run(folder):
     }
     how = "under KVM" if USES_KVM else "EMULATED"
     report(f"Start to teardown of `true`, {how}", "ms", interleave(cases, 15), "bare QEMU")
+    pooling(how)
     print(f"\nAn idle machine with --memory 512m, {how}, PSS")
     for name, megabytes in memory.items():
         print(f"  {name:48}{megabytes:8.1f} MB")

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from harness import BUILD, REPO
-from measure import need
+from measure import PADDOCK, need
 
 CGROUPS = Path("/sys/fs/cgroup")
 HAS_V1 = (CGROUPS / "memory").exists()
@@ -156,3 +156,19 @@ def limited(cpus, memory, pids):
     finally:
         for group in groups:
             group.rmdir()
+
+
+def as_a_user(folder):
+    """Chromium's sandbox needs an ordinary user, who needs a folder that it can read."""
+    subprocess.run(["cp", "-R", REPO / "tests/payloads", folder / "app"], check=True)
+    (folder / "node_modules").mkdir()
+    playwright = REPO / "node_modules/playwright-core"
+    subprocess.run(["cp", "-R", playwright, folder / "node_modules"], check=True)
+    folder.chmod(0o755)
+    scratch = 'mount -t tmpfs none /tmp; exec "$@"'
+    user = [need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups", "--reset-env"]
+    browser = subprocess.check_output(
+        [PADDOCK, "run", "-qpbrowser", "printenv", "PADDOCK_BROWSER"], text=True
+    )
+    env = ["env", "-C", folder, "HOME=/tmp", f"PADDOCK_BROWSER={browser.strip()}"]
+    return ["unshare", "-pf", "--mount-proc", "sh", "-ec", scratch, "sh", *user, *env]

@@ -85,6 +85,7 @@ SIZES = "memory downloads scratch shm log debug transfer".split()
 OTHER_RULES = """other.test http://ok.test ok.test:8443 tcp://ok.test:443 .one.test *.one.test
                  bad.ok.test""".split()
 WIDER = [
+    {"pool": {"size": 2}},
     *({key: "/etc"} for key in ["extends", "root", "seccomp", "browser", "workdir"]),
     *({key: "/etc"} for key in ["workspace", "login"]),
     *({key: ["/etc"]} for key in ["mounts", "runtimes", "redact"]),

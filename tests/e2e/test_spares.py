@@ -9,7 +9,7 @@ from harness import PROBE, children_of, living_processes, monitor_of, wait_until
 
 pytestmark = pytest.mark.container_only("a virtual machine has no spare process")
 
-STATE = """grep -E '^(Uid|Gid|Groups|Cap...|NoNewPrivs|Seccomp|Seccomp_filters|Sig(Blk|Ign)|Umask):' \
+STATE = """grep -E '^(Uid|Gid|Groups|Cap...|NoNewPrivs|Seccomp.*|Sig(Blk|Ign)|Umask):' \
     /proc/self/status; ls /proc/self/fd; cat /proc/self/limits /proc/self/oom_score_adj
 readlink /proc/self/ns/[imnpu]*; env | sort; pwd; /probe device /tmp/node"""
 
@@ -48,7 +48,7 @@ def test_a_spare_process_that_gets_a_signal_costs_no_command(paddock, number):
 def test_the_payload_cannot_read_or_trace_the_spare_process(paddock):
     box = paddock.open()
     look = """until pid=$(pgrep paddock-spare); do sleep .01; done
-              for pid in $pid self; do ls /proc/$pid/fd >/dev/null 2>&1; printf $? >>/tmp/seen; done"""
+        for pid in $pid self; do ls /proc/$pid/fd >/dev/null 2>&1; printf $? >>/tmp/seen; done"""
     box.sh(f"({look}) >/dev/null 2>&1 &")
     box.shell("true")
     wait_until(lambda: box.get("/tmp/seen", paddock.home / "seen").code == 0)

@@ -1,4 +1,4 @@
-"""10,000 mixed runs, a tenth of them killed at random, then 200 with a browser, and 2,000 from a pool.
+"""10,000 mixed runs, a tenth of them killed at random; 200 with a browser; 2,000 from a pool.
 
 SOAK_SCALE=0.1 makes a tenth as many.
 """
