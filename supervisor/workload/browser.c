@@ -234,8 +234,11 @@ struct list browser_cdp_command(const struct plan *plan, bool has_display)
 		"--window-size=1290,810", NULL);
 	list_format(&command, "--user-data-dir=%s/.paddock-browser", plan->home);
 	list_format(&command, "--remote-debugging-port=%d", RELAY_BROWSER_PORT);
-	if (!has_display)
+	if (!has_display) {
 		list_add(&command, "--headless");
+		/* Each new window would load two pages for an address bar that nobody sees. */
+		list_add(&command, "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup");
+	}
 	list_add(&command, "about:blank");
 	return command;
 }
