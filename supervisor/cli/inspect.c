@@ -37,6 +37,7 @@ static const struct {
 	{"Mode", "mode"},
 	{"Isolation", "isolation"},
 	{"Accelerator", "accelerator"},
+	{"Pool", "pool"},
 	{"Image", "image"},
 	{"Command", "command"},
 	{"Labels", "labels"},

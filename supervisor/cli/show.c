@@ -58,10 +58,10 @@ int show_open(const struct arguments *arguments, struct record *record, struct e
 	record->path = mem_format("%s/runs/%s", state_dir, name);
 	record->dir = open(record->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (!can_show(arguments, record))
-		return error_set(
-			err, ENOENT,
-			"there is no run %s in %s, or it is still starting; `%s -a` lists the runs",
-			id, state_dir, show_ps_command(arguments));
+		return error_set(err, ENOENT,
+		                 "there is no run %s in %s, or it is still starting or in a pool; "
+		                 "`%s -a` lists the runs",
+		                 id, state_dir, show_ps_command(arguments));
 	return attempt ? choose_attempt(arguments, attempt, record, err) : 0;
 }
 

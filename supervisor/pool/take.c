@@ -93,14 +93,27 @@ static int move_secrets(cJSON *request, const char *key, struct error *err)
 		return error_invalid(err, "%s: expected an object from names to values", key);
 	JSON_EACH (value, values) {
 		AUTO_FREE char *variable = mem_format(SECRET_PREFIX "%s", value->string);
-		if (!cJSON_IsString(value) || setenv(variable, value->valuestring, true) < 0)
-			return error_invalid(err, "%s: %.80s needs a plain name, and a string", key,
+		const char *text = cJSON_GetStringValue(value);
+		if (!text || !*text || setenv(variable, text, false) < 0)
+			return error_invalid(
+				err, "%s: %.80s needs a plain name, and a string that is not empty",
+				key, value->string);
+		if (strcmp(getenv(variable), text) != 0)
+			return error_invalid(err, "%s: %.80s is given two values", key,
 			                     value->string);
 		json_set_text(json_set(sources, value->string, cJSON_CreateObject()), "env",
 		              variable);
 	}
 	json_set(request, key, mem_take(&sources));
 	return 0;
+}
+
+/* A secret that the pool also sets as a variable would otherwise keep the pool's value. */
+static void replace_variables(const cJSON *secrets, cJSON *variables)
+{
+	JSON_EACH (secret, secrets)
+		if (cJSON_GetObjectItemCaseSensitive(variables, secret->string))
+			json_set(variables, secret->string, cJSON_Duplicate(secret, true));
 }
 
 int take_apply(struct buffer *text, struct claim *claim, struct error *err)
@@ -125,6 +138,7 @@ int take_apply(struct buffer *text, struct claim *claim, struct error *err)
 	TRY(job_narrow(changes, options->profile,
 	               (struct narrowing){.who = "a taker", .bound = "the pool"}, err));
 	profile_override(options->profile, changes);
+	replace_variables(json_get(changes, "secrets"), json_get(options->profile, "secret_env"));
 	return 0;
 }
 

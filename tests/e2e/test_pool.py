@@ -80,6 +80,19 @@ def test_an_empty_pool_starts_a_sandbox_for_the_taker():
         pool.take()
 
 
+def test_a_takers_secret_replaces_the_pools_of_that_name():
+    with sdk.Pool(secret_env={"A": "pool-word"}, secret={"B": "pool-word"}) as pool:
+        for given in [{"secret": {"A": b"own-word"}}, {"secret_env": {"A": "own-word"}}]:
+            with pool.take(label={"order": 3}, **given) as box:
+                seen = box.exec(
+                    "echo $A $(cat /run/secrets/A) $(cat /run/secrets/B)", redact="none"
+                )
+            assert seen.stdout == b"own-word own-word pool-word\n"
+            assert box.result["labels"] == {"order": "3"}
+    with pytest.raises(ValueError, match="two values"):
+        sdk.open(secret={"A": "one-word"}, secret_env={"A": "other-word"})
+
+
 def test_the_checks_for_retries_run_at_the_take(paddock):
     sdk.open(id="cold").close()
     sdk.open(id="other", env={"A": "b"}).close()
@@ -101,7 +114,7 @@ def test_the_checks_for_retries_run_at_the_take(paddock):
 
 def test_bad_options_are_refused_with_their_cause(paddock):
     for options, words in [
-        ({"size": -1}, "size is -1"),
+        ({"secret_env": "ABSENT"}, "ABSENT is not set"),
         ({"id": "a"}, "when one is taken"),
         ({"memroy": "1g"}, "--memory"),
         ({"warm_up": "import absent"}, "warm-up has failed: ModuleNotFoundError"),
@@ -109,8 +122,15 @@ def test_bad_options_are_refused_with_their_cause(paddock):
     ]:
         with pytest.raises(sdk.PaddockError, match=words):
             sdk.Pool(**options)
+    for options in [{"size": -1}, {"size": "2"}, {"warm_up": "1", "python": False}]:
+        with pytest.raises(ValueError):
+            sdk.Pool(**options)
     with sdk.Pool() as pool:
+        with pytest.raises(TypeError):
+            pool.take(secret_env={"PATH": None})
         for options, words in [
+            ({"secret": {"A": ""}}, "A needs .* not empty"),
+            ({"secret": {"A": "one-word"}, "secret_env": {"A": "other-word"}}, "two values"),
             ({"memory": "1g"}, "give it to the pool"),
             ({"id": "../a"}, "id"),
             ({"secret": "ABSENT"}, "ABSENT is not set"),

@@ -30,7 +30,7 @@ JOB_LIMITS = {
     "warm_up_timeout": ("pool", "warm_up"),
     "max_age": ("pool", "max_age"),
 }
-JOB_KEYS = {"env": "env", "label": "labels", "task": "task", "cdp": "cdp", "image": "image"}
+JOB_KEYS = {"env": "env", "task": "task", "cdp": "cdp", "image": "image"}
 
 
 @dataclass
@@ -64,7 +64,8 @@ class Launch:
         """Any user can read a command line, so a secret's value goes by the environment."""
         if isinstance(value, PurePath):
             return f"{name}=@{value}"
-        self.secrets[name] = value
+        if self.secrets.setdefault(name, value) != value:
+            raise ValueError(f"secret and secret_env give {name} two values; they share one name")
         return name
 
     def argv(self, *more: str) -> list[str]:
@@ -118,7 +119,9 @@ def add_to_job(job: Json, name: str, value: Option) -> bool:
         job.setdefault("network", {})[name] = spell_all(value)
     elif name == "keep":
         job["outputs"] = spell_all(value)
-    elif name == "label" and not isinstance(value, Mapping):
+    elif name == "label" and isinstance(value, Mapping):
+        job["labels"] = {key: spell(item) for key, item in value.items()}
+    elif name == "label":
         job["labels"] = dict(word.partition("=")[::2] for word in spell_all(value))
     elif name in JOB_KEYS:
         job[JOB_KEYS[name]] = value

@@ -20,7 +20,7 @@ from ._launch import Option, Seconds, prepare, to_seconds
 from ._process import log
 from ._python import Interpreter
 from ._sandbox import MAX_OUTPUT, Sandbox
-from ._take import describe_run
+from ._take import check_secret_variables, describe_run
 from ._waiting import BlockingMailbox, Mailbox, complete
 from .errors import PaddockError, Refused, SandboxEnded
 from .results import Json
@@ -50,9 +50,12 @@ class Pool:
         options: Mapping[str, Option],
     ) -> None:
         if type(size) is not int or not 0 <= size <= MAX_SIZE:
-            raise Refused(f"size is {size!r}; give a whole number from 0 to {MAX_SIZE}")
+            raise ValueError(f"size is {size!r}; give a whole number from 0 to {MAX_SIZE}")
         if not isinstance(warm_up, str | None):
             raise TypeError("give warm_up as a string of Python code")
+        if warm_up and python is False:
+            raise ValueError("warm_up runs in the interpreter, so leave out python=False")
+        check_secret_variables(options)
         self.size, self.warm_up = size, warm_up or ""
         self.needs_python = bool(python or warm_up)
         self.starts_python = self.needs_python or (python is None and not options.get("cdp"))

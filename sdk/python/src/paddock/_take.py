@@ -15,12 +15,16 @@ SECRET_KEYS = {"secret": "secrets", "secret_env": "secret_env"}
 KEYWORDS = ["id", *AS_IN_A_JOB, "budget", *SECRET_KEYS, "login", "again", "repeat_approved"]
 
 
-def read_secret(name: str, source: str | PurePath | None) -> str:
-    """`source` is the value, a file, or None for the variable `name`."""
-    if source is None and name not in os.environ:
+def read_variable(name: str) -> str:
+    if name not in os.environ:
         raise Refused(f"secret {name}: the variable {name} is not set")
+    return os.environ[name]
+
+
+def read_secret(name: str, source: str | bytes | PurePath) -> str:
+    """`source` is the value or a file."""
     if not isinstance(source, PurePath):
-        return os.environ[name] if source is None else source
+        return os.fsdecode(source)
     try:
         return Path(source).read_bytes().decode("utf-8-sig")
     except (OSError, UnicodeError) as error:
@@ -36,8 +40,17 @@ def read_secrets(given: Option) -> dict[str, str]:
         name, equals, source = word.partition("=")
         if equals and not source.startswith("@"):
             raise Refused(f"write {name} for a variable, or {name}=@FILE; never the value")
-        secrets[name] = read_secret(name, Path(source[1:]) if equals else None)
+        secrets[name] = read_secret(name, Path(source[1:])) if equals else read_variable(name)
     return secrets
+
+
+def check_secret_variables(options: Mapping[str, Option]) -> None:
+    """A pool keeps the environment that it was made in, so one that lacks these is of no use."""
+    for given in map(options.get, SECRET_KEYS):
+        if given and not isinstance(given, Mapping):
+            for word in spell_all(given):
+                if "=" not in word:
+                    read_variable(word)
 
 
 def describe_run(options: Mapping[str, Option]) -> Json:
