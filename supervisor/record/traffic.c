@@ -17,9 +17,11 @@ static bool is_valid(const struct traffic *traffic, const struct message *messag
 	for (size_t i = 0; i < COUNT_OF(message->number); i++)
 		if (number[i] < 0)
 			return false;
+	int64_t scheme = number[TRAFFIC_SCHEME];
+	bool has_several_schemes = scheme & (scheme - 1);
 	return (size_t)number[TRAFFIC_LINE] <= traffic->count && number[TRAFFIC_LINE] < MAX_LINES &&
 	       number[TRAFFIC_PORT] <= UINT16_MAX && number[TRAFFIC_DENIAL] < DENIAL_REASONS &&
-	       number[TRAFFIC_SCHEME] <= (number[TRAFFIC_DENIAL] ? SCHEME_TCP : SCHEME_ANY) &&
+	       scheme <= SCHEME_ANY && !(number[TRAFFIC_DENIAL] && has_several_schemes) &&
 	       strcmp(escaped, message->text) == 0;
 }
 
