@@ -36,7 +36,7 @@ BOTH_BACKENDS = {
     *("test_streams.py", "test_mounts.py", "test_copy.py", "test_workspace.py", "test_secrets.py"),
     *("test_network.py", "test_network_http.py", "test_apis.py", "test_approvals.py"),
     *("test_outputs.py", "test_checks.py", "test_open.py", "test_images.py", "test_programs.py"),
-    *("test_lifecycle.py", "test_limits.py", "test_spares.py"),
+    *("test_lifecycle.py", "test_limits.py"),
 }
 
 
@@ -47,6 +47,7 @@ BOTH_MODES = BOTH_BACKENDS | {
     *("test_record.py", "test_retries.py", "test_operating.py", "test_api_renewal.py"),
     *("test_learn.py", "test_rule_changes.py", "test_seccomp.py", "test_protocol.py"),
     *("test_console.py", "test_console_cards.py", "test_console_screen.py", "test_frames.py"),
+    "test_spares.py",
 }
 
 

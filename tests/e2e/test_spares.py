@@ -7,8 +7,6 @@ import pytest
 
 from harness import PROBE, children_of, living_processes, monitor_of, wait_until
 
-pytestmark = pytest.mark.container_only("a virtual machine has no spare process")
-
 STATE = """grep -E '^(Uid|Gid|Groups|Cap...|NoNewPrivs|Seccomp.*|Sig(Blk|Ign)|Umask):' \
     /proc/self/status; ls /proc/self/fd; cat /proc/self/limits /proc/self/oom_score_adj
 readlink /proc/self/ns/[imnpu]*; env | sort; pwd; /probe device /tmp/node"""
