@@ -59,7 +59,7 @@ int __wrap_filter_load(const struct filter *filter, int *listener, struct error 
 	return 0;
 }
 
-void __wrap_payload_run(const struct payload *payload, int channel, int release)
+void __wrap_payload_run(struct payload *payload, int channel, int release)
 {
 	struct payload with_port = *payload;
 	with_port.streams[SPEC_TAP] = port;
