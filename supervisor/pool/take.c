@@ -93,14 +93,14 @@ static int move_secrets(cJSON *request, const char *key, struct error *err)
 		return error_invalid(err, "%s: expected an object from names to values", key);
 	JSON_EACH (value, values) {
 		AUTO_FREE char *variable = mem_format(SECRET_PREFIX "%s", value->string);
-		const char *text = cJSON_GetStringValue(value);
-		if (!text || !*text || setenv(variable, text, false) < 0)
+		const char *text = cJSON_GetStringValue(value), *earlier = getenv(variable);
+		if (text && earlier && strcmp(earlier, text) != 0)
+			return error_invalid(err, "%s: %.80s is given two values", key,
+			                     value->string);
+		if (!text || !*text || setenv(variable, text, true) < 0)
 			return error_invalid(
 				err, "%s: %.80s needs a plain name, and a string that is not empty",
 				key, value->string);
-		if (strcmp(getenv(variable), text) != 0)
-			return error_invalid(err, "%s: %.80s is given two values", key,
-			                     value->string);
 		json_set_text(json_set(sources, value->string, cJSON_CreateObject()), "env",
 		              variable);
 	}
