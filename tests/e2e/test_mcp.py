@@ -28,7 +28,9 @@ json.dump([row[0].strip() for row in rows[3:] if row[0]], open("symbols.json", "
 
 @pytest.fixture
 def start(paddock, net):
-    def started(*flags, **options):
+    def started(*flags, pools=False, **options):
+        """Most tests do without the pool, which costs each a second browser."""
+        flags += () if pools else ("--pool=0",)
         return Assistant(paddock.spawn("mcp", "--ca-file", net.ca, *flags), **options)
 
     return started
@@ -46,7 +48,7 @@ def run_of(paddock, kind):
 @pytest.mark.parametrize("revision", [OLD, NEW])
 def test_an_assistant_browses_downloads_runs_code_and_saves(paddock, start, out, revision):
     flags = ["--allow=ok.test", "--keep=*.json", "--keep=*.pdf", "--out", out]
-    assistant = start(*flags, revision=revision)
+    assistant = start(*flags, revision=revision, pools=revision == NEW)
     names = {tool["name"] for tool in assistant.request("tools/list")["tools"]}
     assert {"browser_click", "run_code", "list_files", "read_file", "save_file"} <= names
     assert "ok.test" in assistant.greeting["instructions"] and not listed(paddock, "running")
@@ -144,7 +146,7 @@ def test_code_has_no_network_and_its_limits_come_back_as_text(start, net):
 
 
 def test_a_blocked_host_and_an_ended_sandbox_come_back_as_text(paddock, start):
-    assistant = start("--allow=ok.test")
+    assistant = start("--allow=ok.test", pools=True)
     for _ in range(2):
         said = assistant.call("browser_navigate", fails=True, url="https://evil.test/")
         assert "Paddock blocked evil.test" in said and "--allow evil.test" in said
@@ -169,7 +171,7 @@ def await_pool(paddock, count=2, without=()):
 
 
 def test_calls_take_sandboxes_that_were_kept_ready_and_the_pool_refills(paddock, start):
-    assistant = start("--allow=ok.test", "--id=desk")
+    assistant = start("--allow=ok.test", "--id=desk", pools=True)
     ready = await_pool(paddock)
     assert [run.split("-")[:2] for run in ready] == [["desk", "browser"], ["desk", "code"]]
     assert paddock.command("kill", ready[1]).code == 0
@@ -194,7 +196,7 @@ def warm_up_of(paddock, run):
 
 def test_a_secret_variable_reaches_playwright(paddock, start):
     paddock.env["WORD"] = "hidden-word"
-    assistant = start("--secret-env=WORD")
+    assistant = start("--secret-env=WORD", pools=True)
     await_pool(paddock)
     assistant.call("browser_snapshot")
     environments = [read_quietly(f"/proc/{pid}/environ") for pid in leased_processes()]
@@ -230,7 +232,7 @@ def has_bought(net):
 )
 def test_a_held_request_is_put_to_the_clients_user(paddock, start, net, revision, answer, buys):
     profile = paddock.profile(extends="browser", network={"allow": [SHOP]})
-    assistant = start(*profile, revision=revision, answer=answer)
+    assistant = start(*profile, revision=revision, answer=answer, pools=buys and revision == NEW)
     assert f"The user {'approved' if buys else 'refused'}" in try_to_buy(assistant)
     [asked] = assistant.asked
     assert "POST https://example.com/checkout" in asked and has_bought(net) == buys
@@ -260,14 +262,14 @@ def test_a_login_lasts_from_one_server_to_the_next(paddock, start):
     assistant.click("Log in")
     assistant.finish()
     assert SESSION in (paddock.home / "login.json").read_text()
-    assistant = start(*flags)
+    assistant = start(*flags, pools=True)
     assistant.call("browser_navigate", url="https://ok.test/store")
     assert "Your account" in assistant.call("browser_snapshot")
     assistant.finish()
 
 
 def test_a_cancelled_call_kills_its_code_and_nothing_that_parses_is_root(paddock, start):
-    assistant = start("--pool=0")
+    assistant = start()
     assistant.begin(
         "tools/call", name="run_code", arguments={"code": "sleep 99", "language": "bash"}
     )
@@ -306,7 +308,7 @@ def test_a_server_that_was_subverted_can_widen_no_rule(paddock, start):
 @pytest.mark.parametrize("victim", ["client", "launcher", "server"])
 def test_killing_either_side_at_any_point_leaves_no_process(paddock, start, victim):
     for delay in [0, 0.02, 0.2, 1.5]:
-        assistant = start()
+        assistant = start(pools=True)
         assistant.begin("tools/call", name="browser_wait_for", arguments={"time": 20})
         assistant.begin("tools/call", name="run_code", arguments={"code": "while True: pass"})
         time.sleep(delay)
