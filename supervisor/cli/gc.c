@@ -61,6 +61,7 @@ static int perform(const struct arguments *arguments)
 		return say_error(&err);
 	int status = slot_survey(state_dir, &survey, &err) < 0 ? say_error(&err) : 0;
 	partial_sweep();
+	waiting_sweep(state_dir);
 	if (sweep_records(state_dir, &survey.swept, &err) < 0)
 		status = say_error(&err);
 	printf("cleared %u crashed run%s\n", survey.swept, survey.swept == 1 ? "" : "s");

@@ -73,14 +73,12 @@ static bool needs_descriptor(const struct claimer *claimer, int fd)
 	                    claimer->monitor,
 	                    spec->from_connector,
 	                    spec->slot->lease.fd,
+	                    spec->claim->record.waiting.dir,
 	                    spec->places[SCRATCH_LOGIN],
 	                    spec->places[SCRATCH_TAKEN]};
-	const struct record *record = &spec->claim->record;
 	bool is_needed = false;
 	for (size_t i = 0; i < COUNT_OF(kept); i++)
 		is_needed |= fd == kept[i];
-	for (size_t i = 0; i < RECORD_MAX_UNNAMED && record->unnamed[i].name; i++)
-		is_needed |= fd == record->unnamed[i].fd;
 	return is_needed;
 }
 
@@ -230,6 +228,7 @@ static _Noreturn void serve(const struct claimer *claimer)
 	send_answer(claimer, &err, earlier_notes);
 	/* Exiting takes processor time, which the taker needs first. */
 	fd_wait(claimer->front, 0, EXIT_DELAY_MS);
+	waiting_close(&claimer->spec.claim->record.waiting);
 	parser_stop();
 	_exit(0);
 }

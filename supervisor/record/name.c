@@ -35,7 +35,7 @@ int name_claim(struct record *record, const char *state_dir, const char *id, uid
 {
 	AUTO_FREE char *qualified = mem_format("%s@%u", id, caller);
 	/* This stays open to the end, so that a second run of the same caller sees the first. */
-	AUTO_RECORD struct record plain = *record;
+	AUTO_RECORD struct record plain = RECORD_NONE;
 	int locked = record_lock(&plain, state_dir, id, caller, err);
 	if (locked != -EBUSY)
 		TRY(locked);
@@ -45,6 +45,7 @@ int name_claim(struct record *record, const char *state_dir, const char *id, uid
 	                              : locked == -EBUSY && !record_is_wanted_by(&plain, caller);
 	if (is_anothers || has_record(state_dir, qualified))
 		return record_lock(record, state_dir, qualified, caller, err);
+	plain.waiting = record->waiting;
 	*record = plain;
 	plain = RECORD_NONE;
 	return locked;

@@ -135,19 +135,12 @@ static int remove_staging(const cJSON *result, struct error *err)
 
 int record_open_file(struct record *record, const char *name, int flags, struct error *err)
 {
-	bool is_named = record->dir >= 0;
-	int fd = is_named ? openat(record->dir, name, flags | O_CREAT | O_CLOEXEC, 0600)
-	                  : open(record->state_dir, flags | O_TMPFILE | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return error_system(err, "cannot make %s in %s", name,
-		                    is_named ? record->path : record->state_dir);
-	for (size_t i = 0; !is_named && i < RECORD_MAX_UNNAMED; i++)
-		if (!record->unnamed[i].name) {
-			record->unnamed[i].name = name;
-			record->unnamed[i].fd = fd;
-			break;
-		}
-	return fd;
+	bool waits = record->dir < 0;
+	int fd = openat(waits ? record->waiting.dir : record->dir, name,
+	                flags | O_CREAT | O_CLOEXEC, 0600);
+	return fd < 0 ? error_system(err, "cannot make %s in %s", name,
+	                             waits ? record->waiting.path : record->path)
+	              : fd;
 }
 
 int record_open_log(struct record *record, struct log_files *log, struct error *err)
@@ -162,20 +155,6 @@ int record_open_events(struct record *record, struct events *events, const char 
 {
 	int fd = record_open_file(record, EVENTS_FILE, O_RDWR | O_APPEND, err);
 	return fd < 0 ? fd : events_open(events, fd, id, err);
-}
-
-/* A file that has the name already is what a power cut has left of an attempt with no result. */
-int record_name_files(const struct record *record, struct error *err)
-{
-	for (size_t i = 0; i < RECORD_MAX_UNNAMED && record->unnamed[i].name; i++) {
-		const char *name = record->unnamed[i].name;
-		AUTO_FREE char *file = mem_format("/proc/self/fd/%d", record->unnamed[i].fd);
-		while (linkat(AT_FDCWD, file, record->dir, name, AT_SYMLINK_FOLLOW) < 0)
-			if (errno != EEXIST || unlinkat(record->dir, name, 0) < 0)
-				return error_system(err, "cannot make %s in %s", name,
-				                    record->path);
-	}
-	return 0;
 }
 
 int record_join_log(const struct record *record, const struct log_files *log, struct error *err)
@@ -420,5 +399,6 @@ void record_close(struct record *record)
 		rmdir(record->path);
 	fd_close(&record->dir);
 	mem_release(&record->path);
+	waiting_close(&record->waiting);
 	*record = RECORD_NONE;
 }

@@ -11,6 +11,7 @@
 #include "supervisor/common/record_files.h"
 #include "supervisor/record/events.h"
 #include "supervisor/record/log.h"
+#include "supervisor/record/waiting.h"
 
 #include <sys/types.h>
 
@@ -19,18 +20,11 @@
 #define RECORD_STAGING "staging"
 #define RECORD_PAUSED "paused"
 
-/* The events, both parts of the log, and the frames. */
-enum { RECORD_MAX_UNNAMED = 4 };
-
 struct record {
 	int dir;
 	char *path;
-	/* The folder in which files are made while the run has no id, and those files. */
-	const char *state_dir;
-	struct {
-		const char *name;
-		int fd;
-	} unnamed[RECORD_MAX_UNNAMED];
+	/* A pooled sandbox's files are made here, since it has no id yet. */
+	struct waiting_folder waiting;
 	bool locked, begun;
 	/* Whether what is written from now on must outlast a power cut. */
 	bool synced;
@@ -69,12 +63,11 @@ int record_read_attempts(const struct record *record, cJSON **attempts, struct e
 int record_begin(struct record *record, cJSON *result, struct error *err);
 
 /* Opens a file of the record with `flags`, and makes it if it is missing. If the record has no
- * folder yet, the file has no name until record_name_files, and must stay open until then. */
+ * folder yet, the file lies in the waiting folder. */
 int record_open_file(struct record *record, const char *name, int flags, struct error *err);
 int record_open_log(struct record *record, struct log_files *log, struct error *err);
 int record_open_events(struct record *record, struct events *events, const char *id,
                        struct error *err);
-int record_name_files(const struct record *record, struct error *err);
 
 /* Moves the log's tail to the end of output.log. */
 int record_join_log(const struct record *record, const struct log_files *log, struct error *err);

@@ -182,7 +182,10 @@ int claim_record(struct claim *claim, struct error *err)
 	for (size_t i = 0; i < CALLER_FILES; i++)
 		if (named[i])
 			TRY(caller_open_file(named[i], &claim->spec.caller_files[i], err));
-	return record_name_files(&claim->record, err);
+	return waiting_move_files(&claim->record.waiting, claim->record.dir) < 0
+	               ? error_system(err, "cannot move the events and the log to %s",
+	                              claim->record.path)
+	               : 0;
 }
 
 int claim_note_start(struct claim *claim, struct error *err)

@@ -169,7 +169,7 @@ static int read_options(struct run *run, struct error *err)
 	if (claim->settings.limits.idle && !options->is_open)
 		sink_note(run->context.sink, "--idle has no effect on a run that has a command");
 	TRY(record_state_dir(true, &claim->spec.state_dir, err));
-	run->context.state_dir = claim->record.state_dir = claim->spec.state_dir;
+	run->context.state_dir = claim->spec.state_dir;
 	return 0;
 }
 
@@ -345,7 +345,6 @@ static int create_sandbox(struct run *run, struct error *err)
 	               : 0;
 }
 
-/* Those of a pooled sandbox have no name until it is taken. */
 static int open_record_files(struct run *run, struct error *err)
 {
 	struct claim *claim = &run->claim;
@@ -365,6 +364,7 @@ static int begin_record(struct run *run, struct error *err)
 
 static int put_on_standby(struct run *run, struct error *err)
 {
+	TRY(waiting_make(&run->claim.record.waiting, run->context.state_dir, err));
 	TRY(open_record_files(run, err));
 	return standby_begin(run->standby, &run->from_connector, err);
 }

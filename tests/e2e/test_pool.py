@@ -54,6 +54,7 @@ def test_a_taken_sandbox_is_a_run_from_then_on_and_the_pool_refills(paddock, out
         pool.wait()
         assert len(waiting(paddock)) == 2 and not {*first} & {*waiting(paddock)}
     assert not paddock.json("ps") and len(paddock.json("ps", "-a")) == 2
+    assert not os.listdir(paddock.state / "waiting")
 
 
 def test_a_browser_is_up_and_gets_the_login_of_its_taker(paddock, net, tmp_path):
@@ -174,7 +175,9 @@ def test_a_sandbox_that_has_died_is_replaced(paddock, victim):
         wait_until(lambda: {*waiting(paddock)} - {first})
         with pool.take() as box:
             assert box.id != first and box.python("6 * 7").value == "42"
-    assert paddock.command("gc").code == 0
+    wait_until(
+        lambda: paddock.command("gc").code == 0 and not os.listdir(paddock.state / "waiting")
+    )
 
 
 @pytest.mark.parametrize("victim", ["paddock-parser", "paddock-spare"])
