@@ -21,7 +21,7 @@ SECRET = "hidden-word-42"
 # By their manual pages, these always succeed, or fail only for arguments that are wrong.
 CANNOT_FAIL = """exit exit_group brk getpid getppid gettid getuid geteuid getgid getegid getpgrp
     umask alarm uname rt_sigreturn rt_sigprocmask rt_sigaction arch_prctl set_tid_address
-    set_robust_list clock_gettime kill""".split()
+    set_robust_list clock_gettime kill futex""".split()
 
 # No other process can tell whether one of these was made. A kill at it is one at the next call.
 UNSEEN = """mmap munmap mremap mprotect madvise brk rt_sigaction rt_sigprocmask prctl prlimit64
