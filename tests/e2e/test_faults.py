@@ -126,7 +126,12 @@ def inject_faults(paddock, scenario, fault, pattern=MATCH, every=EVERY):
     flags, published = scenario(paddock)
     attempt = TRIALS.get(scenario, Trial)
     attempt(paddock, flags)
-    model = attempt(paddock, flags)
+    # A process that the tracer holds can make the monitor poll for the freeze until it gives up.
+    # Most trials would not reach the steps of such a model.
+    for _ in range(20):
+        model = attempt(paddock, flags)
+        if sum(step.file.endswith("cgroup.events") for step in model.steps) < 50:
+            break
     assert (model.code, model.published) == (0, published), model.said
     assert bool(model.controls) == (scenario is not done)
     model.check(model)
