@@ -84,8 +84,7 @@ INSTALL_SRT = command -v micromamba >/dev/null || exit 0; \
 # `make bench ONLY=start` runs one. Debian starts Squid as a service, and firejail is setuid.
 bench:
 	. tests/packages.sh && install_test_packages && install_node_modules . && \
-		prepare_virtual_machines && install_packages bubblewrap squid crun firejail time socat ripgrep \
-		chromium-headless-shell
+		prepare_virtual_machines && install_packages bubblewrap squid crun firejail time socat ripgrep
 	$(if $(filter start,$(or $(ONLY),start)),$(INSTALL_SRT))
 	$(MAKE) all agent $(TOOLS) $(if $(filter image,$(or $(ONLY),image)),playwright-image)
 	/usr/bin/python3 -B tests/bench $(ONLY)
