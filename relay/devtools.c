@@ -83,6 +83,17 @@ int devtools_connect(const cJSON *version, struct websocket *socket, struct erro
 	                                      : 0;
 }
 
+/* After a failure the next message could not be found, so the connection ends. */
+static int note_failure(struct devtools *devtools, int result)
+{
+	if (result < 0 && result != -EPIPE && result != -ECONNRESET && devtools->socket.fd >= 0) {
+		devtools->failure = -result;
+		buffer_consume(&devtools->socket.input, devtools->socket.input.length);
+		websocket_shut_down(&devtools->socket);
+	}
+	return result;
+}
+
 int devtools_send(struct devtools *devtools, const char *session, const char *method, cJSON *params)
 {
 	AUTO_JSON cJSON *command = cJSON_CreateObject();
@@ -92,7 +103,7 @@ int devtools_send(struct devtools *devtools, const char *session, const char *me
 		json_set(command, "params", params);
 	if (session)
 		json_set_text(command, "sessionId", session);
-	return websocket_write_json(&devtools->socket, command);
+	return note_failure(devtools, websocket_write_json(&devtools->socket, command));
 }
 
 cJSON *devtools_parse(const struct buffer *message)
@@ -110,7 +121,7 @@ cJSON *devtools_call(struct devtools *devtools, const char *session, const char 
 		return NULL;
 	AUTO_FREE char *start = mem_format("{\"id\":%ld,", devtools->last_id);
 	while (websocket_has_input(&devtools->socket, TIMEOUT_S * 1000) &&
-	       websocket_read(&devtools->socket) == 0) {
+	       note_failure(devtools, websocket_read(&devtools->socket)) == 0) {
 		AUTO_JSON cJSON *message = devtools_parse(&devtools->socket.message);
 		/* A reply that cannot be parsed is still the reply. */
 		if (text_starts_with(buffer_text(&devtools->socket.message), start))

@@ -18,6 +18,8 @@ int devtools_connect(const cJSON *version, struct websocket *socket, struct erro
 struct devtools {
 	struct websocket socket;
 	int64_t last_id;
+	/* The errno with which the connection broke, unless it was just closed; or 0. */
+	int failure;
 	/* Gets each event that comes while a reply is awaited. May be NULL. */
 	void (*on_event)(void *owner, const cJSON *event);
 	void *owner;

@@ -11,6 +11,7 @@
 #include "relay/websocket.h"
 
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -45,6 +46,8 @@ struct downloads {
 	} folders;
 	/* By GUID. */
 	struct table all;
+	/* For a moment there are two, as a browser that has crashed is started again. */
+	atomic_uint watcher_count;
 	/* Held during a delivery. It guards `bytes_left`. */
 	pthread_mutex_t delivering;
 	uint64_t bytes_left;
@@ -153,8 +156,14 @@ bool downloads_settle_event(struct downloads *downloads, unsigned client, cJSON 
 	cJSON *params = json_get(event, "params");
 	const struct download *download =
 		table_find(&downloads->all, json_text(params, "guid", ""));
-	if (download ? !download->is_settled : downloads->all.count < MAX_DOWNLOADS)
-		return false;
+	if (download ? !download->is_settled : downloads->all.count < MAX_DOWNLOADS) {
+		if (downloads->watcher_count)
+			return false;
+		supervisor_remark(
+			"a download was not delivered: the relay has lost its own connection "
+			"to the browser; Browser.close and a new connection mend that");
+		download = NULL;
+	}
 	/* A client that looks for a file which is not there may take it for an empty one. */
 	if (download && download->path && download->client == client)
 		json_set_text(params, "filePath", download->path);
@@ -255,6 +264,7 @@ static void *watch(void *argument)
 		AUTO_JSON cJSON *event = devtools_parse(&watcher->devtools.socket.message);
 		take_event(watcher->downloads, event);
 	}
+	watcher->downloads->watcher_count--;
 	return NULL;
 }
 
@@ -268,9 +278,13 @@ int downloads_watch(struct downloads *downloads, const cJSON *version, struct er
 	                      cJSON_Parse("{\"behavior\":\"default\",\"eventsEnabled\":true}"));
 	if (!result)
 		return error_set(err, EIO, "the browser does not report its downloads");
-	TRY(thread_start(NULL, watch, watcher, err));
-	watcher = NULL;
-	return 0;
+	downloads->watcher_count++;
+	int started = thread_start(NULL, watch, watcher, err);
+	if (started < 0)
+		downloads->watcher_count--;
+	else
+		watcher = NULL;
+	return started;
 }
 
 void downloads_finish(struct downloads *downloads)

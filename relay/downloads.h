@@ -3,8 +3,8 @@
  * A client names a folder of the host, and later reads the file there. The browser is given a
  * folder in /downloads instead. A thread with a connection of its own hears when a download is
  * complete, gives the file its name in /downloads, and has it copied out, past the output rules.
- * Until then the clients' own "completed" events are held back. If the file does not arrive, they
- * say "canceled". */
+ * Until then the clients' own "completed" events are held back. If the file does not arrive, or
+ * that thread has lost its connection, they say "canceled". */
 #pragma once
 
 #include "base/error.h"

@@ -12,6 +12,7 @@
 #include "relay/websocket.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 enum { COOKIES_EVERY_MS = 1000, STORAGE_EVERY_ROUNDS = 10, MAX_VISITED_ORIGINS = 64 };
 
@@ -128,6 +129,12 @@ static void save(struct keeper *keeper, bool with_storage)
 	AUTO_FREE char *after = json_format(keeper->state, false);
 	if (strcmp(before, after) != 0)
 		report_in_pieces(RELAY_LOGIN, after);
+	if (keeper->devtools.failure)
+		supervisor_remark(
+			"later changes to the login are not saved: the relay has lost its "
+			"own connection to the browser: %s",
+			strerror(keeper->devtools.failure));
+	keeper->devtools.failure = 0;
 }
 
 static void *save_now_and_then(void *argument)

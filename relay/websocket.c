@@ -93,9 +93,10 @@ static int write_frame(struct websocket *socket, enum opcode opcode, const void 
 	                       MSG_NOSIGNAL);
 	if (sent == (ssize_t)(parts[0].iov_len + size))
 		return 0;
+	int result = sent < 0 ? -errno : -EPIPE;
 	/* The peer would wait for this message, or misread the next. */
 	shutdown(socket->fd, SHUT_RDWR);
-	return -EPIPE;
+	return result;
 }
 
 static int take_control_frame(struct websocket *socket, const struct head *head)
@@ -131,7 +132,8 @@ int websocket_read(struct websocket *socket)
 		has_begun = true;
 		socket->held += head.size;
 		all_held += head.size;
-		if (all_held > WEBSOCKET_MAX_HELD)
+		/* A short message is not the one to blame, so its connection lives on. */
+		if (all_held > WEBSOCKET_MAX_HELD && socket->held > READ_SIZE)
 			return -EMSGSIZE;
 		TRY(read_payload(socket, &head, &socket->message));
 		if (head.is_final)

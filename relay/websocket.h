@@ -6,8 +6,8 @@
 
 #include <pthread.h>
 
-/* All messages that are in memory at one time have this many bytes at most. Chromium sends no
- * larger one. */
+/* All messages that are in memory at one time have this many bytes at most, short ones aside.
+ * Chromium sends no larger one. */
 enum { WEBSOCKET_MAX_HELD = 256 << 20 };
 
 struct websocket {

@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from harness import REPO, children_of, read_quietly, wait_until
-from outside import INVOICE, RECEIVED, SHOPPING, UPLOAD, Cdp, open_browser, playwright
+from outside import IMPOSTOR, INCOMING, INVOICE, RECEIVED, SHOPPING, UPLOAD
+from outside import Cdp, open_browser, playwright
 
 AS_USER = {"SUDO_UID": "61001", "SUDO_GID": "61001"}
 
@@ -215,3 +216,19 @@ def test_a_download_that_does_not_fit_names_the_limit(paddock, tmp_path):
         cdp.save(cdp.new_page(), "large.txt", "x" * 3_000_000)
         assert cdp.event("Browser.downloadProgress", state="canceled")
     assert "--max-download" in box.close().err and not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_the_relay_says_what_is_lost_with_its_own_connections(paddock, tmp_path, is_lost):
+    box = paddock.open(*IMPOSTOR, "--login", paddock.home / "login.json")
+    box.shell(f"echo text | install -D /dev/stdin {INCOMING}")
+    with Cdp(box.cdp_url) as cdp:
+        if is_lost:
+            cdp.call("Impostor.garble")
+        state = cdp.finish_download(tmp_path, "a.txt")["state"]
+    said = box.close().err
+    assert (state, os.listdir(tmp_path)) == (
+        ("canceled", []) if is_lost else ("completed", ["a.txt"])
+    )
+    assert ("a download was not delivered" in said) == is_lost
+    assert ("changes to the login are not saved" in said) == is_lost
