@@ -54,6 +54,7 @@ BOTH_MODES = BOTH_BACKENDS | {
 def pytest_addoption(parser):
     parser.addoption("--rootless", action="store_true", help="run the scenarios with no root")
     parser.addoption("--vm", action="store_true", help="run the scenarios in virtual machines")
+    parser.addoption("--faults", action="store_true", help="run test_faults.py in all workers")
     parser.addoption("--downloads", action="store_true", help="keep the host's network, for apt")
 
 
@@ -99,10 +100,12 @@ def is_run_as(way, item):
 def pytest_collection_modifyitems(config, items):
     """Workers in lanes take a file each. Without tools/in-lane, the tests that start runs share one
     worker, as each would see the others' runs as leaks."""
-    for way in filter(config.getoption, ["vm", "rootless"]):
+    for way in filter(config.getoption, ["vm", "rootless", "faults"]):
         items[:] = [item for item in items if is_run_as(way, item)]
     for item in items:
-        if IN_LANE:
+        if IN_LANE and config.getoption("faults"):
+            group = item.name.translate(str.maketrans("[]", "--"))
+        elif IN_LANE:
             group = "sanitized" if item.get_closest_marker("sanitized") else item.path.stem
         else:
             group = "aside" if item.get_closest_marker("aside") else "host"

@@ -193,7 +193,8 @@ test-timers:
 	tests/run tests/slow/test_timers.py
 
 faults:
-	FAULTS_EVERY=1 tests/run -s tests/e2e/test_faults.py tests/slow/test_guest_faults.py
+	FAULTS_EVERY=1 tests/run --faults -s
+	tests/run -s tests/slow/test_guest_faults.py
 
 soak:
 	tests/run -s tests/slow/test_soak.py

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import sys
 from collections import Counter
 from unittest.mock import ANY
 
@@ -119,7 +120,8 @@ TRIALS = {
 
 
 def inject_faults(paddock, scenario, fault, pattern=MATCH, every=EVERY):
-    paddock.program = BUILD / "faulty/paddock"
+    if fault == "allocation":
+        paddock.program = BUILD / "faulty/paddock"
     (paddock.home / "app").mkdir(mode=0o700)
     (paddock.home / "app/page").write_text("a page\n")
     paddock.env["WORD"] = SECRET
@@ -153,11 +155,11 @@ def inject_faults(paddock, scenario, fault, pattern=MATCH, every=EVERY):
             trial.check(model)
         except (AssertionError, OSError, ValueError) as finding:
             findings.append(f"{step}: {str(finding).splitlines()[0][:400]}")
-            print(findings[-1], flush=True)
+            print(f"{scenario.__name__}, {fault}: {findings[-1]}", file=sys.stderr)
             paddock.before = paddock.traces()
-    print(
-        f"\n{scenario.__name__}, {fault}: {endings.total()} of {len(steps)} steps: {dict(endings)}"
-    )
+    tried = f"{endings.total()} of {len(steps)} steps"
+    # Only a worker's standard error reaches the terminal.
+    print(f"\n{scenario.__name__}, {fault}: {tried}: {dict(endings)}", file=sys.stderr)
     assert steps and not findings
     # On a busy machine a stream arrives in fewer reads, and then a late step never comes.
     assert endings["not reached"] <= 1 + endings.total() / 3
