@@ -2,20 +2,16 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "protocol/control.h"
+#include "supervisor/run/live_rules.h"
 #include "supervisor/run/renewal.h"
-#include "supervisor/run/rule_change.h"
 #include "supervisor/workload/trust.h"
 
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/socket.h>
 
 /* A gate that has not gone by then is killed. */
 enum { CUT_TIMEOUT_MS = 500, FLUSH_TIMEOUT_MS = 3000, START_TIMEOUT_MS = 60000 };
-
-enum { MAX_CHANGERS = 16 };
 
 struct network {
 	const struct run_context *context;
@@ -32,11 +28,7 @@ struct network {
 	int sockets;
 	char *authorities[GATE_AUTHORITIES];
 	struct traffic traffic;
-	/* The rules as they are now, and as they would be had nothing been taken away. */
-	cJSON *rules, *widest;
-	/* The clients whose changes the gate has not confirmed, oldest first. */
-	int changers[MAX_CHANGERS];
-	size_t changer_count;
+	struct live_rules rules;
 	bool is_held;
 	/* The gate has been sent GATE_OPEN, and has not replied. */
 	bool is_opening;
@@ -141,14 +133,7 @@ static bool take_withdrawal(void *owner, const struct message *message)
 static bool take_rules(void *owner, const struct message *message)
 {
 	(void)message;
-	struct network *network = owner;
-	if (!network->changer_count)
-		return false;
-	message_post(network->changers[0], CONTROL_NETWORK, 0, "");
-	fd_close(&network->changers[0]);
-	memmove(network->changers, network->changers + 1,
-	        --network->changer_count * sizeof *network->changers);
-	return true;
+	return live_rules_confirm(&((struct network *)owner)->rules);
 }
 
 static bool take_opened(void *owner, const struct message *message)
@@ -220,7 +205,7 @@ static int spawn_gate(struct network *network, int vault, struct error *err)
 	bool is_closed = !sink_is_taken(context->sink);
 	json_set_flag(settings, "is_closed", is_closed);
 	json_set(settings, "network",
-	         is_closed ? cJSON_CreateObject() : cJSON_Duplicate(network->rules, true));
+	         is_closed ? cJSON_CreateObject() : cJSON_Duplicate(network->rules.current, true));
 	cJSON_AddItemReferenceToObject(settings, "redact", context->redaction);
 	json_set_flag(settings, "has_vault", vault >= 0);
 	int pair[2];
@@ -375,15 +360,6 @@ int network_publish(struct network *network, struct error *err)
 	return 0;
 }
 
-static void set_rules(struct network *network, const struct egress *egress)
-{
-	const cJSON *rules = json_get(egress->settings, "network");
-	json_release(&network->rules);
-	json_release(&network->widest);
-	network->rules = rules ? cJSON_Duplicate(rules, true) : cJSON_CreateObject();
-	network->widest = cJSON_Duplicate(network->rules, true);
-}
-
 int network_open(struct network *network, int vault, struct error *err)
 {
 	static const char *const renewed[] = {"network", "budget", "transfer", NULL};
@@ -393,7 +369,7 @@ int network_open(struct network *network, int vault, struct error *err)
 	                              json_get(context->plan->egress.settings, "apis"), err);
 	AUTO_JSON cJSON *planned = egress.settings;
 	TRY(result);
-	set_rules(network, &egress);
+	live_rules_reset(&network->rules, &egress);
 	if (!network->gate.pid)
 		return 0;
 	AUTO_JSON cJSON *settings = json_pick(planned, renewed);
@@ -413,47 +389,16 @@ bool network_is_opening(const struct network *network)
 	return network->is_opening;
 }
 
-static int send_rules(struct network *network, const cJSON *rules, int *client, struct error *err)
-{
-	AUTO_CLOSE int file = json_to_fd(rules);
-	if (network->changer_count == MAX_CHANGERS)
-		return error_set(err, EBUSY, "the gate has not taken the earlier changes yet");
-	if (file < 0 ||
-	    message_send(network->gate.channel, &(struct message){GATE_RULES}, file) < 0)
-		return error_system(err, "cannot pass the rules to the gate");
-	network->changers[network->changer_count++] = fd_take(client);
-	return 0;
-}
-
 int network_change(struct network *network, const cJSON *change, bool only_narrows, int *client,
                    struct error *err)
 {
-	static const char *const widening[] = {"allow", NULL}, *const recorded[] = {"allow", "deny",
-	                                                                            "off", "by",
-	                                                                            NULL};
-	AUTO_JSON cJSON *rules = cJSON_Duplicate(network->rules, true);
-	TRY(rule_change_check(rules, change, network->context->plan, only_narrows, err));
-	rule_change_apply(rules, change);
-	TRY(rule_change_check_outcome(rules, change, err));
-	if (network->gate.pid)
-		TRY(send_rules(network, rules, client, err));
-	json_release(&network->rules);
-	network->rules = mem_take(&rules);
-	AUTO_JSON cJSON *allowed = json_pick(change, widening);
-	rule_change_apply(network->widest, allowed);
-	sink_event(network->context->sink, "network", json_pick(change, recorded));
-	return 0;
+	return live_rules_change(&network->rules, change, only_narrows, client, err);
 }
 
-/* A host that a person has approved has no rule. */
 cJSON *network_widest_rules(const struct network *network)
 {
-	cJSON *rules = cJSON_Duplicate(network->widest, true);
 	AUTO_LIST struct list reached = traffic_rules(&network->traffic);
-	AUTO_JSON cJSON *change = cJSON_CreateObject();
-	json_set(change, "allow", json_new_strings(&reached));
-	rule_change_apply(rules, change);
-	return rules;
+	return live_rules_widest(&network->rules, &reached);
 }
 
 void network_hold(struct network *network, bool held)
@@ -479,9 +424,10 @@ struct network *network_new(const struct run_context *context, struct lifecycle 
 		.spending = spending_new(context),
 		.renewals = renewals_new(context, &network->gate),
 		.gate = CHILD_NONE,
+		.rules = {.context = context, .gate = &network->gate},
 		.channel = channel_make("the gate", gate_rules, network, context->sink),
 		.sockets = -1};
-	set_rules(network, &context->plan->egress);
+	live_rules_reset(&network->rules, &context->plan->egress);
 	if (context->plan->browser)
 		network->traffic.browser_task = egress_task_text(context->settings);
 	return network;
@@ -501,10 +447,7 @@ void network_free(struct network **freed)
 	fd_close(&network->sockets);
 	for (size_t i = 0; i < COUNT_OF(network->authorities); i++)
 		mem_release(&network->authorities[i]);
-	for (size_t i = 0; i < network->changer_count; i++)
-		fd_close(&network->changers[i]);
-	json_release(&network->rules);
-	json_release(&network->widest);
+	live_rules_free(&network->rules);
 	traffic_free(&network->traffic);
 	spending_free(&network->spending);
 	mem_release(freed);

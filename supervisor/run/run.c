@@ -5,31 +5,24 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "supervisor/advice/missing.h"
-#include "supervisor/browser/cdp.h"
 #include "supervisor/caller/caller.h"
 #include "supervisor/caller/detach.h"
 #include "supervisor/caller/notify.h"
 #include "supervisor/caller/say.h"
 #include "supervisor/control/connector.h"
-#include "supervisor/control/server.h"
-#include "supervisor/control/signals.h"
 #include "supervisor/control/slot.h"
 #include "supervisor/outputs/checks.h"
 #include "supervisor/outputs/outputs.h"
 #include "supervisor/plan/image.h"
-#include "supervisor/pool/standby.h"
 #include "supervisor/record/parser.h"
 #include "supervisor/record/prune.h"
 #include "supervisor/run/activation.h"
 #include "supervisor/run/claim.h"
 #include "supervisor/run/nssdb.h"
+#include "supervisor/run/parts.h"
 #include "supervisor/run/report.h"
-#include "supervisor/run/startup.h"
 #include "supervisor/run/timings.h"
 #include "supervisor/workload/trust.h"
-
-/* How long the browser of --cdp has to save its login; at a close, a download's check too. */
-enum { BROWSER_STOP_MS = 2000, BROWSER_CLOSE_MS = 120000 };
 
 struct run {
 	struct run_context context;
@@ -48,96 +41,8 @@ struct run {
 	/* Of a pooled sandbox, until the claimer has it: the socket from its connector. */
 	int from_connector;
 
-	/* Its parts. All but the signals and the connections exist once the loop does. */
-	struct signals *signals;
-	struct lifecycle *lifecycle;
-	struct console *console;
-	struct sessions *sessions;
-	struct copies *copies;
-	struct cdp *cdp;
-	struct capture *capture;
-	struct startup *startup;
-	struct limits *limits;
-	struct network *network;
-	struct server *server;
-	struct connections *connections;
-	struct stop_triggers *triggers;
-	/* NULL unless the sandbox is pooled. */
-	struct standby *standby;
+	struct run_parts parts;
 };
-
-static void on_started(void *owner, int listener)
-{
-	struct run *run = owner;
-	console_started(run->console, listener);
-	copies_list_workspace(run->copies);
-	if (!run->standby)
-		capture_start(run->capture);
-	startup_begin(run->startup);
-}
-
-static void on_ended(void *owner)
-{
-	struct run *run = owner;
-	limits_finish(run->limits);
-	cdp_end(run->cdp);
-	copies_end_all(run->copies);
-	console_ended(run->console);
-}
-
-static void end_network(void *owner, bool at_once)
-{
-	network_end(((struct run *)owner)->network, at_once);
-}
-
-static bool has_network(void *owner)
-{
-	return network_has_gate(((struct run *)owner)->network);
-}
-
-static void end_browser(void *owner, bool is_stop)
-{
-	cdp_finish(((struct run *)owner)->cdp, is_stop ? BROWSER_STOP_MS : BROWSER_CLOSE_MS);
-}
-
-static bool has_browser(void *owner)
-{
-	return cdp_has_relay(((struct run *)owner)->cdp);
-}
-
-static bool has_output(void *owner)
-{
-	return recorder_is_alive(console_recorder(((struct run *)owner)->console));
-}
-
-static void drop_output(void *owner)
-{
-	console_drop_output(((struct run *)owner)->console);
-}
-
-static void after_turn(void *owner)
-{
-	standby_go_on(((struct run *)owner)->standby);
-}
-
-static const struct lifecycle_hooks hooks = {.started = on_started,
-                                             .ended = on_ended,
-                                             .end_network = end_network,
-                                             .has_network = has_network,
-                                             .end_browser = end_browser,
-                                             .has_browser = has_browser,
-                                             .has_output = has_output,
-                                             .drop_output = drop_output,
-                                             .after_turn = after_turn};
-
-static void on_monitor_end(void *owner, int pidfd)
-{
-	const struct run_context *context = owner;
-	struct error err;
-	loop_forget(context->loop, pidfd);
-	client_explain_end(context->monitor, &err);
-	sink_fail(context->sink, err.text);
-}
 
 static int read_options(struct run *run, struct error *err)
 {
@@ -153,7 +58,7 @@ static int read_options(struct run *run, struct error *err)
 	if (options->result_file)
 		TRY(caller_check_file(options->result_file, err));
 	TRY(prune_read_limit(&claim->spec.state_limit, err));
-	TRY(signals_block(&run->signals, err));
+	TRY(signals_block(&run->parts.signals, err));
 	/* The monitor loads while the front goes on. */
 	TRY(client_start(&run->context.monitor, err));
 	run->context.backends = backends_new(run->context.monitor);
@@ -176,7 +81,7 @@ static int read_options(struct run *run, struct error *err)
 static bool is_stopped(void *owner)
 {
 	struct run *run = owner;
-	signals_take_stop(run->signals, run->context.sink);
+	signals_take_stop(run->parts.signals, run->context.sink);
 	return sink_has_ending(run->context.sink) ||
 	       stop_triggers_check_mark(&run->context, &(struct error){0}) < 0;
 }
@@ -217,75 +122,14 @@ static int make_plan(struct run *run, struct error *err)
 	return 0;
 }
 
-static int make_parts(struct run *run, struct error *err)
-{
-	struct run_context *context = &run->context;
-	TRY(loop_open(&context->loop, err));
-	run->lifecycle = lifecycle_new(
-		&(struct lifecycle_spec){.loop = context->loop,
-	                                 .sink = context->sink,
-	                                 .time_ms = run->plan.time_ms,
-	                                 .grace_ms = run->claim.settings.limits.grace,
-	                                 .start_ms = run->plan.start_ms,
-	                                 .allowance_ms = run->claim.settings.approval.total,
-	                                 .is_open = context->options->is_open,
-	                                 .hooks = &hooks,
-	                                 .owner = run});
-	run->console = console_new(context, run->lifecycle);
-	run->sessions = sessions_new(context, run->lifecycle, run->console);
-	run->limits = limits_new(context, run->lifecycle, run->sessions, run->files.places);
-	run->files.full_spans = limits_full_spans(run->limits);
-	run->copies = copies_new(context, &run->files);
-	run->cdp = cdp_new(context, &(struct cdp_parts){.lifecycle = run->lifecycle,
-	                                                .sessions = run->sessions,
-	                                                .copies = run->copies,
-	                                                .login = run->claim.login});
-	run->capture = capture_new(context, run->lifecycle);
-	run->startup = startup_new(
-		context, &(struct startup_parts){.sessions = run->sessions,
-	                                         .cdp = run->cdp,
-	                                         .connections = run->connections,
-	                                         .ready = &run->files.places[SCRATCH_READY],
-	                                         .service_manager = &run->service_manager});
-	run->network = network_new(context, run->lifecycle, console_recorder(run->console));
-	if (context->options->is_pooled)
-		run->standby = standby_new(&run->claim,
-		                           &(struct standby_parts){.lifecycle = run->lifecycle,
-		                                                   .network = run->network,
-		                                                   .console = run->console,
-		                                                   .sessions = run->sessions,
-		                                                   .cdp = run->cdp,
-		                                                   .capture = run->capture,
-		                                                   .startup = run->startup,
-		                                                   .slot = &run->slot,
-		                                                   .places = run->files.places});
-	run->server = server_new(context, &(struct server_parts){.lifecycle = run->lifecycle,
-	                                                         .network = run->network,
-	                                                         .sessions = run->sessions,
-	                                                         .copies = run->copies,
-	                                                         .limits = run->limits,
-	                                                         .capture = run->capture,
-	                                                         .connections = run->connections,
-	                                                         .standby = run->standby});
-	run->triggers = stop_triggers_new(context);
-	struct signal_targets targets = {.sink = context->sink,
-	                                 .lifecycle = run->lifecycle,
-	                                 .console = run->console,
-	                                 .limits = run->limits,
-	                                 .triggers = run->triggers};
-	TRY(signals_watch(run->signals, context->loop, &targets, err));
-	return loop_watch(context->loop, client_pidfd(context->monitor), on_monitor_end, context,
-	                  err);
-}
-
 static int reserve(struct run *run, struct error *err)
 {
 	const struct run_context *context = &run->context;
 	struct run_spec *spec = &run->claim.spec;
 	struct slot_holder holder = {.state_dir = context->state_dir,
-	                             .name = run->standby ? context->id
-	                                                  : path_name(run->claim.record.path),
-	                             .is_pooled = run->standby,
+	                             .name = run->parts.standby ? context->id
+	                                                        : path_name(run->claim.record.path),
+	                             .is_pooled = run->parts.standby,
 	                             .cgroup_parent = context->options->cgroup_parent,
 	                             .waivable = run->claim.settings.waive,
 	                             .result = run->claim.result,
@@ -296,15 +140,15 @@ static int reserve(struct run *run, struct error *err)
 	/* No other record is read from here on. */
 	parser_stop();
 	/* The run listens before it is listed, so whoever finds it can stop it. */
-	TRY(server_listen(run->server, run->slot.lease.slot, err));
+	TRY(server_listen(run->parts.server, run->slot.lease.slot, err));
 	TRY(slot_assign(&run->slot, context->monitor, &holder, err));
 	report_mode(context, run->slot.has_waived);
-	TRY(stop_triggers_watch(run->triggers, spec->stop_files, err));
-	TRY(network_publish(run->network, err));
+	TRY(stop_triggers_watch(run->parts.triggers, spec->stop_files, err));
+	TRY(network_publish(run->parts.network, err));
 	timings_mark(&run->timings, TIMING_PLAN);
 	TRY(client_make_cgroups(context->monitor, run->plan.host_limits, &run->oom_events, err));
 	timings_mark(&run->timings, TIMING_CGROUPS);
-	return cdp_prepare(run->cdp, err);
+	return cdp_prepare(run->parts.cdp, err);
 }
 
 /* Completes the plan with what only a command or another process can tell: the runtimes' variables
@@ -316,12 +160,12 @@ static int complete_plan(struct run *run, char **for_browsers, struct error *err
 	TRY(activation_run(context, &activated, err));
 	activation_apply(&activated, &run->claim.settings, &run->plan);
 	TRY(checks_prepare(context, &activated, err));
-	TRY(network_start_early(run->network, run->claim.vault, err));
+	TRY(network_start_early(run->parts.network, run->claim.vault, err));
 	fd_close(&run->claim.vault);
 	*for_browsers = mem_format("%s%s", run->plan.certificates,
-	                           network_authority(run->network, GATE_FOR_SITES));
-	return trust_add(&run->plan, *for_browsers, network_authority(run->network, GATE_FOR_APIS),
-	                 err);
+	                           network_authority(run->parts.network, GATE_FOR_SITES));
+	return trust_add(&run->plan, *for_browsers,
+	                 network_authority(run->parts.network, GATE_FOR_APIS), err);
 }
 
 static int create_sandbox(struct run *run, struct error *err)
@@ -349,9 +193,9 @@ static int open_record_files(struct run *run, struct error *err)
 {
 	struct claim *claim = &run->claim;
 	TRY(record_open_events(&claim->record, &claim->events, claim->id, err));
-	TRY(connections_open_events(run->connections, claim->events.fd, err));
+	TRY(connections_open_events(run->parts.connections, claim->events.fd, err));
 	TRY(record_open_log(&claim->record, &claim->log, err));
-	return capture_open_file(run->capture, &claim->record, err);
+	return capture_open_file(run->parts.capture, &claim->record, err);
 }
 
 static int begin_record(struct run *run, struct error *err)
@@ -366,7 +210,7 @@ static int put_on_standby(struct run *run, struct error *err)
 {
 	TRY(waiting_make(&run->claim.record.waiting, run->context.state_dir, err));
 	TRY(open_record_files(run, err));
-	return standby_begin(run->standby, &run->from_connector, err);
+	return standby_begin(run->parts.standby, &run->from_connector, err);
 }
 
 /* Hands the run's places on the host to the monitor, and then becomes the lease's own uid. */
@@ -381,7 +225,7 @@ static int give_up_root(struct run *run, struct error *err)
 	fd_close(&run->claim.spec.claimer);
 	claim_leave_to_monitor(&run->claim);
 	TRY(credentials_drop(slot_id(&run->slot, LEASE_FRONT), err));
-	return stop_triggers_follow_uid(run->triggers, err);
+	return stop_triggers_follow_uid(run->parts.triggers, err);
 }
 
 static int supervise(struct run *run, struct error *err)
@@ -392,21 +236,21 @@ static int supervise(struct run *run, struct error *err)
 	                                  .reports_denials = run->context.options->explain};
 	run->files.began_us = clock_realtime_us();
 	/* The recorder loads while the kernel makes the namespaces. */
-	TRY(console_open(run->console, run->files.sandbox, &run->claim.log, err));
-	TRY(lifecycle_start(run->lifecycle, run->files.sandbox, &command,
-	                    network_listeners(run->network), err));
+	TRY(console_open(run->parts.console, run->files.sandbox, &run->claim.log, err));
+	TRY(lifecycle_start(run->parts.lifecycle, run->files.sandbox, &command,
+	                    network_listeners(run->parts.network), err));
 	timings_mark(&run->timings, TIMING_NAMESPACES);
-	TRY(standby_check_freezer(run->standby, err));
-	TRY(limits_watch(run->limits, run->oom_events, err));
-	TRY(network_watch(run->network, err));
+	TRY(standby_check_freezer(run->parts.standby, err));
+	TRY(limits_watch(run->parts.limits, run->oom_events, err));
+	TRY(network_watch(run->parts.network, err));
 	/* A stop that came during set-up keeps the payload from starting. */
-	signals_take(run->signals);
-	lifecycle_supervise(run->lifecycle);
-	sessions_end_all(run->sessions);
-	capture_end(run->capture);
+	signals_take(run->parts.signals);
+	lifecycle_supervise(run->parts.lifecycle);
+	sessions_end_all(run->parts.sessions);
+	capture_end(run->parts.capture);
 	/* A scheduler that signals a whole job may reach the payload a moment before us. */
-	signals_take(run->signals);
-	const struct outcome *outcome = lifecycle_outcome(run->lifecycle);
+	signals_take(run->parts.signals);
+	const struct outcome *outcome = lifecycle_outcome(run->parts.lifecycle);
 	run->timings.ends_us[TIMING_ROOT] = outcome->built_us;
 	run->timings.ends_us[TIMING_CONFINE] = outcome->started_us;
 	run->timings.ends_us[TIMING_PAYLOAD] = outcome->ended_us;
@@ -417,14 +261,14 @@ static int supervise(struct run *run, struct error *err)
 static void collect(struct run *run)
 {
 	bool succeeded = !sink_has_ending(run->context.sink) &&
-	                 lifecycle_outcome(run->lifecycle)->status == 0;
-	traffic_store(network_traffic(run->network), json_get(run->claim.result, "network"));
+	                 lifecycle_outcome(run->parts.lifecycle)->status == 0;
+	traffic_store(network_traffic(run->parts.network), json_get(run->claim.result, "network"));
 	/* Free /tmp, the home and /dev/shm first, so that the host has that memory for the checks.
 	 */
 	for (enum scratch_place place = SCRATCH_HOME; place <= SCRATCH_SHM; place++)
 		fd_close(&run->files.places[place]);
 	if (run->claim.login) {
-		AUTO_JSON cJSON *allowed = network_widest_rules(run->network);
+		AUTO_JSON cJSON *allowed = network_widest_rules(run->parts.network);
 		run->claim.new_login = login_collect(run->claim.login, &run->files, allowed);
 	}
 	outputs_collect(&run->context, succeeded, &run->files);
@@ -443,8 +287,13 @@ static int carry_out(struct run *run, struct error *err)
 	TRY(make_plan(run, err));
 	if (claims)
 		TRY(claim_login(&run->claim, err));
-	TRY(make_parts(run, err));
-	TRY(capture_check(run->capture, err));
+	TRY(parts_make(&run->parts,
+	               &(struct parts_spec){.claim = &run->claim,
+	                                    .files = &run->files,
+	                                    .slot = &run->slot,
+	                                    .service_manager = &run->service_manager},
+	               err));
+	TRY(capture_check(run->parts.capture, err));
 	TRY(reserve(run, err));
 	if (claims)
 		TRY(claim_keys(&run->claim, err));
@@ -469,36 +318,29 @@ static void note_failure(struct run *run, const struct error *err)
 static struct closing end_parts(struct run *run)
 {
 	const struct run_context *context = &run->context;
-	const struct outcome *outcome = run->lifecycle ? lifecycle_outcome(run->lifecycle)
-	                                               : &(struct outcome){.status = -1};
+	const struct outcome *outcome = run->parts.lifecycle
+	                                        ? lifecycle_outcome(run->parts.lifecycle)
+	                                        : &(struct outcome){.status = -1};
 	struct closing closing = {.exec_has_failed = outcome->exec_culprit};
-	standby_end(run->standby);
+	standby_end(run->parts.standby);
 	closing.has_begun = run->claim.record.begun;
-	server_free(&run->server);
+	server_free(&run->parts.server);
 	report_ending(context, outcome, run->command_on_host);
 	if (run->claim.record.begun) {
-		closing.stdout_is_data = console_is_data(run->console);
-		console_count_redactions(run->console);
-		limits_report(run->limits);
-		capture_store(run->capture, &run->claim.record);
-		spending_remark_on_failures(network_spending(run->network), outcome->status != 0);
-		report_remarks(context, outcome, network_traffic(run->network),
+		closing.stdout_is_data = console_is_data(run->parts.console);
+		console_count_redactions(run->parts.console);
+		limits_report(run->parts.limits);
+		capture_store(run->parts.capture, &run->claim.record);
+		spending_remark_on_failures(network_spending(run->parts.network),
+		                            outcome->status != 0);
+		report_remarks(context, outcome, network_traffic(run->parts.network),
 		               closing.stdout_is_data);
 	}
-	if (context->options->report && run->network) {
-		AUTO_LIST struct list rules = traffic_rules(network_traffic(run->network));
+	if (context->options->report && run->parts.network) {
+		AUTO_LIST struct list rules = traffic_rules(network_traffic(run->parts.network));
 		json_set(context->options->report, "rules", json_new_strings(&rules));
 	}
-	stop_triggers_free(&run->triggers);
-	mem_release(&run->startup);
-	cdp_free(&run->cdp);
-	capture_free(&run->capture);
-	mem_release(&run->copies);
-	sessions_free(&run->sessions);
-	network_free(&run->network);
-	limits_free(&run->limits);
-	console_free(&run->console);
-	lifecycle_free(&run->lifecycle);
+	parts_free(&run->parts);
 	loop_close(&run->context.loop);
 	return closing;
 }
@@ -546,7 +388,7 @@ static void close_run(struct run *run)
 {
 	backends_free(&run->context.backends);
 	client_stop(&run->context.monitor);
-	signals_free(&run->signals);
+	signals_free(&run->parts.signals);
 	fd_close(&run->files.listing);
 	fd_close(&run->oom_events);
 	fd_close(&run->service_manager);
@@ -554,7 +396,7 @@ static void close_run(struct run *run)
 	mem_release(&run->command_on_host);
 	plan_free(&run->plan);
 	claim_close(&run->claim);
-	standby_free(&run->standby);
+	standby_free(&run->parts.standby);
 }
 
 static int finish(struct run *run)
@@ -567,8 +409,8 @@ static int finish(struct run *run)
 	closing.duration_ms = clock_monotonic_ms() - run->claim.started_ms;
 	claim_store_result(&run->claim, closing.duration_ms);
 	report_closing_line(context, &closing);
-	if (run->connections)
-		connections_end(&run->connections, run->claim.result);
+	if (run->parts.connections)
+		connections_end(&run->parts.connections, run->claim.result);
 	if (context->options->report)
 		json_set(context->options->report, "result", mem_take(&run->claim.result));
 	if (client_is_sealed(context->monitor) && closing.has_begun)
@@ -596,7 +438,7 @@ int run_perform(const struct run_options *options)
 		               ? status
 		               : connector_become(channels.front, channels.claimer,
 		                                  options->is_for_model ? "mcp" : "connect");
-	run.connections = connections_new(&run.context, channels.front);
+	run.parts.connections = connections_new(&run.context, channels.front);
 	run.from_connector = channels.claimer;
 	if (carry_out(&run, &err) < 0)
 		note_failure(&run, &err);

@@ -7,8 +7,8 @@
  * takes the payload from its start to its end, the outputs are collected, and the result is
  * written.
  *
- * run.c only puts the parts of a run together. Each part keeps its own state, and reports upward
- * through the sink. */
+ * run.c has the order of the steps, and parts.c puts the parts together. Each part keeps its own
+ * state, and reports upward through the sink. */
 #pragma once
 
 #include "supervisor/run/options.h"
