@@ -69,7 +69,8 @@ static void pack_answer(struct pack *pack, struct answer *answer, struct claim *
 static bool needs_descriptor(const struct claimer *claimer, int fd)
 {
 	const struct claimer_spec *spec = &claimer->spec;
-	const int kept[] = {claimer->front,
+	const int kept[] = {STDERR_FILENO,
+	                    claimer->front,
 	                    claimer->monitor,
 	                    spec->from_connector,
 	                    spec->slot->lease.fd,
@@ -88,7 +89,9 @@ static int drop_descriptors(const struct claimer *claimer, struct error *err)
 {
 	AUTO_LIST struct list names = {0};
 	AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-	bool has_failed = nothing < 0 || file_list(AT_FDCWD, "/proc/self/fd", &names) < 0;
+	int errors = claimer->spec.errors >= 0 ? claimer->spec.errors : nothing;
+	bool has_failed = nothing < 0 || dup2(errors, STDERR_FILENO) < 0 ||
+	                  file_list(AT_FDCWD, "/proc/self/fd", &names) < 0;
 	EACH (name, names) {
 		int fd = (int)strtol(*name, NULL, 10);
 		if (fd != nothing && !needs_descriptor(claimer, fd))

@@ -22,6 +22,8 @@ struct claimer_spec {
 	struct slot *slot;
 	const int *places;
 	int from_connector;
+	/* The standard error of the key commands, or -1 if there are no APIs. */
+	int errors;
 };
 
 /* Needs root. Puts the monitor's end of its channel in the claim's spec. */

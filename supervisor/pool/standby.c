@@ -7,6 +7,7 @@
 
 #include <sys/param.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum {
 	/* A browser goes on starting after it has first answered. The payload is frozen once it has
@@ -23,6 +24,8 @@ struct standby {
 	struct standby_parts parts;
 	struct sink *sink;
 	struct child claimer;
+	/* A file in memory for what the key commands say, or -1. */
+	int key_errors;
 	/* The profile with what the taker has changed. */
 	cJSON *profile;
 	/* The clients that wait for the reply to CONTROL_FREEZE and CONTROL_TAKE, or -1. */
@@ -192,6 +195,22 @@ static void reap_claimer(void *owner, int channel)
 	claimer_end(&standby->claimer);
 }
 
+/* The taker gets the end of it, which is where a command says why it has failed. */
+static void pass_key_errors(struct standby *standby, int taker)
+{
+	struct message notice = {CONTROL_NOTICE};
+	AUTO_CLOSE int file = fd_take(&standby->key_errors);
+	const off_t room = sizeof notice.text - 1;
+	if (file < 0)
+		return;
+	ssize_t size =
+		pread(file, notice.text, (size_t)room, MAX(0, lseek(file, 0, SEEK_END) - room));
+	while (size > 0 && notice.text[size - 1] == '\n')
+		notice.text[--size] = '\0';
+	if (size > 0)
+		message_send(taker, &notice, -1);
+}
+
 void standby_go_on(struct standby *standby)
 {
 	if (!standby || standby->taker < 0)
@@ -201,7 +220,9 @@ void standby_go_on(struct standby *standby)
 	const struct list *notes = &sink_reported(standby->sink)->notes;
 	AUTO_CLOSE int taker = fd_take(&standby->taker);
 	size_t said = notes->count;
-	if (take(standby, &err) < 0) {
+	int result = take(standby, &err);
+	pass_key_errors(standby, taker);
+	if (result < 0) {
 		message_post(taker, MESSAGE_FAILED,
 		             sink_has_ending(standby->sink) ? ESRCH : err.code, err.text);
 		sink_fail(standby->sink, err.text);
@@ -226,10 +247,14 @@ int standby_check_freezer(const struct standby *standby, struct error *err)
 int standby_begin(struct standby *standby, int *from_connector, struct error *err)
 {
 	AUTO_CLOSE int connector = fd_take(from_connector);
+	if (standby->claim->settings.apis.count &&
+	    (standby->key_errors = fd_from_memory("", 0)) < 0)
+		return error_system(err, "cannot make a file in memory for the key commands");
 	struct claimer_spec spec = {.claim = standby->claim,
 	                            .slot = standby->parts.slot,
 	                            .places = standby->parts.places,
-	                            .from_connector = connector};
+	                            .from_connector = connector,
+	                            .errors = standby->key_errors};
 	TRY(claimer_start(&spec, &standby->claimer, err));
 	return loop_watch(context_of(standby)->loop, standby->claimer.channel, on_claimer_gone,
 	                  standby, err);
@@ -253,6 +278,7 @@ void standby_end(struct standby *standby)
 	claimer_end(&standby->claimer);
 	fd_close(&standby->freezer);
 	fd_close(&standby->taker);
+	fd_close(&standby->key_errors);
 	uint64_t now = clock_monotonic_ms(), frozen = standby->frozen_ms ? standby->frozen_ms : now;
 	cJSON *pool = json_set(standby->claim->result, "pool", cJSON_CreateObject());
 	json_set_flag(pool, "taken", standby->taken_ms);
@@ -269,6 +295,7 @@ struct standby *standby_new(struct claim *claim, const struct standby_parts *par
 		.parts = *parts,
 		.sink = claim->context->sink,
 		.claimer = CHILD_NONE,
+		.key_errors = -1,
 		.freezer = -1,
 		.taker = -1,
 		.settling = timer_new(claim->context->loop, freeze_if_quiet, standby),

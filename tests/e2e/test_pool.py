@@ -1,6 +1,7 @@
 """paddock.Pool: filling, taking, and emptying. test_pool_guards.py has what a pool must prevent."""
 
 import asyncio
+import contextlib
 import gc
 import json
 import os
@@ -118,6 +119,8 @@ def test_bad_options_are_refused_with_their_cause(paddock):
         ({"secret_env": "ABSENT"}, "ABSENT is not set"),
         ({"id": "a"}, "when one is taken"),
         ({"memroy": "1g"}, "--memory"),
+        ({"sise": 2}, "the nearest is size"),
+        ({"warmup": "1"}, "the nearest is warm_up"),
         ({"warm_up": "import absent"}, "warm-up has failed: ModuleNotFoundError"),
         ({"warm_up": "while True: pass", "warm_up_timeout": 0.3}, "during the warm-up"),
     ]:
@@ -141,6 +144,23 @@ def test_bad_options_are_refused_with_their_cause(paddock):
                 pool.take(**options)
         assert pool.take().close().ok
     assert len(paddock.json("ps", "-a")) == 1
+
+
+@pytest.mark.parametrize("way", ["take", "open", "run"])
+@pytest.mark.parametrize("status", [0, 1])
+def test_what_a_key_command_says_reaches_the_caller(paddock, caplog, way, status):
+    key = {"command": ["sh", "-c", f"echo the vault is sealed >&2; echo sk-1234; exit {status}"]}
+    profile = {"apis": [{"host": "api.openai.com", "kind": "openai", "key": key}]}
+    printed = b""
+    with pytest.raises(sdk.Refused) if status else contextlib.nullcontext():
+        if way == "take":
+            with sdk.Pool(profile=profile) as pool:
+                pool.take().close()
+        elif way == "open":
+            sdk.open(profile=profile).close()
+        else:
+            printed = sdk.run("true", profile=profile).stderr
+    assert "the vault is sealed" in caplog.text + printed.decode()
 
 
 def test_a_host_that_cannot_freeze_refuses_pools_and_not_other_sandboxes(paddock):

@@ -13,7 +13,7 @@ from subprocess import PIPE
 from typing import IO, Any, NamedTuple, cast
 
 from ._launch import Launch, explain_refusal, refusal
-from ._process import Process, log, unnamed_file, read_text
+from ._process import Process, log, log_all_but_refusal, read_text, unnamed_file
 from ._waiting import BlockingMailbox, Mailbox
 from .errors import NotAllowed, NotFound, PaddockError, Refused, SandboxEnded
 from .results import Json, Result
@@ -82,7 +82,10 @@ class Connection:
         finally:
             self.hang_up()
             self.process.finish()
-            self.end(explain_refusal(read_text(self.said)))
+            said = read_text(self.said)
+            if self.result and not self.handle:
+                log_all_but_refusal(said)
+            self.end(explain_refusal(said))
             self.said.close()
 
     def deliver(self, message: Message) -> None:
@@ -158,10 +161,12 @@ class Connection:
         """Makes a call, and returns its "done" with all of its data."""
         received = []
         with Call(self).start(kind, request) as call:
-            while (message := await call.next()).head["type"] != "done":
-                received.append(message.data or b"")
-        for notice in call.notices:
-            log.warning("%s", notice)
+            try:
+                while (message := await call.next()).head["type"] != "done":
+                    received.append(message.data or b"")
+            finally:
+                for notice in call.notices:
+                    log.warning("%s", notice)
         return Message(message.head, b"".join(received))
 
 

@@ -7,6 +7,7 @@ waits until that is taken or has ended. So a pool refills whatever its owner is 
 from __future__ import annotations
 
 import _thread
+import difflib
 import os
 import threading
 import time
@@ -40,6 +41,13 @@ class Member:
     has_left: threading.Event = field(default_factory=threading.Event)
 
 
+def check_spelling(options: Mapping[str, Option]) -> None:
+    """The program suggests an option for any other mistake, but does not know these."""
+    for name in options:
+        for meant in difflib.get_close_matches(name, ["size", "warm_up", "python"], 1, 0.75):
+            raise Refused(f"Pool has no option {name}; the nearest is {meant}")
+
+
 class Pool:
     def __init__(
         self,
@@ -55,6 +63,7 @@ class Pool:
             raise TypeError("give warm_up as a string of Python code")
         if warm_up and python is False:
             raise ValueError("warm_up runs in the interpreter, so leave out python=False")
+        check_spelling(options)
         check_secret_variables(options)
         self.size, self.warm_up = size, warm_up or ""
         self.needs_python = bool(python or warm_up)

@@ -53,3 +53,9 @@ class Process(subprocess.Popen[bytes]):
         for file in [self.profile, self.stdin, self.stdout, self.stderr]:
             if file:
                 file.close()
+
+
+def log_all_but_refusal(said: str) -> None:
+    """Such as why a key command has failed. The program's last line is raised instead."""
+    for line in said.strip().splitlines()[:-1]:
+        log.warning("%s", line)

@@ -24,7 +24,7 @@ from ._launch import (
     to_bytes,
     words_of,
 )
-from ._process import Process, log, unnamed_file
+from ._process import Process, log, log_all_but_refusal, unnamed_file
 from ._waiting import Mailbox
 from .errors import Refused, TooLarge
 from .results import REDACTED, Json, Result
@@ -73,6 +73,7 @@ def make_result(fields: Json | None, stdout: bytes, stderr: bytes) -> Result:
     if not fields:
         raise explain_refusal(stderr.decode(errors="replace"))
     if fields["reason"] == "error" and {*fields["payload"].values()} <= {None}:
+        log_all_but_refusal(stderr.decode(errors="replace"))
         raise refusal(fields["detail"])
     own, mark, line = stderr.rpartition(f"paddock: run {fields['id']} ended after ".encode())
     result = Result(fields, stdout, own if mark and line.count(b"\n") == 1 else stderr)
