@@ -23,6 +23,8 @@ struct recorder {
 	struct child child;
 	struct channel channel;
 	struct redaction_counts counts;
+	/* How many of the run's secrets it has. A browser's new cookies add to those. */
+	size_t secret_count;
 	bool is_suspended;
 	/* It has been sent RECORDER_SECRETS, and has not replied. */
 	bool lacks_secrets;
@@ -227,6 +229,11 @@ static cJSON *make_settings(const struct run_context *context, const struct reco
 	return settings;
 }
 
+static size_t count_secrets(const struct run_context *context)
+{
+	return json_length(json_get(context->redaction, "values"));
+}
+
 static int start_process(struct recorder *recorder, cJSON *settings,
                          const struct recording *recording, struct error *err)
 {
@@ -236,6 +243,7 @@ static int start_process(struct recorder *recorder, cJSON *settings,
 	if (policy < 0)
 		return error_system(err, "cannot pass the seccomp filter to the recorder");
 	cJSON_AddItemReferenceToObject(settings, "redact", context->redaction);
+	recorder->secret_count = count_secrets(context);
 	const int *ends = recording->streams->ends;
 	const int fds[RECORDER_FD_END - HELPER_FIRST_OWN_FD] = {
 		ends[0],        ends[1], ends[2], policy, recording->log, recording->log_tail,
@@ -288,6 +296,7 @@ int recorder_start(struct recorder *recorder, const struct recording *recording,
 	AUTO_JSON cJSON *settings = make_settings(recorder->context, recording);
 	/* A waiting recorder may have died, or the command may be too long for its channel. */
 	if (!recorder->child.pid || needs_new_process(recording->streams) ||
+	    recorder->secret_count != count_secrets(recorder->context) ||
 	    send_next(recorder, settings, recording) < 0) {
 		stop_watching(recorder);
 		helper_dismiss(recorder->context->monitor, &recorder->child);
@@ -323,6 +332,7 @@ int recorder_send_secrets(struct recorder *recorder, struct error *err)
 	if (file < 0)
 		return error_system(err, "cannot pass the secrets to a recorder");
 	recorder->lacks_secrets = true;
+	recorder->secret_count = count_secrets(recorder->context);
 	recorder_tell(recorder, RECORDER_SECRETS, file);
 	return 0;
 }

@@ -135,3 +135,10 @@ def test_a_mistyped_site_does_not_empty_the_file(paddock, login):
     outcome = paddock.sh("cat $PADDOCK_LOGIN", "--login", login, "--allow=ko.test")
     assert json.loads(outcome.out) == state() and "left as it was" in outcome.err
     assert saved(login) == state(cookie("ok.test"))
+
+
+def test_a_cookie_that_the_browser_gets_is_hidden_in_later_commands(paddock, net, login, tmp_path):
+    box = open_browser(paddock, net, "--login", login)
+    assert box.shell(f"echo {SESSION}") == f"{SESSION}\n"
+    playwright(box.cdp_url, f"{NEW_CONTEXT} await logIn(page)", tmp_path)
+    wait_until(lambda: box.shell(f"echo {SESSION}") == "[REDACTED]\n", 10)
