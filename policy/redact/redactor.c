@@ -1,4 +1,5 @@
 /* Loading a redactor, and redacting whole values. */
+#include "base/text.h"
 #include "policy/redact/redact.h"
 #include "policy/redact/scan.h"
 #include "policy/redact/shapes.h"
@@ -25,6 +26,26 @@ static char *json_encoded(const char *value)
 	return mem_strndup(text + 1, strlen(text) - 2);
 }
 
+/* As Python writes JSON by default: all in ASCII, with UTF-16's pairs. */
+static char *json_in_ascii(const char *value)
+{
+	AUTO_FREE char *encoded = json_encoded(value);
+	struct buffer out = {0};
+	for (const char *at = encoded, *end = at + strlen(at); at < end;) {
+		uint32_t code = 0;
+		size_t size = text_character(at, (size_t)(end - at), &code);
+		if (!size || code < 0x7f)
+			buffer_add(&out, at, 1);
+		else if (code < 0x10000)
+			buffer_format(&out, "\\u%04x", code);
+		else
+			buffer_format(&out, "\\u%04x\\u%04x", 0xd800 + ((code - 0x10000) >> 10),
+			              0xdc00 + (code & 0x3ff));
+		at += size ? size : 1;
+	}
+	return buffer_take(&out);
+}
+
 /* The value as a terminal prints it. */
 static char *with_crlf(const char *value)
 {
@@ -49,7 +70,7 @@ static char *in_lower_case(const char *value)
 static void add_value(struct redactor *redactor, const char *value)
 {
 	static char *(*const encodings[])(const char *) = {
-		mem_strdup, json_encoded, percent_encoded, with_crlf, in_lower_case};
+		mem_strdup, json_encoded, json_in_ascii, percent_encoded, with_crlf, in_lower_case};
 	for (size_t i = 0; i < COUNT_OF(encodings) && strlen(value) >= REDACT_SHORTEST_VALUE; i++) {
 		AUTO_FREE char *encoded = encodings[i](value);
 		if (!list_has(&redactor->values, encoded))

@@ -101,6 +101,19 @@ def test_a_secret_is_on_no_command_line_and_altered_output_is_logged(caplog):
         assert b"[REDACTED]\n" in result.stdout + result.stderr and "altered" in caplog.text
 
 
+@pytest.mark.parametrize("word", ["pässword-😀", "first line\nsecond line", "back\\slash-word"])
+def test_a_secret_that_needs_escapes_is_hidden_in_a_value_and_an_error(word):
+    with sdk.open(secret_env={"WORD": word}) as box:
+        assert (
+            box.python("import json, os; word = os.environ['WORD']; word").value == "'[REDACTED]'"
+        )
+        assert box.python("raise ValueError(word)").error == "ValueError: [REDACTED]"
+        assert box.python("print(json.dumps(word))").stdout == b'"[REDACTED]"\n'
+        for text in ["", "\n", "two\nlines\n", "é\udc80"]:
+            code = f"type('Shown', (), {{'__repr__': lambda _: {text!r}}})()"
+            assert box.python(code).value == text
+
+
 def test_exec_passes_bytes_and_says_how_a_command_ended(box):
     data = random.Random(1).randbytes(9 << 20)
     assert box.exec(["cat"], input=data).stdout == data

@@ -1,7 +1,8 @@
 """Runs inside the sandbox, as `python3 -u -c`. Nothing imports this file.
 
-Each line of its input is a JSON object with "code" and a "mark". After the code it writes a newline
-and the mark to both streams. A JSON report follows on standard output, and then a newline on both.
+Each line of its input is a JSON object with "code" and a "mark". After the code it writes the mark
+twice to both streams, each time after a newline, and then a newline. On standard output a JSON report
+lies between the two, and any value on the lines after that: escaped, a secret would pass redaction.
 """
 
 from __future__ import annotations
@@ -101,7 +102,7 @@ def load_late_variables() -> bool:
 
 
 def main() -> None:
-    requests, out, err = open(os.dup(0)), open(os.dup(1), "w"), open(os.dup(2), "w")
+    requests, out, err = open(os.dup(0)), open(os.dup(1), "wb"), open(os.dup(2), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.environ.setdefault("MPLBACKEND", "agg")
     builtins.__import__ = import_and_patch
@@ -115,8 +116,11 @@ def main() -> None:
         report["is_successor"] = is_successor
         if os.getpid() != pid:
             os._exit(report["exit_code"])
-        print(f"\n{request['mark']}", file=err, flush=True)
-        print(f"\n{request['mark']}{json.dumps(report)}", file=out, flush=True)
+        value, mark = report.pop("value", None), f"\n{request['mark']}"
+        told = json.dumps(report) + ("" if value is None else f"\n{value}")
+        for stream, text in [(err, ""), (out, told)]:
+            stream.write(f"{mark}{text}{mark}\n".encode(errors="surrogatepass"))
+            stream.flush()
 
 
 if __name__ == "__main__":

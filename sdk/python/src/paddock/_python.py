@@ -42,12 +42,12 @@ class Stream:
         if self.mark_at < 0:
             self.mark_at = self.data.find(self.mark, known)
         if self.mark_at >= 0 > self.end:
-            self.end = self.data.find(b"\n", max(known, self.mark_at + 1))
+            self.end = self.data.find(self.mark + b"\n", max(known, self.mark_at + 1))
 
     def take(self) -> tuple[bytes, bytes]:
-        """What came before the mark, and what came after it."""
+        """What came before the mark, and what came between it and its repetition."""
         parts = self.data[: self.mark_at], self.data[self.mark_at + len(self.mark) : self.end]
-        del self.data[: self.end + 1]
+        del self.data[: self.end + len(self.mark) + 1]
         return bytes(parts[0]), bytes(parts[1])
 
 
@@ -119,7 +119,8 @@ class Interpreter:
 
     def report(self) -> PythonResult:
         (stdout, text), (stderr, _) = [stream.take() for stream in self.streams.values()]
-        report = json.loads(text)
+        head, has_value, value = text.partition(b"\n")
+        report = json.loads(head)
         losses = [LOST] if self.has_lost_state else []
         if self.is_first_call and report["is_successor"]:
             losses.append(NOT_SHARED)
@@ -129,7 +130,7 @@ class Interpreter:
             stdout=stdout,
             stderr=stderr,
             notices=[*losses, *note_redaction(stdout, stderr, text)],
-            value=report.get("value"),
+            value=value.decode(errors="surrogatepass") if has_value else None,
             error=report.get("error"),
             images=[base64.b64decode(image, validate=True) for image in report["images"]],
             state_lost=bool(losses),
