@@ -1,11 +1,12 @@
 // Keeps sandboxes of one kind warmed up and frozen. Whatever goes wrong with one of them, the call
-// gets a sandbox that is opened for it, and hears of a failure only if that fails too.
-import { Sandbox } from "./sandbox.js";
+// gets a sandbox that is opened for it, and hears of a failure only if that fails too. But an
+// emergency stop also ends a call that waits for one.
+import { Sandbox, StoppedWithAll } from "./sandbox.js";
 
 /** The call that has taken a sandbox gets the processors first. */
 const REFILL_DELAY_MS = 3000;
 
-/** It has no sandbox if that did not start or warm up. */
+/** It has no sandbox if that did not start or warm up, and is rejected if that was for an emergency stop. */
 type Member = Promise<Sandbox | undefined>;
 
 export class Pool {
@@ -27,6 +28,12 @@ export class Pool {
     }
   }
 
+  private async discard(sandbox?: Sandbox): Promise<void> {
+    sandbox?.drop();
+    await sandbox?.ended;
+    if (sandbox?.ending instanceof StoppedWithAll) throw sandbox.ending;
+  }
+
   private async open(): Member {
     let sandbox;
     try {
@@ -34,18 +41,19 @@ export class Pool {
       await this.warmUp(sandbox);
       return sandbox;
     } catch (error) {
-      sandbox?.drop();
+      await this.discard(sandbox);
+      if (error instanceof StoppedWithAll) throw error;
       console.error(`paddock mcp: no ${this.kind} sandbox is kept ready: ${JSON.stringify((error as Error).message)}`);
     }
   }
 
   /** After a failed warm-up or an emergency stop, the place stays empty until the next take. */
   private async keep(member: Member): Promise<void> {
-    const sandbox = await member;
+    const sandbox = await member.catch(() => undefined);
     const freezing = sandbox && this.members.has(member) ? sandbox.start("freeze").done : undefined;
     const hasWaited = await freezing?.catch(() => {});
     await sandbox?.ended;
-    if (this.members.delete(member) && hasWaited && !sandbox?.result?.pool?.stopped_with_all) this.fill();
+    if (this.members.delete(member) && hasWaited && !(sandbox?.ending instanceof StoppedWithAll)) this.fill();
   }
 
   private async takeReady(): Promise<Sandbox | undefined> {
@@ -53,8 +61,7 @@ export class Pool {
       this.members.delete(member);
       const sandbox = await member;
       if (await sandbox?.start("take", { run: {} }).done.catch(() => {})) return sandbox;
-      sandbox?.drop();
-      await sandbox?.ended;
+      await this.discard(sandbox);
     }
   }
 

@@ -14,6 +14,9 @@ export class Failure extends Error {}
 /** An output rule or the base profile forbids the call. */
 export class NotAllowed extends Failure {}
 
+/** The sandbox has ended in an emergency stop of all sandboxes. */
+export class StoppedWithAll extends Failure {}
+
 export interface Result {
   reason: string;
   detail: string;
@@ -173,8 +176,9 @@ export class Sandbox {
 
   private end(): void {
     const why = this.result ? describe(this.result) : "Paddock has ended the connection";
-    this.ready.reject(new Failure(`The ${this.kind} sandbox did not start: ${why}`));
-    this.ending = new Failure(
+    const Ending = this.result?.pool?.stopped_with_all ? StoppedWithAll : Failure;
+    this.ready.reject(new Ending(`The ${this.kind} sandbox did not start: ${why}`));
+    this.ending = new Ending(
       `The ${this.kind} sandbox has ended, and what was in it is gone: ${why}. The next call gets a fresh one.`,
     );
     for (const call of this.calls.values()) call.finish(this.ending);

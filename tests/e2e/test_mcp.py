@@ -10,12 +10,14 @@ import socket
 import subprocess
 import time
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from assistant import NEW, OLD, Assistant
-from harness import REPO, children_of, leased_processes, read_quietly, wait_until, without_freezer
+from harness import CGROUPS, REPO, children_of, leased_processes, read_quietly, wait_until
+from harness import without_freezer
 from host import USERS
 from outside import SESSION
 
@@ -165,6 +167,15 @@ def test_a_blocked_host_and_an_ended_sandbox_come_back_as_text(paddock, start):
     assistant.finish()
 
 
+def count_frozen():
+    groups = {
+        read_quietly(f"/proc/{pid}/cgroup").rpartition("0::")[2] for pid in leased_processes()
+    }
+    runs = {re.match(r".*?/paddock-[^/\n]*|", group)[0] for group in groups}
+    places = [f"{top}{run}/cgroup.events" for run in runs for top in [CGROUPS, CGROUPS / "unified"]]
+    return sum("frozen 1" in read_quietly(place) for place in places)
+
+
 def await_pool(paddock, count=2, without=()):
     wait_until(lambda: len({*listed(paddock, "pooled")} - {*without}) == count)
     return listed(paddock, "pooled")
@@ -174,6 +185,8 @@ def test_calls_take_sandboxes_that_were_kept_ready_and_the_pool_refills(paddock,
     assistant = start("--allow=ok.test", "--id=desk", pools=True)
     ready = await_pool(paddock)
     assert [run.split("-")[:2] for run in ready] == [["desk", "browser"], ["desk", "code"]]
+    # One that is killed during its warm-up is not replaced.
+    wait_until(lambda: count_frozen() == 2)
     assert paddock.command("kill", ready[1]).code == 0
     ready = await_pool(paddock, without=ready[1:])
     assert "ok.test" in assistant.call("browser_navigate", url="https://ok.test/page")
@@ -187,6 +200,21 @@ def test_calls_take_sandboxes_that_were_kept_ready_and_the_pool_refills(paddock,
     assistant.call("list_files", fails=True)
     assert assistant.call("list_files") == "/downloads is empty."
     await_pool(paddock, 1)
+    assistant.finish()
+
+
+def test_an_emergency_stop_ends_a_call_that_waits_for_a_warm_up(paddock, start):
+    browser = paddock.home / "slow/browser"
+    browser.parent.mkdir(mode=0o755)
+    browser.write_text("#!/bin/sh\nexec sleep 600\n"), browser.chmod(0o755)
+    assistant = start("--browser", browser, pools=True)
+    await_pool(paddock)
+    with ThreadPoolExecutor() as threads:
+        call = threads.submit(assistant.call, "browser_snapshot", fails=True)
+        time.sleep(0.5)
+        assert paddock.command("kill", "--all").code == 0
+        assert "stopped" in call.result(timeout=20)
+    assert not paddock.json("ps")
     assistant.finish()
 
 
