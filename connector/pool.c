@@ -7,6 +7,13 @@
 
 #include <stdatomic.h>
 
+static atomic_bool has_told;
+
+bool pool_is_untaken(const struct call *call)
+{
+	return call_connector(call)->is_pooled && !has_told;
+}
+
 int serve_freeze(struct call *call, const cJSON *request, cJSON *done, struct error *err)
 {
 	(void)request, (void)done;
@@ -16,7 +23,6 @@ int serve_freeze(struct call *call, const cJSON *request, cJSON *done, struct er
 /* The request does not pass through the front, which could otherwise choose what root opens. */
 static int tell_claimer(const struct call *call, const cJSON *run, struct error *err)
 {
-	static atomic_bool has_told;
 	if (!call_connector(call)->is_pooled || atomic_exchange(&has_told, true))
 		return error_set(err, EPERM, "the sandbox is in use, and no pool has it");
 	AUTO_JSON cJSON *empty = cJSON_CreateObject();

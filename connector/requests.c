@@ -32,7 +32,10 @@ static int serve_end(struct call *call, const cJSON *request, cJSON *done, struc
 
 static int serve_detach(struct call *call, const cJSON *request, cJSON *done, struct error *err)
 {
-	(void)call, (void)request, (void)done;
+	(void)request, (void)done;
+	if (pool_is_untaken(call))
+		return error_set(err, EPERM,
+		                 "a pooled sandbox cannot be detached until it is taken");
 	return message_post(CONNECTOR_CHANNEL, CONNECTION_DETACH, 0, "") < 0
 	               ? error_set(err, ESRCH, "the run has ended")
 	               : 0;

@@ -18,9 +18,9 @@ enum relay_message {
 	RELAY_REMARK,
 	/* To the relay: finish the download under way, save the login, and exit. */
 	RELAY_FINISH,
-	/* To the relay, before any client has the address: it carries a file with the login to
-	 * load. RELAY_READY follows. */
-	RELAY_LOAD_LOGIN,
+	/* To the relay of a pooled sandbox, before any client has the address: the new
+	 * "max_delivered". It may carry a file with the login to load. RELAY_READY follows. */
+	RELAY_TAKEN,
 
 	/* On RELAY_REQUESTS. The reply has the same type, or is MESSAGE_FAILED. */
 	/* Start the browser, after ending the one that there is. */

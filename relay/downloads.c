@@ -67,6 +67,12 @@ struct downloads *downloads_new(uint64_t max_bytes)
 	return downloads;
 }
 
+void downloads_limit(struct downloads *downloads, uint64_t max_bytes)
+{
+	HOLD(&downloads->delivering);
+	downloads->bytes_left = max_bytes;
+}
+
 int downloads_redirect(struct downloads *downloads, unsigned client, cJSON *params,
                        struct error *err)
 {

@@ -14,6 +14,8 @@ struct downloads;
 
 /* `max_bytes` is for all deliveries together. */
 struct downloads *downloads_new(uint64_t max_bytes);
+/* Starts over with another such limit. */
+void downloads_limit(struct downloads *downloads, uint64_t max_bytes);
 /* Starts that thread, for a browser that has just started. */
 int downloads_watch(struct downloads *downloads, const cJSON *version, struct error *err);
 

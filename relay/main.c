@@ -38,8 +38,7 @@ static int load_login(struct cdp_relay *relay, int file, struct error *err)
 	AUTO_JSON cJSON *login = NULL;
 	TRY(confine_read_json(file, &login, err));
 	relay->keeper = keeper_new(login);
-	TRY(browser_add_keeper(relay->browser, relay->keeper, err));
-	return report_message(&(struct message){RELAY_READY});
+	return browser_add_keeper(relay->browser, relay->keeper, err);
 }
 
 /* Returns when the relay is to finish. */
@@ -50,9 +49,12 @@ static int serve(struct cdp_relay *relay, struct error *err)
 		int file = -1;
 		entrance_serve(relay);
 		if (message_receive(HELPER_CHANNEL, &message, &file, 0) <= 0 ||
-		    message.type != RELAY_LOAD_LOGIN)
+		    message.type != RELAY_TAKEN)
 			return 0;
-		TRY(load_login(relay, file, err));
+		downloads_limit(relay->downloads, (uint64_t)message.number[0]);
+		if (file >= 0)
+			TRY(load_login(relay, file, err));
+		TRY(report_message(&(struct message){RELAY_READY}));
 	}
 }
 

@@ -276,14 +276,14 @@ int cdp_start(struct cdp *cdp, struct error *err)
 	return loop_watch(context->loop, cdp->requests, on_request, cdp, err);
 }
 
-int cdp_load_login(struct cdp *cdp, struct login *login, struct error *err)
+int cdp_take(struct cdp *cdp, struct login *login, struct error *err)
 {
-	if (!cdp->url || !login)
+	if (!cdp->url)
 		return 0;
-	AUTO_CLOSE int file = json_to_fd(login_given(login));
-	if (file < 0 ||
-	    message_send(cdp->relay.channel, &(struct message){RELAY_LOAD_LOGIN}, file) < 0)
-		return error_system(err, "cannot pass the login to the CDP relay");
+	struct message taken = {RELAY_TAKEN, {(int64_t)cdp->context->settings->limits.transfer}};
+	AUTO_CLOSE int file = login ? json_to_fd(login_given(login)) : -1;
+	if ((login && file < 0) || message_send(cdp->relay.channel, &taken, file) < 0)
+		return error_system(err, "cannot tell the CDP relay of the take");
 	cdp->parts.login = login;
 	cdp->is_ready = false;
 	return 0;

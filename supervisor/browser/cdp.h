@@ -32,9 +32,9 @@ const char *cdp_url(const struct cdp *cdp);
  */
 int cdp_start(struct cdp *cdp, struct error *err);
 bool cdp_is_starting(const struct cdp *cdp);
-/* For a browser that has started without one. It counts as starting until it has the login, which
- * may be NULL. */
-int cdp_load_login(struct cdp *cdp, struct login *login, struct error *err);
+/* A pooled sandbox is being taken. Its browser counts as starting until the relay has the taker's
+ * transfer limit and login, which may be NULL. */
+int cdp_take(struct cdp *cdp, struct login *login, struct error *err);
 
 /* Has the relay save the login and finish a download, within `timeout_ms`. */
 void cdp_finish(struct cdp *cdp, uint64_t timeout_ms);

@@ -6,29 +6,46 @@
 #include "supervisor/caller/say.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* A connector's client may hang up during the start, with no request waiting. That is passed on
+ * through `*front`, which becomes -1 once there is no more to watch for. */
+static void await_message(int messages, int *front)
+{
+	struct pollfd sources[] = {{messages, POLLIN}, {STDIN_FILENO, POLLIN}};
+	if (*front < 0 || poll(sources, COUNT_OF(sources), -1) < 0 || !sources[1].revents)
+		return;
+	if (sources[1].revents == POLLHUP)
+		shutdown(*front, SHUT_WR);
+	*front = -1;
+}
+
 /* Passes the supervisor's messages on. No message has a NUL, and the announcement lies between two.
  * Returns it, or NULL. */
-static char *await_announcement(int messages)
+static char *await_announcement(int messages, int front)
 {
 	AUTO_BUFFER struct buffer text = {0};
-	for (ssize_t size; (size = read(messages, buffer_reserve(&text, 4096), 4096)) > 0;) {
+	for (;;) {
+		await_message(messages, &front);
+		ssize_t size = read(messages, buffer_reserve(&text, 4096), 4096);
+		if (size <= 0)
+			return NULL;
 		buffer_commit(&text, (size_t)size);
 		fd_write_all(STDERR_FILENO, text.data, strlen(text.data));
 		buffer_consume(&text, strlen(text.data));
 		if (text.length && strlen(text.data + 1) + 1 < text.length)
 			return mem_strdup(text.data + 1);
 	}
-	return NULL;
 }
 
-static int await_child(pid_t child, int messages, const char *otherwise)
+static int await_child(pid_t child, int messages, int front, const char *otherwise)
 {
-	AUTO_FREE char *announcement = await_announcement(messages);
+	AUTO_FREE char *announcement = await_announcement(messages, front);
 	int status = 0;
 	if (!announcement && (waitpid(child, &status, 0) < 0 || !WIFEXITED(status)))
 		return EXIT_REFUSED;
@@ -75,7 +92,7 @@ int detach_fork(const char *otherwise, struct detach_channels *channels)
 	fd_close(&pairs[1][1]);
 	channels->front = pairs[0][0];
 	channels->claimer = pairs[1][0];
-	return await_child(child, messages, channels->count ? NULL : otherwise);
+	return await_child(child, messages, channels->front, channels->count ? NULL : otherwise);
 }
 
 bool detach_release_caller(const char *announcement)

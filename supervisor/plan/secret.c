@@ -11,6 +11,8 @@
 #include <string.h>
 
 enum { MAX_PATTERNS = 64 };
+/* The kernel's MAX_ARG_STRLEN, which counts the name, the = and the NUL too. */
+enum { MAX_VARIABLE_SIZE = 128 * KIB };
 
 static int read_whole(const struct source_settings *source, struct buffer *text, struct error *err)
 {
@@ -116,6 +118,17 @@ static int load_one(struct secrets *secrets, const struct source_settings *sourc
 	return 0;
 }
 
+static int check_fits_variable(const struct secrets *secrets, const char *name, struct error *err)
+{
+	AUTO_FREE char *value = secrets_value(secrets, name);
+	if (strlen(name) + strlen("=") + strlen(value) < MAX_VARIABLE_SIZE)
+		return 0;
+	return error_invalid(err,
+	                     "the secret %s does not fit a variable, which has at most 128 KB; "
+	                     "pass it as a file, with --secret",
+	                     name);
+}
+
 int secrets_load(struct secrets *secrets, const struct profile_settings *settings,
                  bool reads_values, struct error *err)
 {
@@ -132,6 +145,9 @@ int secrets_load(struct secrets *secrets, const struct profile_settings *setting
 	EACH (source, sources)
 		if (reads_values && load_one(secrets, source, err) < 0)
 			return error_context(err, "the secret %s", source->name);
+	EACH (source, settings->secret_env)
+		if (reads_values)
+			TRY(check_fits_variable(secrets, source->name, err));
 	AUTO_JSON cJSON *variables = variables_of(settings);
 	JSON_EACH (variable, variables)
 		if (variable_name_suggests_secret(variable->string))

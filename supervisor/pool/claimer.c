@@ -32,6 +32,7 @@ struct claimer {
 struct answer {
 	struct error outcome;
 	struct ending ending;
+	bool is_stopped_with_all;
 	cJSON *result;
 	char *id;
 	cJSON *profile;
@@ -50,11 +51,13 @@ static void pack_answer(struct pack *pack, struct answer *answer, struct claim *
 {
 	pack_outcome(pack, &answer->outcome);
 	PACK(pack, answer->ending);
+	pack_flag(pack, &answer->is_stopped_with_all);
 	json_pack(pack, &answer->result);
 	pack_text(pack, &answer->id);
 	pack_flag(pack, &claim->record.begun);
 	if (!claim->record.begun)
 		return;
+	json_pack(pack, &claim->refusal);
 	json_pack(pack, &answer->profile);
 	pack_list(pack, &answer->notes);
 	pack_text(pack, &claim->record.path);
@@ -186,6 +189,29 @@ static int record_untaken(const struct claimer *claimer, struct error *err)
 	return begin_record(claimer, false, err);
 }
 
+/* After a refusal, the record has the sandbox's own id, since the taker's may be another run's. */
+static int take_or_record(const struct claimer *claimer, struct error *err)
+{
+	struct claim *claim = claimer->spec.claim;
+	AUTO_JSON cJSON *untaken = cJSON_Duplicate(claim->result, true);
+	int result = take(claimer, err);
+	if (claim->record.begun)
+		return result;
+	/* The sink points to the result, so its members are exchanged in place. */
+	cJSON *refused = claim->result->child;
+	claim->result->child = untaken->child;
+	untaken->child = refused;
+	claim->refusal = mem_take(&untaken);
+	claim_set_id(claim, mem_strdup(json_text(claim->result, "id", "")));
+	claim->options.id = NULL;
+	record_unlock(&claim->record);
+	sink_set_stage(claim->context->sink, STAGE_WAITING);
+	struct error later;
+	if (claim_read_profile(claim, &later) < 0 || record_untaken(claimer, &later) < 0)
+		return error_set(err, later.code, "%s", later.text);
+	return result;
+}
+
 static void send_answer(const struct claimer *claimer, const struct error *outcome,
                         size_t earlier_notes)
 {
@@ -193,6 +219,7 @@ static void send_answer(const struct claimer *claimer, const struct error *outco
 	const struct reported *reported = sink_reported(claim->context->sink);
 	struct answer answer = {.outcome = *outcome,
 	                        .ending = reported->ending,
+	                        .is_stopped_with_all = reported->is_stopped_with_all,
 	                        .result = claim->result,
 	                        .id = claim->id,
 	                        .profile = claim->options.profile,
@@ -222,9 +249,10 @@ static _Noreturn void serve(const struct claimer *claimer)
 	int result = prepare(claimer, &err);
 	if (result == 0 && message_receive(claimer->front, &order, NULL, 0) <= 0)
 		result = error_set(&err, EPIPE, "the claimer has lost the front");
+	else if (result == 0 && order.type == CLAIMER_RECORD)
+		result = record_untaken(claimer, &err);
 	else if (result == 0)
-		result = order.type == CLAIMER_TAKE ? take(claimer, &err)
-		                                    : record_untaken(claimer, &err);
+		result = order.number[0] ? take_or_record(claimer, &err) : take(claimer, &err);
 	err.code = result < 0 ? -result : 0;
 	if (context->loop)
 		loop_release(context->loop, claimer->front);
@@ -258,16 +286,6 @@ int claimer_start(const struct claimer_spec *spec, struct child *child, struct e
 	return 0;
 }
 
-/* Only the front knows what has become of the browser since the claimer was made. */
-static void adopt_result(cJSON *result, cJSON *claimed)
-{
-	cJSON_DeleteItemFromObjectCaseSensitive(claimed, "browser_sandbox");
-	for (cJSON *member; (member = cJSON_DetachItemViaPointer(claimed, json_first(claimed)));) {
-		AUTO_FREE char *name = mem_take(&member->string);
-		json_set(result, name, member);
-	}
-}
-
 static int adopt_run(struct claim *claim, const struct answer *answer, struct error *err)
 {
 	const struct run_context *context = claim->context;
@@ -294,7 +312,7 @@ int claimer_receive(const struct child *claimer, struct claim *claim, cJSON **pr
 		claim->record.begun = false;
 		return error_set(err, EIO, "the claimer's answer is malformed");
 	}
-	adopt_result(claim->result, answer.result);
+	result_adopt(claim->result, answer.result);
 	claim_set_id(claim, mem_take(&answer.id));
 	if (claim->record.begun) {
 		claim->options.profile = *profile = mem_take(&answer.profile);
@@ -303,7 +321,7 @@ int claimer_receive(const struct child *claimer, struct claim *claim, cJSON **pr
 	if (answer.ending.reason != REASON_NONE)
 		sink_request(claim->context->sink,
 		             &(struct cause){.reason = answer.ending.reason,
-		                             .is_for_all = answer.ending.reason == REASON_STOPPED,
+		                             .is_for_all = answer.is_stopped_with_all,
 		                             .detail = answer.ending.detail});
 	return answer.outcome.code ? error_set(err, answer.outcome.code, "%s", answer.outcome.text)
 	                           : 0;

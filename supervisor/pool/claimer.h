@@ -11,7 +11,8 @@
 #include "supervisor/run/claim.h"
 
 enum claimer_order {
-	/* Read the taker's request, and make a run of the sandbox. */
+	/* Read the taker's request, and make a run of the sandbox. With a number that is not 0, a
+	 * take that is refused is followed by what CLAIMER_RECORD does. */
 	CLAIMER_TAKE = 2,
 	/* The sandbox has ended untaken. Only begin a record for it. */
 	CLAIMER_RECORD,

@@ -115,6 +115,13 @@ static void on_claimer_gone(void *owner, int channel)
 	sink_fail(standby->sink, err.code == EPIPE ? "the claimer has died" : err.text);
 }
 
+/* A job's submitter must not be able to run commands of which root has no record. */
+static bool needs_record(const struct standby *standby)
+{
+	return context_of(standby)->options->submitter &&
+	       sessions_has_served(standby->parts.sessions);
+}
+
 /* The answer is read even after a stop, since a record that has begun must be ended. */
 static int ask_claimer(struct standby *standby, enum claimer_order order, struct error *err)
 {
@@ -122,7 +129,7 @@ static int ask_claimer(struct standby *standby, enum claimer_order order, struct
 	int channel = standby->claimer.channel;
 	standby->has_ordered = true;
 	loop_release(context->loop, channel);
-	if (message_post(channel, (int)order, 0, "") < 0)
+	if (message_post(channel, (int)order, needs_record(standby), "") < 0)
 		return error_system(err, "cannot reach the claimer");
 	if (order == CLAIMER_TAKE) {
 		lifecycle_restart_clock(standby->parts.lifecycle, TAKE_TIMEOUT_MS);
@@ -184,7 +191,7 @@ static int take(struct standby *standby, struct error *err)
 	sink_set_stage(standby->sink, STAGE_TAKEN);
 	lifecycle_restart_clock(standby->parts.lifecycle, claim->settings.limits.time);
 	capture_start(standby->parts.capture);
-	TRY(cdp_load_login(standby->parts.cdp, claim->login, err));
+	TRY(cdp_take(standby->parts.cdp, claim->login, err));
 	return await_helpers(standby, err);
 }
 
@@ -260,20 +267,12 @@ int standby_begin(struct standby *standby, int *from_connector, struct error *er
 	                  standby, err);
 }
 
-/* A job's submitter must not be able to run commands of which root has no record. */
-static void record_warm_up(struct standby *standby)
-{
-	struct error err;
-	if (!standby->has_ordered && context_of(standby)->options->submitter &&
-	    sessions_has_served(standby->parts.sessions))
-		ask_claimer(standby, CLAIMER_RECORD, &err);
-}
-
 void standby_end(struct standby *standby)
 {
 	if (!standby)
 		return;
-	record_warm_up(standby);
+	if (!standby->has_ordered && needs_record(standby))
+		ask_claimer(standby, CLAIMER_RECORD, &(struct error){0});
 	loop_forget(context_of(standby)->loop, standby->claimer.channel);
 	claimer_end(&standby->claimer);
 	fd_close(&standby->freezer);

@@ -47,7 +47,10 @@ static int check_keys(const cJSON *object, const char *prefix, enum taker taker,
 		while (i < COUNT_OF(late_keys) && strcmp(late_keys[i].path, path) != 0 &&
 		       !text_starts_with(late_keys[i].path, inner))
 			i++;
-		if (i == COUNT_OF(late_keys) || strchr(value->string, '.'))
+		if (strchr(value->string, '.'))
+			return error_invalid(err, "%.80s: write a key's parts as nested objects",
+			                     path);
+		if (i == COUNT_OF(late_keys))
 			return error_set(
 				err, EPERM,
 				"%.80s cannot change in a sandbox that is up; give it to the pool",

@@ -392,13 +392,18 @@ int record_sweep(const char *state_dir, const char *id, struct error *err)
 	return 0;
 }
 
-void record_close(struct record *record)
+void record_unlock(struct record *record)
 {
 	/* A run that was refused leaves no record. This fails if there is an earlier one. */
 	if (record->locked && !record->begun)
 		rmdir(record->path);
 	fd_close(&record->dir);
 	mem_release(&record->path);
+	*record = (struct record){.dir = -1, .waiting = record->waiting};
+}
+
+void record_close(struct record *record)
+{
+	record_unlock(record);
 	waiting_close(&record->waiting);
-	*record = RECORD_NONE;
 }

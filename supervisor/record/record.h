@@ -50,6 +50,9 @@ char *record_new_id(void);
 int record_lock(struct record *record, const char *state_dir, const char *name, uid_t caller,
                 struct error *err);
 
+/* Undoes record_lock, and keeps the waiting folder. */
+void record_unlock(struct record *record);
+
 /* After record_lock: whether another process has it, or is trying to, for the same caller. */
 bool record_is_wanted_by(const struct record *record, uid_t caller);
 

@@ -86,3 +86,12 @@ void result_end(cJSON *result, const struct ending *ending, uint64_t duration_ms
 	cJSON_DeleteItemFromObjectCaseSensitive(result, RECORD_STAGING);
 	cJSON_DeleteItemFromObjectCaseSensitive(result, RECORD_PAUSED);
 }
+
+void result_adopt(cJSON *result, cJSON *claimed)
+{
+	cJSON_DeleteItemFromObjectCaseSensitive(claimed, "browser_sandbox");
+	for (cJSON *member; (member = cJSON_DetachItemViaPointer(claimed, json_first(claimed)));) {
+		AUTO_FREE char *name = mem_take(&member->string);
+		json_set(result, name, member);
+	}
+}

@@ -48,3 +48,7 @@ cJSON *result_new(const char *id, const char *profile);
 void result_add_call(cJSON *result, const cJSON *call, bool is_turn);
 
 void result_end(cJSON *result, const struct ending *ending, uint64_t duration_ms);
+
+/* Moves the members of a claimer's result into `result`, except "browser_sandbox": only the front
+ * knows what has become of the browser since the claimer was made. */
+void result_adopt(cJSON *result, cJSON *claimed);

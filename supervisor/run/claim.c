@@ -57,6 +57,7 @@ void claim_close(struct claim *claim)
 	events_close(&claim->events);
 	record_close(&claim->record);
 	json_release(&claim->result);
+	json_release(&claim->refusal);
 	run_spec_free(&claim->spec);
 	fd_close(&claim->vault);
 	mem_release(&claim->new_login);
@@ -257,6 +258,10 @@ void claim_store_result(struct claim *claim, uint64_t duration_ms)
 	login_free(&claim->login);
 	if (claim->record.begun)
 		end_record(claim, duration_ms);
+	if (claim->refusal) {
+		result_adopt(claim->result, claim->refusal);
+		result_end(claim->result, sink_ending(claim->context->sink), duration_ms);
+	}
 	if (write_result_file(claim, &err) < 0)
 		fail_late(claim, &err, duration_ms);
 }

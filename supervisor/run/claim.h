@@ -27,6 +27,9 @@ struct claim {
 	/* The monitor gets this at the seal. */
 	struct run_spec spec;
 	cJSON *result;
+	/* The result for a taker that was refused, if the record is that of the warm-up; or NULL.
+	 */
+	cJSON *refusal;
 	struct record record;
 	struct events events;
 	struct log_files log;

@@ -22,7 +22,7 @@ from harness import (
     wait_until,
     without_freezer,
 )
-from outside import SESSION, playwright
+from outside import IMPOSTOR, INCOMING, SESSION, Cdp, playwright
 from paddock import aio
 
 pytestmark = pytest.mark.usefixtures("python_package")
@@ -297,12 +297,17 @@ def refusal(**options):
         pool.take(**options)
     except paddock.Refused as error:
         return str(error)
-with paddock.Pool(base="report", memory="128m") as pool:
+    except paddock.SandboxEnded as error:
+        return f"{error.result.id} is {error.result.reason} in {error.result.out_dir.name}"
+with paddock.Pool(0, base="report", memory="128m") as pool:
     print(refusal(allow="evil.test"), refusal(timeout=9999), sep="\\n")
     print(refusal(login="/etc/passwd"), refusal(secret={"A": "word-1"}), sep="\\n")
     with pool.take(id="s", allow="ok.test") as box:
         box.exec("echo text >/downloads/a.txt")
 print((box.result.out_dir / "a.txt").read_text().strip(), box.result["submitter"])
+with paddock.Pool(0, base="report", memory="128m") as pool:
+    print(refusal(id="s", allow="ok.test"))
+paddock.Pool(1, base="report").close()
 """
 
 
@@ -311,9 +316,72 @@ def test_a_submitter_keeps_a_pool_within_a_base_profile(host):
     assert host.run("root", f"cp -R {SDK} /usr/local/sdk; chmod -R a+rX /usr/local/sdk").code == 0
     outcome = host.run("first", "cd /; PYTHONPATH=/usr/local/sdk python3 -", AS_SUBMITTER)
     wanted = ["only narrow", "only lower", "login is not for", "secrets is not for", "text 61001"]
+    wanted.append("s is already_done in s")
     lines = outcome.out.splitlines()
     assert len(lines) == len(wanted) and all(map(str.__contains__, lines, wanted)), outcome
     # Root has a record of each warm-up that ran a command, taken or not.
     runs = json.loads(host.run("root", "paddock ps -a --json").out)
-    results = [host.run("root", f"paddock inspect --json {run['id']}").out for run in runs]
-    assert [json.loads(result).get("submitter") for result in results].count(61001) > 1
+    assert len(runs) == 4 + 1 + 1 + 1
+    for run in runs:
+        result = json.loads(host.run("root", f"paddock inspect --json {run['id']}").out)
+        assert conforming("result", result)["submitter"] == 61001
+        assert bool(result["outputs"]) == (run["id"] == "s")
+        assert "python3" in host.run("root", f"paddock logs --events {run['id']}").out
+
+
+def test_a_takers_transfer_limit_holds_for_what_a_client_downloads(paddock, tmp_path):
+    with sdk.Pool(cdp=True, browser=IMPOSTOR[-1]) as pool:
+        for limit, second in [("1k", "canceled"), (None, "completed")]:
+            with pool.take(max_transfer=limit) as box, Cdp(box.cdp_url) as cdp:
+                cdp.call(
+                    "Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path)
+                )
+                for guid, state in [("0" * 36, "completed"), ("1" * 36, second)]:
+                    box.exec(
+                        ["install", "-D", "/dev/stdin", INCOMING[:-36] + guid], input="x" * 1024
+                    )
+                    cdp.emit("Browser.downloadProgress", guid=guid, state="completed")
+                    assert cdp.event("Browser.downloadProgress", guid=guid)["state"] == state
+
+
+def test_a_cancelled_take_frees_its_id_and_leaves_the_pool_as_it_was(paddock):
+    slow, asked = paddock.home / "slow", paddock.home / "asked"
+    script = f"if test -e {slow}; then touch {asked}; sleep 60; fi; echo sk-1234"
+    api = {"host": "api.openai.com", "kind": "openai", "key": {"command": ["sh", "-c", script]}}
+
+    async def cancel_and_retry(opening):
+        slow.touch()
+        task = asyncio.ensure_future(opening())
+        await asyncio.to_thread(wait_until, asked.exists)
+        task.cancel()
+        await asyncio.wait([task])
+        slow.unlink(), asked.unlink()
+        async with opening() as box:
+            assert box.id in ["a", "b"]
+
+    async def main():
+        async with aio.Pool(3, profile={"apis": [api]}) as pool:
+            before = {*waiting(paddock)}
+            await cancel_and_retry(lambda: pool.take(id="a"))
+            assert len(before & {*waiting(paddock)}) == 1
+        await cancel_and_retry(lambda: aio.open(id="b", profile={"apis": [api]}))
+
+    asyncio.run(main())
+
+
+def test_only_a_sandbox_that_is_taken_can_be_detached(paddock):
+    connector = paddock.spawn("open", "--pooled")
+    answers = [json.loads(connector.stdout.readline())]
+    for kind in ["detach", "take", "detach", "close"]:
+        print(json.dumps({"id": len(answers), "type": kind}), file=connector.stdin, flush=True)
+        answers.append(json.loads(connector.stdout.readline()))
+    assert [answer["type"] for answer in answers[:4]] == ["ready", "error", "done", "done"]
+    connector.communicate()
+
+
+def test_a_secret_that_does_not_fit_a_variable_is_refused_by_name():
+    with sdk.Pool(0) as pool:
+        with pytest.raises(sdk.Refused, match="secret S does not fit a variable"):
+            pool.take(secret_env={"S": "x" * ((128 << 10) - 2)})
+        with pool.take(secret_env={"S": "x" * ((128 << 10) - 3)}) as box:
+            assert box.exec("echo ${#S}").stdout == b"131069\n"

@@ -19,6 +19,7 @@ from .errors import NotAllowed, NotFound, PaddockError, Refused, SandboxEnded
 from .results import Json, Result
 
 WINDOW, MAX_PIECE, MAX_LINE = 16, 256 << 10, 4 << 20
+ABANDON_TIMEOUT_S = 10
 ERRORS = {"not_found": NotFound, "not_allowed": NotAllowed}
 
 
@@ -143,12 +144,19 @@ class Connection:
         with self.writing:
             self.input.close()
 
+    async def abandon(self, cause: BaseException) -> None:
+        """Waits for the sandbox's end where it can, so that the caller may use the id again."""
+        self.hang_up()
+        if not isinstance(cause, GeneratorExit):
+            with contextlib.suppress(TimeoutError):
+                await self.wait(ABANDON_TIMEOUT_S)
+
     async def open(self) -> Connection:
         try:
             if await self.opening.get() is OVER:
                 raise self.explain_end()
-        except BaseException:
-            self.hang_up()
+        except BaseException as cause:
+            await self.abandon(cause)
             raise
         return self
 

@@ -216,8 +216,8 @@ class Pool:
             connection.handle.update(run_id=done["run_id"], cdp_url=done["cdp_url"])
             if detach:
                 await connection.ask("detach")
-        except BaseException:
-            connection.hang_up()
+        except BaseException as cause:
+            await connection.abandon(cause)
             raise
         finally:
             member.has_left.set()
