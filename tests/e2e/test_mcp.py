@@ -168,10 +168,8 @@ def test_a_blocked_host_and_an_ended_sandbox_come_back_as_text(paddock, start):
 
 
 def count_frozen():
-    groups = {
-        read_quietly(f"/proc/{pid}/cgroup").rpartition("0::")[2] for pid in leased_processes()
-    }
-    runs = {re.match(r".*?/paddock-[^/\n]*|", group)[0] for group in groups}
+    groups = "".join(map(read_quietly, Path("/proc").glob("[0-9]*/cgroup")))
+    runs = {*re.findall(r"^0::(.*/paddock-[^/]*)/command-", groups, re.M)}
     places = [f"{top}{run}/cgroup.events" for run in runs for top in [CGROUPS, CGROUPS / "unified"]]
     return sum("frozen 1" in read_quietly(place) for place in places)
 
