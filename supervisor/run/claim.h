@@ -27,8 +27,7 @@ struct claim {
 	/* The monitor gets this at the seal. */
 	struct run_spec spec;
 	cJSON *result;
-	/* The result for a taker that was refused, if the record is that of the warm-up; or NULL.
-	 */
+	/* The result for a refused taker, if the record is only the warm-up's; or NULL. */
 	cJSON *refusal;
 	struct record record;
 	struct events events;

@@ -1,8 +1,9 @@
 """Runs inside the sandbox, as `python3 -u -c`. Nothing imports this file.
 
 Each line of its input is a JSON object with "code" and a "mark". After the code it writes the mark
-twice to both streams, each time after a newline, and then a newline. On standard output a JSON report
-lies between the two, and any value on the lines after that: escaped, a secret would pass redaction.
+twice to both streams, each time after a newline, and then a newline. On standard output a JSON
+report lies between the two. Any value follows the report on lines of its own, because a secret in
+it would not be redacted once it was escaped again.
 """
 
 from __future__ import annotations
