@@ -38,6 +38,12 @@ static _Noreturn void fail(const char *what)
 	message_fail(HELPER_CHANNEL, &err);
 }
 
+/* From the result of a write. A terminal that has hung up gives EIO. */
+static bool has_no_reader(int result, bool is_terminal)
+{
+	return result == -EPIPE || result == -ECONNRESET || (result == -EIO && is_terminal);
+}
+
 /* Returns the number of bytes, or 0 at the end. */
 static size_t read_input(const struct relay *relay, char *chunk)
 {
@@ -90,8 +96,11 @@ static void *carry_input(void *argument)
 			             &(struct error){.text = "standard input has a line of over "
 			                                     "4095 bytes, which a terminal would "
 			                                     "cut; leave out -t to pipe data"});
-		if (fd_write_all(relay->to, chunk, size) < 0)
+		int result = fd_write_all(relay->to, chunk, size);
+		if (has_no_reader(result, relay->terminal))
 			break;
+		if (result < 0)
+			fail("cannot pass standard input on");
 		line_open = chunk[size - 1] != '\n';
 	}
 	/* On a terminal, the first end-of-file character only ends an open line. */
@@ -156,10 +165,7 @@ static void *carry_output(void *argument)
 		}
 		result = output_pass(&relay->output, chunk, size > 0 ? (size_t)size : 0, relay->to);
 	}
-	/* A terminal that has hung up gives EIO. */
-	bool unread =
-		result == -EPIPE || result == -ECONNRESET || (result == -EIO && relay->at_terminal);
-	if (result < 0 && !unread)
+	if (result < 0 && !has_no_reader(result, relay->at_terminal))
 		fail(relay->is_for_errors ? "cannot write to standard error"
 		                          : "cannot write to standard output");
 	/* Closing a pipe gives its writer SIGPIPE. For a pty, init sends one. */

@@ -186,6 +186,10 @@ def test_exec_neither_hangs_nor_loses_output_in_silence(paddock, fault, steps):
     inject_faults(paddock, session, fault, steps, every=1)
 
 
+def test_exec_loses_no_input_in_silence(paddock):
+    inject_faults(paddock, connected, "call", r"recorder write #1 pipe", every=1)
+
+
 @pytest.mark.parametrize("direction", ["in", "out"])
 def test_no_fault_in_cp_itself_cuts_a_file_in_silence(paddock, direction):
     paddock.program = BUILD / "faulty/paddock"
