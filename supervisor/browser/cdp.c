@@ -142,22 +142,25 @@ static int serve_request(struct cdp *cdp, struct message *request, int *fd, stru
 	return error_invalid(err, "the CDP relay sent a malformed message");
 }
 
+static int answer_request(struct cdp *cdp, struct message *request)
+{
+	struct error err;
+	AUTO_CLOSE int fd = -1;
+	return serve_request(cdp, request, &fd, &err) < 0
+	               ? message_post(cdp->requests, MESSAGE_FAILED, 0, err.text)
+	               : message_send(cdp->requests, &(struct message){request->type}, fd);
+}
+
 static void on_request(void *owner, int requests)
 {
 	struct cdp *cdp = owner;
-	struct error err;
 	struct message request;
 	int got = message_receive(requests, &request, NULL, MSG_DONTWAIT);
-	if (got <= 0 && got != -EAGAIN)
-		loop_forget(cdp->context->loop, requests);
-	if (got <= 0)
+	if (got == -EAGAIN || (got > 0 && answer_request(cdp, &request) == 0))
 		return;
-	AUTO_CLOSE int fd = -1;
-	int sent = serve_request(cdp, &request, &fd, &err) < 0
-	                   ? message_post(requests, MESSAGE_FAILED, 0, err.text)
-	                   : message_send(requests, &(struct message){request.type}, fd);
+	loop_forget(cdp->context->loop, requests);
 	/* The relay would wait for that reply for ever. */
-	if (sent < 0)
+	if (got)
 		helper_signal(cdp->context->monitor, &cdp->relay, SIGKILL);
 }
 

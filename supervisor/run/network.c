@@ -159,21 +159,27 @@ static const struct channel_rule gate_rules[] = {
 	{0},
 };
 
+static int send_socket(const struct network *network, const struct message *request)
+{
+	struct sandbox *sandbox = lifecycle_sandbox(network->lifecycle);
+	AUTO_CLOSE int fd = -1;
+	int family = request->number[0] == AF_INET6 ? AF_INET6 : AF_INET;
+	if (sandbox && network->context->settings->network.publish.count)
+		fd = sandbox->ops->connect(sandbox, family, &(struct error){0});
+	return message_send(network->sockets, &(struct message){GATE_SOCKET}, fd);
+}
+
 static void on_socket_wanted(void *owner, int sockets)
 {
 	const struct network *network = owner;
-	struct sandbox *sandbox = lifecycle_sandbox(network->lifecycle);
-	struct message message;
-	int got = message_receive(sockets, &message, NULL, MSG_DONTWAIT);
-	if (got <= 0 && got != -EAGAIN)
-		loop_forget(network->context->loop, sockets);
-	if (got <= 0)
+	struct message request;
+	int got = message_receive(sockets, &request, NULL, MSG_DONTWAIT);
+	if (got == -EAGAIN || (got > 0 && send_socket(network, &request) == 0))
 		return;
-	AUTO_CLOSE int fd = -1;
-	int family = message.number[0] == AF_INET6 ? AF_INET6 : AF_INET;
-	if (sandbox && network->context->settings->network.publish.count)
-		fd = sandbox->ops->connect(sandbox, family, &(struct error){0});
-	message_send(sockets, &(struct message){GATE_SOCKET}, fd);
+	loop_forget(network->context->loop, sockets);
+	/* The gate would wait for that reply for ever. */
+	if (got)
+		helper_signal(network->context->monitor, &network->gate, SIGKILL);
 }
 
 static struct child_end reap_gate(struct network *network)

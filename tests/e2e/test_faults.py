@@ -190,6 +190,10 @@ def test_exec_loses_no_input_in_silence(paddock):
     inject_faults(paddock, connected, "call", r"recorder write #1 pipe", every=1)
 
 
+def test_a_request_of_the_relay_that_cannot_be_read_hangs_no_client(paddock):
+    inject_faults(paddock, relayed, "call", r"^0\.1 paddock recvmsg #4[0-9] ", every=1)
+
+
 @pytest.mark.parametrize("direction", ["in", "out"])
 def test_no_fault_in_cp_itself_cuts_a_file_in_silence(paddock, direction):
     paddock.program = BUILD / "faulty/paddock"
