@@ -25,7 +25,8 @@ def start(paddock, net):
 
 
 def pending(paddock):
-    [question] = wait_until(lambda: paddock.json("approvals"))
+    """Node takes long to start in an emulated machine."""
+    [question] = wait_until(lambda: paddock.json("approvals"), 120)
     return question
 
 
