@@ -148,6 +148,11 @@ def leased_processes():
     return living_processes(is_leased)
 
 
+def is_exiting(pid):
+    """Such a process has lost its memory, and with that its environment, before it is a zombie."""
+    return "VmSize" not in read_quietly(f"/proc/{pid}/status")
+
+
 def paddock_cgroups():
     """They lie beneath our own, or on cgroup v2 beside it or at the top."""
     places = {CGROUPS}
@@ -421,7 +426,9 @@ class Paddock:
 
     def finish(self):
         """Ends the test's runs, returns what they left, and clears everything."""
-        left = self.stop_unfinished() | self.left_behind() | {*self.home.rglob(".paddock-*")}
+        killed = self.stop_unfinished()
+        wait_until(lambda: not any(map(is_exiting, leased_processes())))
+        left = killed | self.left_behind() | {*self.home.rglob(".paddock-*")}
         if left:
             self.command("gc")
         return left
