@@ -19,7 +19,7 @@ from faults.trial import ALLOCATION, CANNOT_FAIL, SECRET, UNSEEN, Trial, call_na
 from harness import BUILD, PROBE
 from outside import IMPOSTOR
 
-EVERY = int(os.environ.get("FAULTS_EVERY", 193))
+EVERY = int(os.environ.get("FAULTS_EVERY", 257))
 MATCH = os.environ.get("FAULTS_MATCH", "")
 
 # How often the supervisor makes these calls differs from run to run.
